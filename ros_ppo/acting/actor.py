@@ -1,0 +1,109 @@
+"""The actor runtime that the collector and a deployed policy share."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import onnx
+import onnxruntime
+
+from ros_ppo.acting.sampling import sample
+from ros_ppo.errors import RosPpoError
+from ros_ppo.spec import Array, Arrays, Spec
+
+_KNOWN_FORMAT = "1"
+
+
+class Decision(NamedTuple):
+    """`[stream, ...]`: the action as buffers hold it, and the command that it stands for."""
+
+    action: Array
+    command: Array
+    log_prob: Array
+    next_memory: Array | None
+
+
+def with_weights(graph: bytes, weights: Arrays, metadata: Mapping[str, str] | None = None) -> bytes:
+    """Return a complete ONNX model from a graph without weights."""
+    model = onnx.load_from_string(graph)
+    for initializer in model.graph.initializer:
+        # `SessionOptions.add_initializer` would spare this copy, but can give wrong outputs.
+        initializer.raw_data = weights[initializer.name].tobytes()
+    for key, value in (metadata or {}).items():
+        model.metadata_props.add(key=key, value=value)
+    return model.SerializeToString()
+
+
+class Actor:
+    """An exported policy, in ONNX Runtime on one thread."""
+
+    def __init__(self, model: bytes) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 4
+        try:
+            self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        except Exception as error:  # ONNX Runtime's errors share no base class.
+            raise RosPpoError(f"not a usable ONNX model: {error}") from None
+        self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+        if self.metadata.get("ros_ppo.format") != _KNOWN_FORMAT:
+            raise RosPpoError("not a model that this version's `ros-ppo export` writes")
+        self.spec = Spec.model_validate_json(self.metadata["ros_ppo.spec"])
+        shapes = {each.name: each.shape for each in self._session.get_inputs()}
+        self.memory_size: int = shapes["memory"][1] if "memory" in shapes else 0
+        self._outputs = [each.name for each in self._session.get_outputs()]
+
+    @classmethod
+    def load(cls, path: str | Path) -> Actor:
+        try:
+            return cls(Path(path).expanduser().read_bytes())
+        except (OSError, RosPpoError) as error:
+            raise RosPpoError(f"cannot load the model {path}: {error}") from None
+
+    def act(
+        self,
+        observation: Mapping[str, Array],
+        memory: Array | None = None,
+        action_mask: Array | None = None,
+        rng: np.random.Generator | None = None,
+    ) -> Decision:
+        """Decide for a `[stream, ...]` observation: by sampling with `rng`, greedily without.
+
+        A `memory` of None is that of an episode's start. A greedy decision has no `log_prob`.
+        """
+        spec = self.spec.action
+        inputs = {key: observation[key] for key in self.spec.observations}
+        streams = len(next(iter(inputs.values())))
+        if self.memory_size:
+            blank = np.zeros((streams, self.memory_size), np.float32)
+            inputs["memory"] = blank if memory is None else memory
+        if spec.masked:
+            inputs["action_mask"] = self._checked_mask(action_mask, streams)
+        command, distribution, *state = self._session.run(self._outputs, inputs)
+        if not np.isfinite(distribution).all():
+            raise RosPpoError("the policy gave NaN or infinity: check the observations")
+        next_memory = state[0] if state else None
+        if rng is not None:
+            action, log_prob = sample(spec, distribution, rng)
+            return Decision(action, spec.to_command(action), log_prob, next_memory)
+        if spec.discrete:
+            action = spec.from_command(command)
+        else:
+            action = np.minimum(np.maximum(distribution[:, : spec.size], -1), 1)
+        return Decision(action, command, np.zeros(streams, np.float32), next_memory)
+
+    def _checked_mask(self, mask: Array | None, streams: int) -> Array:
+        choices = self.spec.action.choices
+        if mask is None:
+            return np.ones((streams, sum(choices)), bool)
+        mask = np.asarray(mask, bool)
+        available = np.logical_or.reduceat(mask, np.cumsum((0, *choices[:-1])), -1)
+        if not available.all():
+            stream, dimension = np.argwhere(~available)[0]
+            raise RosPpoError(
+                f"action_mask leaves stream {stream} no available action in dimension {dimension}"
+            )
+        return mask

@@ -1,0 +1,77 @@
+"""Runs an actor through episodes."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ros_ppo.acting.actor import Actor, Decision
+from ros_ppo.experience import Ending, Episode, Outcome, weight_vector
+from ros_ppo.settings.parameters import REWARD_TERMS
+from ros_ppo.settings.robot import RewardSettings
+from ros_ppo.spec import Array, Arrays
+
+# A team's episode takes the first of these that any of its agents came to.
+_TEAM_ENDINGS: tuple[Ending, ...] = ("collision", "guard_stop", "interrupted", "timeout", "done")
+
+
+class Pilot:
+    """Keeps the memory and the score of `streams` agents, in teams of `agents`.
+
+    It samples with `rng`, or is greedy without. Memory carries over when `actor` is replaced.
+    """
+
+    actor: Actor
+
+    def __init__(
+        self, streams: int, agents: int, weights: RewardSettings, rng: np.random.Generator | None
+    ) -> None:
+        self.episodes: list[Episode] = []
+        self.memory: Array | None = None
+        self._agents, self._rng = agents, rng
+        self._returns = np.zeros((streams, len(REWARD_TERMS)))
+        self._lengths = np.zeros(streams // agents, np.int64)
+        self._endings: list[Ending | None] = [None] * streams
+        self.set_weights(weights)
+
+    def set_weights(self, weights: RewardSettings) -> None:
+        self.reward_weights, self._weights = weights, weight_vector(weights)
+
+    def act(self, observation: Arrays, action_mask: Array | None = None) -> Array:
+        """Return the `[stream, ...]` commands."""
+        self._decision: Decision = self.actor.act(observation, self.memory, action_mask, self._rng)
+        return self._decision.command
+
+    def observe(self, outcome: Outcome) -> None:
+        """Take in what the last `act` led to."""
+        self.memory = self._decision.next_memory
+        self._returns += outcome.reward_terms * self._weights
+        self._lengths += 1
+        for stream, ending in enumerate(outcome.endings):
+            if ending:
+                self._end(stream, ending)
+
+    def interrupt(self) -> None:
+        """End every episode under way, with no outcome for the last `act`."""
+        for stream, ending in enumerate(list(self._endings)):
+            if not ending and self._lengths[stream // self._agents]:
+                self._end(stream, "interrupted")
+
+    def _end(self, stream: int, ending: Ending) -> None:
+        self._endings[stream] = ending
+        team = stream // self._agents
+        members = slice(team * self._agents, (team + 1) * self._agents)
+        endings = self._endings[members]
+        if not all(endings):
+            return
+        terms = self._returns[members].mean(0).tolist()
+        self.episodes.append(
+            Episode(
+                ending=next((each for each in _TEAM_ENDINGS if each in endings), "success"),
+                length=int(self._lengths[team]),
+                terms=dict(zip(REWARD_TERMS, terms, strict=True)),
+            )
+        )
+        self._returns[members], self._lengths[team] = 0, 0
+        self._endings[members] = [None] * self._agents
+        if self.memory is not None:
+            self.memory[members] = 0

@@ -1,0 +1,234 @@
+"""Proximal policy optimisation (Schulman et al. 2017, arXiv:1707.06347)."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ros_ppo.algorithms.state import Statistics, Trainable, choose_device
+from ros_ppo.buffers import Minibatch, Rollout, gae, minibatches
+from ros_ppo.buffers.minibatches import in_order
+from ros_ppo.models.actor_critic import ActorCritic, Evaluation
+from ros_ppo.models.augment import augment
+from ros_ppo.models.distributions import log_prob_and_entropy
+from ros_ppo.settings import Settings
+from ros_ppo.settings.learning import AugmentSettings
+from ros_ppo.spec import Arrays, Spec
+
+# Bounds the variance that one badly out-of-date step can add.
+_MAX_LAG_WEIGHT = 3.0
+
+
+class PPO(Trainable):
+    """Feed-forward, recurrent and multi-agent PPO, with one loss.
+
+    The objective is the decoupled one (Hilton et al. 2021, arXiv:2110.00641): clipped against the
+    *proximal* policy, the learner's own at the start of the update, and weighted by how much
+    likelier that finds an action than the policy that took it. With no lag it is plain PPO.
+    """
+
+    model: ActorCritic
+
+    def __init__(self, spec: Spec, settings: Settings) -> None:
+        torch.manual_seed(settings.seed)
+        self.spec, self.settings = spec, settings
+        self.device = choose_device(settings.device)
+        self.model = ActorCritic(spec, settings.policy).to(self.device)
+        self._parameters = list(self.model.parameters())
+        self.optimizers = [torch.optim.Adam(self._parameters, eps=1e-5, fused=True)]
+        self._rng = np.random.default_rng(settings.seed)
+
+    def update(
+        self, rollout: Rollout, progress: float = 0.0, critic_memory: Tensor | None = None
+    ) -> Statistics:
+        """Learn from a rollout, `progress` of the way through the run.
+
+        Raises `NonFiniteUpdateError`, with nothing changed, if the result is not finite.
+        """
+        ppo = self.settings.ppo
+        rate = ppo.learning_rate * (max(1 - progress, 0.0) if ppo.schedule == "linear" else 1)
+        self.optimizers[0].param_groups[0]["lr"] = rate
+        if not rollout.valid.any():
+            return {}
+        with self.undone_unless_finite() as statistics:
+            rollout = self.annotate(self._augmented(rollout), critic_memory)
+            returns, values = (rollout.columns[key][rollout.valid] for key in ("return", "value"))
+            if ppo.normalize_values:
+                self.model.value_head.rescale(self._tensor(returns))
+            statistics.update(self._optimize(rollout), learning_rate=rate)
+            unexplained = np.var(returns - values) / (np.var(returns) + 1e-8)
+            statistics["explained_variance"] = float(1 - unexplained)
+            # Last, so that the policy above was the one that the collectors ran.
+            self._update_normalizers(rollout)
+        return statistics
+
+    @torch.no_grad()
+    def annotate(self, rollout: Rollout, critic_memory: Tensor | None = None) -> Rollout:
+        """Add the columns that the loss needs, as the present networks see the rollout."""
+        batch = in_order(rollout, self.device)
+        seen = self._evaluate(batch, critic_memory)
+        values = self.model.value_head.denormalize(seen.value)
+        rows, streams = self._tensor(rollout.final_index).T
+        finals = {key: self._tensor(array) for key, array in rollout.final_observations.items()}
+        next_values = values.roll(-1, 0)
+        next_values[rows, streams] = self.model.value_head.denormalize(
+            self.model.value(finals, seen.critic_memory[rows, streams])
+        )
+        columns = {"value": values, "proximal_log_prob": self._score(batch, seen)[0]}
+        if self.model.memory_size:
+            columns |= self._memories_before(batch, seen, critic_memory)
+        added = {key: tensor.cpu().numpy() for key, tensor in columns.items()}
+
+        valid, ppo = rollout.valid, self.settings.ppo
+        advantages, added["return"] = gae(
+            rollout.columns["reward"],
+            added["value"],
+            next_values.cpu().numpy(),
+            rollout.columns["terminated"],
+            # Credit stops where padding or a takeover follows.
+            rollout.columns["truncated"] | ~np.roll(valid, -1, 0),
+            gamma=ppo.gamma,
+            lam=ppo.gae_lambda,
+        )
+        if ppo.normalize_advantages and valid.sum() > 1:
+            advantages = (advantages - advantages[valid].mean()) / (advantages[valid].std() + 1e-8)
+        return replace(rollout, columns={**rollout.columns, **added, "advantage": advantages})
+
+    def loss(self, batch: Minibatch) -> tuple[Tensor, dict[str, Tensor]]:
+        """Return the loss on a minibatch of an annotated rollout, and its statistics."""
+        ppo, columns = self.settings.ppo, batch.columns
+        seen = self._evaluate(batch)
+        log_prob, entropy = self._score(batch, seen)
+        steps = batch.valid.sum()
+
+        def valid(values: Tensor) -> Tensor:
+            return torch.where(batch.valid, values, 0.0)
+
+        def mean(values: Tensor) -> Tensor:
+            return valid(values).sum() / steps
+
+        log_ratio = valid(log_prob - columns["proximal_log_prob"])
+        ratio = log_ratio.exp()
+        clipped = ratio.clamp(1 - ppo.clip_range, 1 + ppo.clip_range)
+        lag_weight = valid(columns["proximal_log_prob"] - columns["log_prob"]).exp()
+        advantage = valid(columns["advantage"]) * lag_weight.clamp(max=_MAX_LAG_WEIGHT)
+
+        policy_loss = -mean(torch.min(ratio * advantage, clipped * advantage))
+        value_loss = mean(
+            valid(seen.value - self.model.value_head.normalize(columns["return"])) ** 2
+        )
+        entropy = mean(entropy)
+        loss = policy_loss + ppo.value_weight * value_loss - ppo.entropy_bonus * entropy
+
+        with torch.no_grad():
+            return loss, {
+                "policy_loss": policy_loss.detach(),
+                "value_loss": value_loss.detach(),
+                "entropy": entropy.detach(),
+                "kl": mean(ratio - 1 - log_ratio),
+                "clip_fraction": mean((ratio != clipped).float()),
+            }
+
+    def draw(self, rollout: Rollout) -> Iterator[Minibatch]:
+        """Yield one epoch of minibatches, as the settings describe them."""
+        ppo = self.settings.ppo
+        natural = "chunks" if self.model.memory_size else "steps"
+        return minibatches(
+            rollout,
+            size=None if ppo.minibatches else ppo.minibatch_size,
+            count=ppo.minibatches or None,
+            sampling=natural if ppo.sampling == "auto" else ppo.sampling,  # type: ignore[arg-type]
+            chunk_length=ppo.chunk_length,
+            device=self.device,
+            rng=self._rng,
+        )
+
+    @torch.no_grad()
+    def critic_memory_after(self, rollout: Rollout, memory: Tensor) -> Tensor:
+        """Return the critic's `[stream, size]` memory for the segment that follows this one."""
+        last = self._evaluate(in_order(rollout, self.device), memory).critic_memory[-1]
+        return last.masked_fill(self._tensor(rollout.ends[-1])[:, None], 0.0)
+
+    def clone_behavior(self, rollout: Rollout, gradient_steps: int) -> Statistics:
+        """Fit the actor to recorded actions. Exploration noise stays as it is."""
+        self._update_normalizers(rollout)
+        self.optimizers[0].param_groups[0]["lr"] = self.settings.ppo.learning_rate
+        losses: list[float] = []
+        with self.undone_unless_finite() as statistics:
+            while len(losses) < gradient_steps:
+                for batch in self.draw(self._augmented(rollout)):
+                    seen = self._evaluate(batch)
+                    if not self.spec.action.discrete:
+                        mean, log_std = seen.distribution.chunk(2, -1)
+                        seen = seen._replace(distribution=torch.cat([mean, log_std.detach()], -1))
+                    loss = -self._score(batch, seen)[0][batch.valid].mean()
+                    self._descend(loss)
+                    losses.append(loss.item())
+            statistics.update(cloning_loss=losses[-1] if losses else 0.0)
+        return statistics
+
+    def _optimize(self, rollout: Rollout) -> Statistics:
+        ppo = self.settings.ppo
+        history = []
+        for batch in (batch for _ in range(ppo.epochs) for batch in self.draw(rollout)):
+            loss, statistics = self.loss(batch)
+            history.append(torch.stack(list(statistics.values())))
+            if ppo.target_kl and len(history) > 1 and statistics["kl"] > 1.5 * ppo.target_kl:
+                break
+            self._descend(loss)
+        means = torch.stack(history).mean(0).tolist()
+        return dict(zip(statistics, means, strict=True), minibatches=len(history))
+
+    def _descend(self, loss: Tensor) -> None:
+        self.optimizers[0].zero_grad()
+        loss.backward()
+        limit = self.settings.ppo.max_grad_norm
+        torch.nn.utils.clip_grad_norm_(self._parameters, limit, foreach=True)
+        self.optimizers[0].step()
+
+    def _evaluate(self, batch: Minibatch, critic_memory: Tensor | None = None) -> Evaluation:
+        if critic_memory is None:
+            critic_memory = self._first_memory(batch, "critic_memory")
+        actor_memory = self._first_memory(batch, "actor_memory")
+        return self.model(batch.observations, batch.starts, actor_memory, critic_memory)
+
+    def _first_memory(self, batch: Minibatch, key: str) -> Tensor:
+        if key in batch.columns:
+            return batch.columns[key][0]
+        return torch.zeros(batch.valid.shape[1], self.model.memory_size, device=self.device)
+
+    def _memories_before(
+        self, batch: Minibatch, seen: Evaluation, critic_memory: Tensor | None
+    ) -> dict[str, Tensor]:
+        memories = {}
+        for key, first in (("actor_memory", None), ("critic_memory", critic_memory)):
+            before = getattr(seen, key).roll(1, 0)
+            before[0] = self._first_memory(batch, key) if first is None else first
+            memories[key] = before.masked_fill(batch.starts[..., None], 0.0)
+        return memories
+
+    def _score(self, batch: Minibatch, seen: Evaluation) -> tuple[Tensor, Tensor]:
+        action, mask = batch.columns["action"], batch.columns.get("action_mask")
+        return log_prob_and_entropy(self.spec.action, seen.distribution, action, mask)
+
+    def _augmented(self, rollout: Rollout) -> Rollout:
+        """Augment once, before annotating: the lag weight then corrects for it too."""
+        if self.settings.augment == AugmentSettings():
+            return rollout
+        flat = {key: self._tensor(a).flatten(0, 1) for key, a in rollout.observations.items()}
+        observations: Arrays = {
+            key: tensor.unflatten(0, rollout.valid.shape).cpu().numpy()
+            for key, tensor in augment(flat, self.settings.augment).items()
+        }
+        return replace(rollout, observations=observations)
+
+    def _update_normalizers(self, rollout: Rollout) -> None:
+        vectors = {k: self._tensor(a) for k, a in rollout.observations.items() if a.ndim == 3}
+        self.model.encoders.update_statistics(vectors, self._tensor(rollout.active))
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.device)

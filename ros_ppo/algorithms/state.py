@@ -1,0 +1,77 @@
+"""An algorithm's whole state as named tensors, to save it or to undo an update."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, nn
+
+from ros_ppo.errors import RosPpoError
+
+Statistics = dict[str, float]
+
+
+class NonFiniteUpdateError(RosPpoError):
+    """An update gave NaN or infinity, and has been undone."""
+
+
+class Trainable:
+    """Networks and their optimisers."""
+
+    model: nn.Module
+    optimizers: list[torch.optim.Optimizer]
+
+    def state(self) -> dict[str, Tensor]:
+        """Return a copy of the weights, normalisers and optimiser moments."""
+        tensors = dict(self.model.state_dict(prefix="model/"))
+        for number, optimizer in enumerate(self.optimizers):
+            for index, moments in optimizer.state_dict()["state"].items():
+                tensors |= {f"optimizer/{number}/{index}/{k}": v for k, v in moments.items()}
+        return {
+            key: tensor.clone(memory_format=torch.contiguous_format)
+            for key, tensor in tensors.items()
+        }
+
+    def load_state(self, state: Mapping[str, Tensor], *, weights_only: bool = False) -> None:
+        weights = {k.removeprefix("model/"): v for k, v in state.items() if k.startswith("model/")}
+        shapes = {key: tensor.shape for key, tensor in self.model.state_dict().items()}
+        if shapes != {key: tensor.shape for key, tensor in weights.items()}:
+            raise RosPpoError(
+                "the saved networks have other shapes: use the algorithm, policy.* and "
+                "td7.hidden_size of that run's params.yaml"
+            )
+        self.model.load_state_dict(weights)
+        for number, optimizer in enumerate([] if weights_only else self.optimizers):
+            moments: dict[int, dict[str, Tensor]] = defaultdict(dict)
+            for key, tensor in state.items():
+                if key.startswith(f"optimizer/{number}/"):
+                    index, name = key.split("/")[2:]
+                    moments[int(index)][name] = tensor
+            optimizer.load_state_dict({**optimizer.state_dict(), "state": moments})
+
+    @contextmanager
+    def undone_unless_finite(self) -> Iterator[Statistics]:
+        """Yield a dict to fill with statistics. They and the whole state must end up finite."""
+        before = self.state()
+        statistics: Statistics = {}
+        try:
+            yield statistics
+            total = torch.stack([each.double().sum().cpu() for each in self.state().values()]).sum()
+            if not all(map(math.isfinite, [float(total), *statistics.values()])):
+                raise NonFiniteUpdateError("the update gave NaN or infinity, and was thrown away")
+        except NonFiniteUpdateError:
+            self.load_state(before)
+            raise
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    device = torch.device(name)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise RosPpoError(f"device is {name}, but torch finds no such GPU: set device to auto")
+    return device

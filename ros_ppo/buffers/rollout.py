@@ -1,0 +1,226 @@
+"""The rollout buffer."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ros_ppo.errors import RosPpoError
+from ros_ppo.spec import Array, Arrays, Spec
+
+Layout = dict[str, tuple[tuple[int, ...], str]]
+
+_REQUIRED = ("action", "reward")
+# What a step holds when it is stored without the column; otherwise zero.
+_DEFAULT_TRUE = ("active", "action_mask")
+
+
+@dataclass
+class Rollout:
+    """Stored steps, `[time, stream, ...]`. Stream `s` is padding from `lengths[s]` on.
+
+    The observation after a step is the next row's, except where an episode or the stream ends.
+    Those are in `final_observations`, `[end, ...]`, and `final_index` has their time and stream.
+    """
+
+    observations: Arrays
+    columns: Arrays
+    lengths: Array
+    final_index: Array
+    final_observations: Arrays
+
+    @property
+    def stored(self) -> Array:
+        """`[time, stream]`: true where there is a step, not padding."""
+        return np.arange(len(self.columns["reward"]))[:, None] < self.lengths
+
+    @property
+    def active(self) -> Array:
+        """`[time, stream]`: true where there is a step of an agent that was taking part."""
+        return self.stored & self.columns["active"]
+
+    @property
+    def valid(self) -> Array:
+        """`[time, stream]`: true where the policy acted, so that the step may enter a loss."""
+        return self.active & ~self.columns["takeover"]
+
+    @property
+    def ends(self) -> Array:
+        """`[time, stream]`: true on the last step of an episode."""
+        return self.columns["terminated"] | self.columns["truncated"]
+
+    @property
+    def starts(self) -> Array:
+        """`[time, stream]`: true where an episode starts after the first row."""
+        return np.concatenate([np.zeros_like(self.ends[:1]), self.ends[:-1]])
+
+    def by_episode(self, array: Array, agents: int) -> Array:
+        """View one of the arrays as `[episode, time, agent, ...]`, if it holds whole episodes."""
+        return array.reshape(len(array), -1, agents, *array.shape[2:]).swapaxes(0, 1)
+
+
+def column_layout(spec: Spec, memory_size: int = 0, reward_terms: int = 0) -> Layout:
+    """Return the shape and dtype of each column that a collector fills."""
+    layout: Layout = {
+        "action": ((spec.action.size,), "int64" if spec.action.discrete else "float32"),
+        "reward": ((), "float32"),
+        "log_prob": ((), "float32"),
+        "version": ((), "int64"),
+        "terminated": ((), "bool"),
+        "truncated": ((), "bool"),
+        "active": ((), "bool"),
+        "takeover": ((), "bool"),
+    }
+    if spec.action.masked:
+        layout["action_mask"] = ((sum(spec.action.choices),), "bool")
+    if memory_size:
+        layout["actor_memory"] = ((memory_size,), "float32")
+    if reward_terms:
+        layout["reward_terms"] = ((reward_terms,), "float32")
+    return layout
+
+
+class RolloutBuffer:
+    """Preallocated room for `steps` steps of each of `streams` robots, environments or agents.
+
+    Fill it a step at a time with `add`, or a rollout at a time with `extend`; read it with
+    `rollout`; reuse it after `clear`. `memory_size` and `reward_terms` add those columns.
+    """
+
+    def __init__(
+        self, spec: Spec, steps: int, streams: int = 1, memory_size: int = 0, reward_terms: int = 0
+    ) -> None:
+        if steps < 1 or streams < 1:
+            raise RosPpoError(f"a buffer of {steps} steps and {streams} streams holds nothing")
+        self.spec, self.steps, self.streams = spec, steps, streams
+        self._observations = {
+            key: np.zeros((steps, streams, *each.shape), each.dtype)
+            for key, each in spec.observations.items()
+        }
+        self._columns = {
+            key: np.zeros((steps, streams, *shape), dtype)
+            for key, (shape, dtype) in column_layout(spec, memory_size, reward_terms).items()
+        }
+        self._lengths = np.zeros(streams, np.int64)
+        self._finals: dict[tuple[int, int], Arrays] = {}
+        self._latest: Arrays | None = None
+        self._rows = 0
+
+    def __len__(self) -> int:
+        """Return the steps in the longest stream."""
+        return self._rows
+
+    @property
+    def full(self) -> bool:
+        return self._rows == self.steps
+
+    def clear(self) -> None:
+        self._lengths[:] = 0
+        self._finals.clear()
+        self._latest = None
+        self._rows = 0
+
+    def add(
+        self,
+        observation: Mapping[str, ArrayLike],
+        next_observation: Mapping[str, ArrayLike],
+        **columns: ArrayLike,
+    ) -> None:
+        """Store one step of every stream. Each array is `[stream, ...]`.
+
+        `next_observation` is what the step led to, before any reset. `action` and `reward` are
+        required; the other columns of `column_layout` are optional.
+        """
+        if self.full:
+            keys = ", ".join(self._observations)
+            raise RosPpoError(f"cannot store {keys}: the buffer is full, at {self.steps} steps")
+        for key in _REQUIRED:
+            if key not in columns:
+                raise RosPpoError(f"{key} is missing")
+        lead = (self.streams,)
+        observed = _checked(observation, self._observations, lead, complete=True)
+        following = _checked(next_observation, self._observations, lead, complete=True)
+        given = _checked(columns, self._columns, lead, complete=False)
+
+        row = self._rows
+        for key, array in self._observations.items():
+            array[row] = observed[key]
+        for key, array in self._columns.items():
+            array[row] = given.get(key, key in _DEFAULT_TRUE)
+        self._latest = {
+            key: np.array(array, self._observations[key].dtype) for key, array in following.items()
+        }
+        self._rows += 1
+        self._lengths[:] = self._rows
+        ends = self._columns["terminated"][row] | self._columns["truncated"][row]
+        if ends.any():
+            self._finals.update(self._latest_of(ends))
+
+    def truncate(self) -> None:
+        """End the episodes at the last step stored, as when a sensor goes silent."""
+        if self._latest is not None:
+            self._columns["truncated"][self._rows - 1] = True
+            self._finals.update(self._latest_of(np.ones(self.streams, bool)))
+
+    def extend(self, rollout: Rollout) -> None:
+        """Store a rollout's streams beside those already here."""
+        first = int(np.count_nonzero(self._lengths))
+        rows, count = lead = rollout.columns["reward"].shape
+        if rows > self.steps or first + count > self.streams:
+            raise RosPpoError(f"the buffer is full: no room for {count} streams of {rows} steps")
+        observed = _checked(rollout.observations, self._observations, lead, complete=True)
+        given = _checked(rollout.columns, self._columns, lead, complete=True)
+        for stored, arrays in ((self._observations, observed), (self._columns, given)):
+            for key, array in arrays.items():
+                stored[key][:rows, first : first + count] = array
+        self._lengths[first : first + count] = rollout.lengths
+        self._rows = max(self._rows, rows)
+        for end, (row, stream) in enumerate(rollout.final_index.tolist()):
+            final = {key: array[end] for key, array in rollout.final_observations.items()}
+            self._finals[row, first + stream] = final
+
+    def rollout(self) -> Rollout:
+        """Return views of what is stored. They hold until the buffer is filled again."""
+        if not self._rows:
+            raise RosPpoError("the buffer is empty")
+        used = np.s_[: self._rows, : np.count_nonzero(self._lengths)]
+        finals = {**self._finals, **self._latest_of(np.ones(self.streams, bool))}
+        return Rollout(
+            observations={key: array[used] for key, array in self._observations.items()},
+            columns={key: array[used] for key, array in self._columns.items()},
+            lengths=self._lengths[used[1]].copy(),
+            final_index=np.array(list(finals), np.int64),
+            final_observations={
+                key: np.stack([final[key] for final in finals.values()])
+                for key in self._observations
+            },
+        )
+
+    def _latest_of(self, streams: Array) -> dict[tuple[int, int], Arrays]:
+        if self._latest is None:
+            return {}
+        return {
+            (self._rows - 1, stream): {key: array[stream] for key, array in self._latest.items()}
+            for stream in np.flatnonzero(streams).tolist()
+        }
+
+
+def _checked(
+    given: Mapping[str, ArrayLike], stored: Arrays, lead: tuple[int, ...], *, complete: bool
+) -> Arrays:
+    if complete and (missing := stored.keys() - given.keys()):
+        raise RosPpoError(f"{', '.join(sorted(missing))} is missing")
+    arrays = {}
+    for key, value in given.items():
+        if key not in stored:
+            raise RosPpoError(f"{key} is not in this buffer, which has {', '.join(stored)}")
+        array, room = np.asarray(value), stored[key]
+        if array.shape != lead + room.shape[2:]:
+            raise RosPpoError(f"{key} has shape {array.shape}, not {lead + room.shape[2:]}")
+        if room.dtype.kind in "iu" and not np.can_cast(array.dtype, room.dtype):
+            raise RosPpoError(f"{key} has dtype {array.dtype}, not {room.dtype}")
+        arrays[key] = array
+    return arrays

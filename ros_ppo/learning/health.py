@@ -1,0 +1,127 @@
+"""Notices, and says in plain words, why a run is not going to learn."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from ros_ppo.buffers import Rollout
+from ros_ppo.settings import Settings
+from ros_ppo.settings.parameters import REWARD_TERMS
+from ros_ppo.spec import Array, Spec
+
+_MIN_STEPS = 32
+_BLACK = 4 / 255
+_SATURATED = 0.97
+_STEPS_WITHOUT_PROGRESS = 30_000
+_DROPPED_SHARE = 0.2
+
+
+class Health:
+    """Each warning is given once, when its cause first shows."""
+
+    def __init__(self, spec: Spec, settings: Settings) -> None:
+        self._spec, self._settings = spec, settings
+        self._given: set[str] = set()
+        self._baseline: Mapping[str, Any] | None = None
+        self._improved = False
+
+    def check(self, rollouts: Iterable[Rollout], metrics: Mapping[str, Any]) -> list[str]:
+        found = [warning for rollout in rollouts for warning in self._sensors(rollout)]
+        found += [*self._policy(rollouts, metrics), *self._progress(metrics)]
+        new = [warning for warning in dict.fromkeys(found) if warning not in self._given]
+        self._given.update(new)
+        return new
+
+    def _sensors(self, rollout: Rollout) -> Iterator[str]:
+        # Steps within an episode: a reset moves even a robot that ignores its commands.
+        within = (rollout.active & ~rollout.ends)[:-1]
+        if within.sum() < _MIN_STEPS:
+            return
+
+        def still(array: Array) -> bool:
+            rows = np.nonzero(within)
+            return all(
+                np.array_equal(array[t, s], array[t + 1, s]) for t, s in zip(*rows, strict=True)
+            )
+
+        sensed = {
+            key: array
+            for key, array in rollout.observations.items()
+            if getattr(self._settings.observations.get(key), "type", "") != "last_action"
+        }
+        frozen = {key for key, array in sensed.items() if still(array)}
+        cameras = [key for key in sensed if self._spec.observations[key].is_image]
+        for key in cameras:
+            full = 255 if sensed[key].dtype == np.uint8 else 1
+            topic = f"observations.{key}.topic"
+            if sensed[key].max() <= _BLACK * full:
+                yield f"the camera `{key}` is black: check its cover, its exposure and {topic}"
+            elif key in frozen and frozen != set(sensed):
+                yield f"the camera `{key}` is frozen while the robot moves: check {topic}"
+        if not self._commands_motion(rollout):
+            return
+        if frozen == set(sensed):
+            yield (
+                "commands move nothing, as no sensor changes: check that the motors are on, and "
+                "action.topic, action.type and action.high"
+            )
+        elif self._has_distance(rollout) and not self._term(rollout, "progress").any():
+            yield "the goal distance never changes: check distance.topic and distance.field"
+
+    def _commands_motion(self, rollout: Rollout) -> bool:
+        """Whether the actions vary enough that some of them must have asked for motion."""
+        actions = rollout.columns["action"][rollout.active]
+        return bool((actions.std(0) > 0).all())
+
+    def _has_distance(self, rollout: Rollout) -> bool:
+        """Only robots fill the `step` term: Gymnasium tasks have just their own reward."""
+        return bool(self._settings.distance.topic and self._term(rollout, "step").any())
+
+    @staticmethod
+    def _term(rollout: Rollout, name: str) -> Array:
+        return rollout.columns["reward_terms"][..., REWARD_TERMS.index(name)]
+
+    def _policy(self, rollouts: Iterable[Rollout], metrics: Mapping[str, Any]) -> Iterator[str]:
+        if metrics["success_rate"] > 0.5 or self._improved:
+            return  # A policy that has learned its task may well be sure of itself.
+        action, name = self._spec.action, self._settings.algorithm
+        taken = np.concatenate([each.columns["action"][each.valid] for each in rollouts])
+        if (
+            not action.discrete
+            and len(taken) >= _MIN_STEPS
+            and (abs(taken) >= 1).mean() > _SATURATED
+        ):
+            yield (
+                f"the actions are saturated at their bounds: lower {name}.learning_rate, or widen "
+                "action.low and action.high"
+            )
+        # For continuous actions, the entropy at a deviation of 0.02.
+        floor = 0.02 if action.discrete else math.log(0.02 * math.sqrt(math.tau * math.e))
+        if metrics.get("entropy", math.inf) < floor * action.size:
+            yield "the entropy has collapsed, so the policy no longer explores: raise ppo.entropy_bonus"
+
+    def _progress(self, metrics: Mapping[str, Any]) -> Iterator[str]:
+        dropped = metrics.get("steps_dropped", 0)
+        if dropped > max(_DROPPED_SHARE * metrics["step"], 2 * self._settings.rollout.steps):
+            yield (
+                "the learner cannot keep up, and drops experience: lower ppo.epochs or "
+                "control.rate_hz, raise threads or rollout.max_lag, or use a GPU"
+            )
+        if self._baseline is None:
+            self._baseline = metrics if metrics["episodes"] >= 10 else None
+            return
+        first = self._baseline["episode_return"]
+        gained = metrics["episode_return"] - first > 0.25 * max(abs(first), 1.0)
+        self._improved |= gained or metrics["success_rate"] > 0.5
+        if (
+            not self._improved
+            and metrics["step"] - self._baseline["step"] > _STEPS_WITHOUT_PROGRESS
+        ):
+            yield (
+                f"no progress in {_STEPS_WITHOUT_PROGRESS} steps: check that the observations show "
+                "the way to the goal, then the reward.* weights and episode.max_steps"
+            )

@@ -1,0 +1,228 @@
+"""Segments in; weights, checkpoints and metrics out."""
+
+from __future__ import annotations
+
+import logging
+import os
+import time
+from collections import deque
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from pydantic import BaseModel
+
+from ros_ppo.algorithms import NonFiniteUpdateError
+from ros_ppo.algorithms.state import choose_device
+from ros_ppo.errors import RosPpoError
+from ros_ppo.experience import Episode
+from ros_ppo.learning.health import Health
+from ros_ppo.learning.trainers import Trainer, make_trainer
+from ros_ppo.models.graph import ActorGraph
+from ros_ppo.runs.checkpoints import Checkpoint, Checkpoints
+from ros_ppo.runs.clips import Clips
+from ros_ppo.runs.directory import Row, RunDirectory, write_summary
+from ros_ppo.runs.scores import recent_scores
+from ros_ppo.runs.segment_files import Sourced, read_segments
+from ros_ppo.settings import Settings
+from ros_ppo.settings.parameters import with_changes
+from ros_ppo.spec import Spec
+from ros_ppo.wire.framing import new_identity
+from ros_ppo.wire.messages import Weights
+
+_log = logging.getLogger(__name__)
+_RECENT_EPISODES = 100
+_EPISODES_FOR_BEST = 20
+_CLIP_SECONDS = 20.0
+
+
+class Progress(BaseModel):
+    """How far a run has come. Each checkpoint holds it, as its record."""
+
+    run: str
+    spec: Spec | None = None
+    settings: dict[str, Any] = {}
+    step: int = 0
+    version: int = 0
+    wall_time: float = 0.0
+    episodes: int = 0
+    recent: list[Episode] = []
+    best_return: float | None = None
+    non_finite_updates: int = 0
+    fleet: dict[str, Any] = {}
+
+
+class Learner:
+    """Opens or resumes the run in `settings.run_dir`. Call `start` once the spec is known."""
+
+    trainer: Trainer
+
+    def __init__(self, settings: Settings, *, use_sim_time: bool = False) -> None:
+        torch.set_num_threads(settings.threads or min(max(len(os.sched_getaffinity(0)) // 2, 1), 8))
+        choose_device(settings.device)
+        self.settings, self._use_sim_time = settings, use_sim_time
+        self.directory = RunDirectory(settings.run_dir)
+        self._resumed = self.directory.checkpoints.latest(set_damaged_aside=True)
+        self._parent = None
+        if self._resumed:
+            self.progress = Progress.model_validate(self._resumed.record)
+            _log.info("resuming %s at step %d", self.directory.path, self.progress.step)
+        else:
+            self.progress = Progress(run=new_identity())
+            self._parent = Checkpoints(settings.init_from).load() if settings.init_from else None
+        # After falling back to an older checkpoint, counting goes on from the newest metrics.
+        self.metrics = self.directory.last_metrics()
+        self.progress.step = max(self.progress.step, self.metrics.get("step", 0))
+        self.progress.version = max(self.progress.version, self.metrics.get("policy_version", 0))
+        self._reward_weights = settings.reward
+        self._started = False
+
+    @property
+    def finished(self) -> bool:
+        return self.progress.step >= self.settings.total_steps
+
+    def start(self, spec: Spec) -> None:
+        settings, path = self.settings, self.directory.path
+        saved = self._resumed or self._parent
+        if saved and (lines := Spec.model_validate(saved.record["spec"]).differences(spec)):
+            source = path if self._resumed else f"init_from {settings.init_from}"
+            raise RosPpoError(f"{source} was trained on another spec: {'; '.join(lines)}")
+        self.progress.spec = spec
+        self.trainer = make_trainer(spec, settings, path)
+        if saved:
+            state = {key: torch.tensor(array) for key, array in saved.state.items()}
+            self.trainer.algorithm.load_state(state, weights_only=saved is self._parent)
+        recorded = settings.demonstrations.path
+        demonstrations = read_segments(Path(recorded).expanduser(), spec) if recorded else []
+        self.trainer.start(demonstrations, resumed=self._resumed is not None)
+        self._graph = ActorGraph(self.trainer.explorer, spec)
+        self._health = Health(spec, settings)
+        self._clips = Clips(path, spec, settings.period)
+        self._clip_time = self._update_time = time.monotonic()
+        self._origin = time.monotonic() - max(
+            self.progress.wall_time, self.metrics.get("wall_time", 0)
+        )
+        self._started = True
+        self.directory.write_settings(settings, use_sim_time=self._use_sim_time)
+        if not self._resumed:
+            self.save()
+        self._resumed = self._parent = None
+
+    def weights(self) -> Weights:
+        tensors = self._graph.weights(self.trainer.explorer)
+        return Weights(version=self.progress.version, graph=self._graph.serialized, tensors=tensors)
+
+    def update(self, segments: list[Sourced], figures: Mapping[str, float] | None = None) -> Row:
+        """Learn from the segments, save, and return the metrics, which include `figures`."""
+        progress, began = self.progress, time.monotonic()
+        try:
+            statistics = self.trainer.train(segments, progress.step)
+        except NonFiniteUpdateError as error:
+            statistics = {}
+            progress.non_finite_updates += 1
+            self._warn(
+                f"{error}; if it happens again, lower {self.settings.algorithm}.learning_rate"
+            )
+        measured = _measure(segments, progress.version)
+        steps = sum(segment.steps for _, segment in segments)
+        episodes = [each for _, segment in segments for each in segment.episodes]
+        progress.step += steps
+        progress.version += 1
+        progress.episodes += len(episodes)
+        progress.recent = list(deque(progress.recent + episodes, _RECENT_EPISODES))
+        now = time.monotonic()
+        progress.wall_time = now - self._origin
+        assert progress.spec is not None
+        self.metrics = {
+            "step": progress.step,
+            "wall_time": progress.wall_time,
+            "policy_version": progress.version,
+            "episodes": progress.episodes,
+            **recent_scores(progress.recent),
+            "return_per": "agent",
+            "team_return": recent_scores(progress.recent)["episode_return"] * progress.spec.agents,
+            **statistics,
+            **measured,
+            **(figures or {}),
+            "non_finite_updates": progress.non_finite_updates,
+            "update_seconds": now - began,
+            "steps_per_second": steps / (now - self._update_time),
+        }
+        self._update_time = now
+        self.save(best=self._is_best())
+        self.directory.add_metrics(self.metrics)
+        self._watch(segments)
+        return self.metrics
+
+    def tune(self, changes: Mapping[str, Any]) -> None:
+        """Change settings that `TUNABLE` lists, from the next update on."""
+        before = self.settings.flat()
+        self.settings = with_changes(self.settings, changes)
+        if self._started:
+            self.trainer.algorithm.settings = self.settings
+        for name, value in self.settings.flat().items():
+            if value != before[name]:
+                text = f"{name} changed from {before[name]} to {value}"
+                self.directory.add_event(self.progress.step, "change", text)
+                _log.info(text)
+
+    def save(self, *, best: bool = False) -> None:
+        if not self._started:
+            raise RosPpoError("there is nothing to save until a collector has joined")
+        self.progress.settings = self.settings.flat()
+        state = {key: each.cpu().numpy() for key, each in self.trainer.algorithm.state().items()}
+        weights = self._graph.weights(self.trainer.deployed)
+        record = self.progress.model_dump(mode="json")
+        checkpoint = Checkpoint(record, state, self._graph.serialized, weights)
+        self.directory.checkpoints.save(checkpoint, self.progress.version, best=best)
+
+    def finish(self, figures: Mapping[str, Any] | None = None) -> Row:
+        """Write `summary.json`, and give up the directory."""
+        summary = {**self.metrics, **(figures or {}), "finished": self.finished}
+        if self._started:
+            self._clips.save()
+            write_summary(self.directory.path, summary)
+        self.directory.close()
+        return summary
+
+    def _is_best(self) -> bool:
+        progress, score = self.progress, self.metrics["episode_return"]
+        if len(progress.recent) < _EPISODES_FOR_BEST:
+            return False
+        if progress.best_return is not None and score <= progress.best_return:
+            return False
+        progress.best_return = score
+        return True
+
+    def _watch(self, segments: list[Sourced]) -> None:
+        weights = segments[-1][1].reward_weights
+        if weights != self._reward_weights:
+            self._reward_weights = weights
+            self.tune({f"reward.{term}": value for term, value in weights})
+        for warning in self._health.check([each.rollout for _, each in segments], self.metrics):
+            self._warn(warning)
+        self._clips.watch([(source, each.rollout) for source, each in segments])
+        if time.monotonic() - self._clip_time > _CLIP_SECONDS:
+            self._clip_time = time.monotonic()
+            self._clips.save()
+
+    def _warn(self, text: str) -> None:
+        _log.warning(text)
+        self.directory.add_event(self.progress.step, "warning", text)
+
+
+def _measure(segments: list[Sourced], version: int) -> dict[str, float]:
+    def column(key: str) -> np.ndarray:
+        return np.concatenate([s.rollout.columns[key][s.rollout.active] for _, s in segments])
+
+    timings = [segment.timing for _, segment in segments]
+    return {
+        "policy_lag": float(version - column("version").mean()),
+        "takeover_rate": float(column("takeover").mean()),
+        **{
+            key: float(np.mean([timing[key] for timing in timings if key in timing]))
+            for key in sorted(set().union(*timings))
+        },
+    }

@@ -1,0 +1,1 @@
+"""Networks: encoders, memory, action distributions and normalisers."""

@@ -1,0 +1,91 @@
+"""PPO's networks."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from ros_ppo.models.encoders import Encoders, joined, linear, mlp
+from ros_ppo.models.memory import Memory
+from ros_ppo.models.normalizers import ValueHead
+from ros_ppo.settings.learning import PolicySettings
+from ros_ppo.spec import Spec
+
+# Wider noise would only pile the actions up on their bounds.
+_MAX_LOG_STD = 0.5
+
+
+class Evaluation(NamedTuple):
+    """`[time, batch, ...]`. Values are normalised, and memories are those after each step."""
+
+    distribution: Tensor
+    value: Tensor
+    actor_memory: Tensor
+    critic_memory: Tensor
+
+
+class _Tower(nn.Module):
+    """The layers between the shared encoders and one head."""
+
+    def __init__(self, keys: Iterable[str], encoders: Encoders, settings: PolicySettings) -> None:
+        super().__init__()
+        self._keys = list(keys)
+        sizes = [encoders.size(self._keys), *settings.hidden_sizes]
+        self.layers = mlp(sizes, settings.activation)
+        self.memory = Memory(settings.memory, sizes[-1], settings.memory_size)
+
+    def forward(self, features: Mapping[str, Tensor]) -> Tensor:
+        return self.layers(joined(features, self._keys))
+
+
+class ActorCritic(nn.Module):
+    """An actor and a critic that share encoders, and have their own layers and memories."""
+
+    def __init__(self, spec: Spec, settings: PolicySettings) -> None:
+        super().__init__()
+        self.spec = spec
+        self.encoders = Encoders(spec.observations, settings)
+        self.actor = _Tower(spec.actor_observations, self.encoders, settings)
+        self.critic = _Tower(spec.observations, self.encoders, settings)
+        outputs = sum(spec.action.choices) or spec.action.size
+        self.action_head = linear(self.actor.memory.outputs, outputs, gain=0.01)
+        self.value_head = ValueHead(self.critic.memory.outputs)
+        self.memory_size = self.actor.memory.state_size
+        if not spec.action.discrete:
+            self.log_std = nn.Parameter(torch.full((outputs,), math.log(settings.initial_std)))
+
+    def act(self, observations: Mapping[str, Tensor], memory: Tensor) -> tuple[Tensor, Tensor]:
+        """Return one step's `(distribution, next memory)`. This is what gets exported."""
+        hidden, memory = self.actor.memory.step(self.actor(self.encoders(observations)), memory)
+        return self._distribution(hidden), memory
+
+    def value(self, observations: Mapping[str, Tensor], memory: Tensor) -> Tensor:
+        """Return one step's normalised value."""
+        hidden, _ = self.critic.memory.step(self.critic(self.encoders(observations)), memory)
+        return self.value_head(hidden)
+
+    def forward(
+        self,
+        observations: Mapping[str, Tensor],
+        starts: Tensor,
+        actor_memory: Tensor,
+        critic_memory: Tensor,
+    ) -> Evaluation:
+        """Run `[time, batch, ...]` sequences from the memories before their first steps."""
+        flat = self.encoders({key: value.flatten(0, 1) for key, value in observations.items()})
+        features = {key: value.unflatten(0, starts.shape) for key, value in flat.items()}
+        acting, actor_memory = self.actor.memory(self.actor(features), actor_memory, starts)
+        judging, critic_memory = self.critic.memory(self.critic(features), critic_memory, starts)
+        return Evaluation(
+            self._distribution(acting), self.value_head(judging), actor_memory, critic_memory
+        )
+
+    def _distribution(self, hidden: Tensor) -> Tensor:
+        output = self.action_head(hidden)
+        if self.spec.action.discrete:
+            return output
+        return torch.cat([output, self.log_std.clamp(max=_MAX_LOG_STD).expand_as(output)], -1)

@@ -1,0 +1,99 @@
+"""Turns a dict of observations into features."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from ros_ppo.models.normalizers import ObservationNormalizer
+from ros_ppo.settings.learning import PolicySettings
+from ros_ppo.spec import ObservationSpec
+
+_ACTIVATIONS = {"tanh": nn.Tanh, "relu": nn.ReLU, "elu": nn.ELU}
+_IMAGES_AT_ONCE = 128
+
+
+def linear(inputs: int, outputs: int, gain: float = math.sqrt(2)) -> nn.Linear:
+    layer = nn.Linear(inputs, outputs)
+    nn.init.orthogonal_(layer.weight, gain)
+    nn.init.zeros_(layer.bias)
+    return layer
+
+
+def mlp(sizes: Sequence[int], activation: str) -> nn.Sequential:
+    """Return layers from `sizes[0]` to `sizes[-1]`, each with an activation."""
+    layers: list[nn.Module] = []
+    for inputs, outputs in zip(sizes, sizes[1:], strict=False):
+        layers += [linear(inputs, outputs), _ACTIVATIONS[activation]()]
+    return nn.Sequential(*layers)
+
+
+class ImageEncoder(nn.Module):
+    """A small CNN from `[batch, height, width, channels]` to normalised features.
+
+    The first layer takes patches that do not overlap, at a tenth of the cost of NatureCNN's.
+    """
+
+    def __init__(self, spec: ObservationSpec, settings: PolicySettings) -> None:
+        super().__init__()
+        height, width, channels = (int(side) for side in spec.shape)
+        self._scale = 2 / 255 if spec.dtype == "uint8" else 1.0
+        layers: list[nn.Module] = []
+        for depth, outputs in enumerate(settings.image_channels):
+            patch = max(1, min(height, width) // 16)
+            kernel, stride, padding = (3, 2, 1) if depth else (patch, patch, 0)
+            convolution = nn.Conv2d(channels, outputs, kernel, stride, padding)
+            nn.init.orthogonal_(convolution.weight, math.sqrt(2))
+            layers += [convolution, nn.ReLU(inplace=True)]
+            height, width = ((n + 2 * padding - kernel) // stride + 1 for n in (height, width))
+            channels = outputs
+        self.convolutions = nn.Sequential(*layers)
+        self.projection = linear(height * width * channels, settings.image_features)
+        self.norm = nn.LayerNorm(settings.image_features)
+
+    def forward(self, images: Tensor) -> Tensor:
+        if torch.is_grad_enabled() or torch.jit.is_tracing():
+            return self._encode(images)
+        # A whole rollout as floats would take four times the buffer's memory.
+        return torch.cat([self._encode(part) for part in images.split(_IMAGES_AT_ONCE)])
+
+    def _encode(self, images: Tensor) -> Tensor:
+        pixels = images.to(torch.float32, copy=True).mul_(self._scale).sub_(1.0)
+        maps = self.convolutions(pixels.permute(0, 3, 1, 2))
+        return torch.relu(self.norm(self.projection(maps.permute(0, 2, 3, 1).flatten(1))))
+
+
+class Encoders(nn.Module):
+    """A CNN for each image and a normaliser for each vector. The actor and critic share them."""
+
+    def __init__(self, observations: Mapping[str, ObservationSpec], settings: PolicySettings):
+        super().__init__()
+        # A list, since a ModuleDict refuses names such as `type`, `keys` or `a.b`.
+        self._places = {key: place for place, key in enumerate(sorted(observations))}
+        self._sizes = {
+            key: settings.image_features if each.is_image else each.shape[0]
+            for key, each in observations.items()
+        }
+        self.parts = nn.ModuleList(
+            ImageEncoder(each, settings) if each.is_image else ObservationNormalizer(each.shape[0])
+            for _, each in sorted(observations.items())
+        )
+
+    def size(self, keys: Iterable[str]) -> int:
+        return sum(self._sizes[key] for key in keys)
+
+    def forward(self, observations: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        return {key: self.parts[self._places[key]](value) for key, value in observations.items()}
+
+    def update_statistics(self, observations: Mapping[str, Tensor], rows: Tensor) -> None:
+        """Show the normalisers the chosen rows."""
+        for key, value in observations.items():
+            if isinstance(part := self.parts[self._places[key]], ObservationNormalizer):
+                part.update(value[rows])
+
+
+def joined(features: Mapping[str, Tensor], keys: Iterable[str]) -> Tensor:
+    return torch.cat([features[key] for key in sorted(keys)], -1)

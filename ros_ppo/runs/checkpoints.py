@@ -1,0 +1,119 @@
+"""Checkpoints: one checksummed safetensors file each."""
+
+from __future__ import annotations
+
+import json
+import logging
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from ros_ppo.errors import RosPpoError
+from ros_ppo.runs.files import write_atomically
+from ros_ppo.spec import Arrays
+
+FORMAT = 1
+_KEPT = 2
+_log = logging.getLogger(__name__)
+
+
+class DamagedCheckpointError(RosPpoError):
+    pass
+
+
+@dataclass
+class Checkpoint:
+    """`state` is the algorithm's. `graph` and `weights` are the actor to deploy."""
+
+    record: dict[str, Any]
+    state: Arrays
+    graph: bytes
+    weights: Arrays
+
+    def to_bytes(self) -> bytes:
+        tensors = {
+            "record": np.frombuffer(json.dumps(self.record).encode(), np.uint8),
+            "graph": np.frombuffer(self.graph, np.uint8),
+            **{f"state/{key}": array for key, array in self.state.items()},
+            **{f"weights/{key}": array for key, array in self.weights.items()},
+        }
+        tensors = {key: np.require(array, requirements="C") for key, array in tensors.items()}
+        metadata = {"format": str(FORMAT), "crc32": _checksum(tensors)}
+        return safetensors.numpy.save(tensors, metadata)
+
+    @classmethod
+    def read(cls, path: Path) -> Checkpoint:
+        try:
+            with safetensors.safe_open(path, "numpy") as file:
+                metadata, names = file.metadata() or {}, file.keys()
+                tensors = {name: file.get_tensor(name) for name in names}
+        except (OSError, safetensors.SafetensorError) as error:
+            raise DamagedCheckpointError(f"the checkpoint {path} is damaged ({error})") from None
+        if metadata.get("format", str(FORMAT)) != str(FORMAT):
+            raise RosPpoError(f"{path} has format {metadata['format']}: upgrade ros_ppo to read it")
+        if metadata.get("crc32") != _checksum(tensors):
+            raise DamagedCheckpointError(f"the checkpoint {path} is damaged (wrong checksum)")
+        state, weights = (
+            {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
+            for prefix in ("state/", "weights/")
+        )
+        record = json.loads(tensors["record"].tobytes())
+        return cls(record, state, tensors["graph"].tobytes(), weights)
+
+
+def _checksum(tensors: Arrays) -> str:
+    checksum = 0
+    for key, array in sorted(tensors.items()):
+        label = f"{key}{array.shape}{array.dtype}".encode()
+        checksum = zlib.crc32(array.data, zlib.crc32(label, checksum))
+    return f"{checksum:08x}"
+
+
+class Checkpoints:
+    """The newest two checkpoints of a run, and its best."""
+
+    def __init__(self, run_dir: str | Path) -> None:
+        self._run_dir = Path(run_dir).expanduser()
+        self._folder = self._run_dir / "checkpoints"
+
+    def save(self, checkpoint: Checkpoint, version: int, *, best: bool = False) -> None:
+        data = checkpoint.to_bytes()
+        write_atomically(self._folder / f"update-{version:08d}.safetensors", data)
+        if best:
+            write_atomically(self._folder / "best.safetensors", data)
+        for path in self._newest_first()[_KEPT:]:
+            path.unlink()
+
+    def latest(self, *, set_damaged_aside: bool = False) -> Checkpoint | None:
+        """Return the newest intact checkpoint, or None if the run has none at all."""
+        damaged = {}
+        for path in self._newest_first():
+            try:
+                checkpoint = Checkpoint.read(path)
+            except DamagedCheckpointError as error:
+                damaged[path] = str(error)
+                continue
+            for bad, problem in damaged.items():
+                _log.warning("%s: using %s instead", problem, path.name)
+                if set_damaged_aside:
+                    bad.replace(bad.with_suffix(".damaged"))
+            return checkpoint
+        if damaged:
+            raise RosPpoError(f"{'; '.join(damaged.values())}; and the run has no other")
+        return None
+
+    def load(self, which: str = "latest") -> Checkpoint:
+        """Return the `latest` or the `best`. A run too short to have a best gives its latest."""
+        best = self._folder / "best.safetensors"
+        checkpoint = Checkpoint.read(best) if which == "best" and best.exists() else self.latest()
+        if checkpoint is None:
+            raise RosPpoError(f"{self._run_dir} holds no checkpoint: is it a run directory?")
+        return checkpoint
+
+    def _newest_first(self) -> list[Path]:
+        return sorted(self._folder.glob("update-*.safetensors"), reverse=True)

@@ -1,0 +1,70 @@
+"""Keeps what the robot saw in an early and a late episode."""
+
+from __future__ import annotations
+
+import io
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from ros_ppo.buffers import Rollout
+from ros_ppo.runs.files import write_atomically
+from ros_ppo.spec import Array, ObservationSpec, Spec
+
+_MIN_FRAMES, _MAX_FRAMES = 10, 150
+
+
+def first_camera(spec: Spec) -> str | None:
+    return next((key for key, each in spec.actor_observations.items() if each.is_image), None)
+
+
+def viewable(image: Array, spec: ObservationSpec) -> Array:
+    """Return the newest frame of an image observation as RGB bytes."""
+    frame = image[..., -(spec.shape[-1] // spec.frames) :]
+    if spec.dtype != "uint8":
+        frame = (np.clip(frame, 0, 1) * 255).astype(np.uint8)
+    return np.array(frame if frame.shape[-1] == 3 else frame[..., :1].repeat(3, -1))
+
+
+class Clips:
+    """Follows one collector's first stream, and writes `clips/early.gif` and `clips/late.gif`."""
+
+    def __init__(self, run_dir: Path, spec: Spec, period: float) -> None:
+        self._folder, self._period = run_dir / "clips", period
+        self._camera, self._spec = first_camera(spec), spec
+        self._source: str | None = None
+        self._frames: list[Array] = []
+        self._finished: list[Array] = []
+
+    def watch(self, rollouts: list[tuple[str, Rollout]]) -> None:
+        if self._camera is None:
+            return
+        if self._source not in dict(rollouts):
+            self._source, self._frames = rollouts[0][0], []
+        for rollout in (rollout for source, rollout in rollouts if source == self._source):
+            images = rollout.observations[self._camera][:, 0]
+            for image, end, active in zip(
+                images, rollout.ends[:, 0], rollout.active[:, 0], strict=True
+            ):
+                if active and len(self._frames) < _MAX_FRAMES:
+                    self._frames.append(image)
+                if end:
+                    if len(self._frames) >= min(_MIN_FRAMES, len(self._finished)):
+                        self._finished = self._frames
+                    self._frames = []
+        if not (self._folder / "early.gif").exists():
+            self.save("early")
+
+    def save(self, name: str = "late") -> None:
+        if self._camera is None or not self._finished:
+            return
+        spec = self._spec.observations[self._camera]
+        first, *rest = (
+            Image.fromarray(viewable(frame, spec)).quantize(method=Image.Quantize.FASTOCTREE)
+            for frame in self._finished
+        )
+        file = io.BytesIO()
+        duration = max(1000 * self._period, 20)
+        first.save(file, "GIF", save_all=True, append_images=rest, duration=duration, loop=0)
+        write_atomically(self._folder / f"{name}.gif", file.getvalue())

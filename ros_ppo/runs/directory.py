@@ -1,0 +1,113 @@
+"""A run directory: its lock, settings, metrics and events."""
+
+from __future__ import annotations
+
+import fcntl
+import itertools
+import json
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+from ros_ppo.errors import RosPpoError
+from ros_ppo.runs.checkpoints import Checkpoints
+from ros_ppo.runs.files import write_atomically, writing
+from ros_ppo.settings import Settings
+from ros_ppo.settings.files import parameter_file_text
+
+FORMAT = 1
+Row = dict[str, Any]
+
+
+def choose_run_dir(setting: str) -> Path:
+    """Return the folder that `run_dir` names, or make a new one under `runs/`."""
+    if setting:
+        return Path(setting).expanduser().resolve()
+    stem = time.strftime("%Y%m%d-%H%M%S")
+    for suffix in itertools.chain([""], (f"-{number}" for number in itertools.count(2))):
+        path = Path("runs", stem + suffix).resolve()
+        if not path.exists():
+            break
+    with writing(path):
+        path.mkdir(parents=True)
+    return path
+
+
+def read_rows(path: Path) -> list[Row]:
+    """Read a JSON-lines file. A last line that is still being written is left out."""
+    lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
+    try:
+        return [json.loads(line) for line in lines if line.strip()]
+    except ValueError as error:
+        raise RosPpoError(f"{path} has a damaged line ({error}): delete that line") from None
+
+
+def read_summary(run_dir: Path) -> Row:
+    path = run_dir / "summary.json"
+    return json.loads(path.read_bytes()) if path.exists() else {}
+
+
+def write_summary(run_dir: Path, summary: Row) -> None:
+    text = json.dumps({"format": FORMAT, **summary}, indent=2) + "\n"
+    write_atomically(run_dir / "summary.json", text.encode())
+
+
+class RunDirectory:
+    """Write access to a run, which one process has at a time."""
+
+    def __init__(self, setting: str) -> None:
+        self.path = choose_run_dir(setting)
+        with writing(self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
+            self._lock = (self.path / ".lock").open("w")
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self._lock.close()
+            raise RosPpoError(
+                f"another learner is using {self.path}: stop it, or choose another run_dir"
+            ) from None
+        self.checkpoints = Checkpoints(self.path)
+        self._board: Any = None
+        for log in self.path.glob("*.jsonl"):  # A crash may have cut the last line short.
+            os.truncate(log, log.read_bytes().rfind(b"\n") + 1)
+
+    def last_metrics(self) -> Row:
+        return (read_rows(self.path / "metrics.jsonl") or [{}])[-1]
+
+    def write_settings(self, settings: Settings, *, use_sim_time: bool = False) -> None:
+        # Without `run_dir`, the file repeats the run and does not resume it.
+        repeatable = settings.model_copy(update={"run_dir": ""})
+        text = parameter_file_text(repeatable, use_sim_time=use_sim_time)
+        write_atomically(self.path / "params.yaml", text.encode())
+
+    def add_event(self, step: int, kind: str, text: str) -> None:
+        self._append("events.jsonl", {"step": step, "kind": kind, "text": text})
+
+    def add_metrics(self, row: Row) -> None:
+        # Imported here, so that reading a run needs no TensorBoard.
+        from tensorboard.compat.proto.event_pb2 import Event
+        from tensorboard.compat.proto.summary_pb2 import Summary
+        from tensorboard.summary.writer.record_writer import RecordWriter
+
+        self._append("metrics.jsonl", row)
+        values = [
+            Summary.Value(tag=tag, simple_value=value)
+            for tag, value in row.items()
+            if isinstance(value, int | float) and tag not in ("step", "format")
+        ]
+        event = Event(wall_time=time.time(), step=row["step"], summary=Summary(value=values))
+        path = self.path / f"events.out.tfevents.{int(time.time())}.{os.getpid()}"
+        with writing(path):
+            self._board = self._board or RecordWriter(path.open("ab", buffering=0))
+            self._board.write(event.SerializeToString())
+
+    def close(self) -> None:
+        if self._board:
+            self._board.close()
+        self._lock.close()
+
+    def _append(self, name: str, row: Row) -> None:
+        with writing(self.path / name), (self.path / name).open("a") as file:
+            file.write(json.dumps({"format": FORMAT, **row}, allow_nan=False) + "\n")

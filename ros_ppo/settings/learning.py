@@ -1,0 +1,148 @@
+"""Parameters of the learner."""
+
+from typing import Literal
+
+from ros_ppo.settings.group import Count, CountOrZero, Fraction, Group, NonNegative, Positive
+
+
+class RolloutSettings(Group):
+    """How experience reaches the learner."""
+
+    steps: Count = 512
+    """Steps in one PPO update, rounded up to whole segments, and to a segment per collector."""
+    episodes: CountOrZero = 0
+    """If above 0, an update takes this many whole episodes in place of `rollout.steps`."""
+    segment_steps: Count = 64
+    """Steps that a collector sends in one piece of experience."""
+    max_lag: CountOrZero = 4
+    """Updates by which experience may be out of date. 0 makes a lock-step run repeatable."""
+    backlog_steps: Count = 4096
+    """Steps that a collector holds while it cannot reach the learner. Older ones are lost."""
+    compress: Literal["auto", "always", "never"] = "auto"
+    """Lossless compression of experience. `auto` compresses in real time, not in lock-step."""
+
+
+class PolicySettings(Group):
+    """The networks."""
+
+    hidden_sizes: tuple[Count, ...] = (128,)
+    """Widths of the hidden layers of the actor, and of the critic."""
+    activation: Literal["tanh", "relu", "elu"] = "tanh"
+    """Activation of those layers."""
+    image_channels: tuple[Count, ...] = (16, 32, 32)
+    """Channels of each convolution in an image encoder."""
+    image_features: Count = 128
+    """Features that an image encoder gives."""
+    memory: Literal["none", "gru", "lstm"] = "none"
+    """A recurrent layer, for tasks in which one observation does not tell enough."""
+    memory_size: Count = 64
+    """Width of the recurrent layer."""
+    initial_std: Positive = 0.6
+    """Exploration noise at the start, where the action's range is -1 to 1."""
+
+
+class PpoSettings(Group):
+    """Proximal policy optimisation."""
+
+    learning_rate: Positive = 1e-3
+    """Adam's step size at the start of the run."""
+    schedule: Literal["linear", "constant"] = "linear"
+    """`linear` lowers the learning rate to 0 at `total_steps`."""
+    gamma: Fraction = 0.97
+    """Discount. The policy looks about 1 / (1 - gamma) steps ahead."""
+    gae_lambda: Fraction = 0.9
+    """0 trusts the critic, 1 trusts the rewards that followed."""
+    clip_range: Positive = 0.2
+    """How far an update may move an action's probability, as a ratio."""
+    entropy_bonus: NonNegative = 0.003
+    """Weight of the reward for staying random."""
+    value_weight: NonNegative = 0.5
+    """Weight of the critic's loss."""
+    epochs: Count = 4
+    """Passes over each rollout."""
+    minibatch_size: Count = 128
+    """Steps in a minibatch."""
+    minibatches: CountOrZero = 0
+    """If above 0, the number of minibatches in an epoch, in place of `ppo.minibatch_size`."""
+    sampling: Literal["auto", "steps", "chunks", "sequences"] = "auto"
+    """What a minibatch is made of. `auto` is `chunks` with memory, and `steps` without."""
+    chunk_length: Count = 16
+    """Steps in a chunk, which is how far gradients flow back through memory."""
+    max_grad_norm: Positive = 0.5
+    """Longer gradients are scaled down to this norm."""
+    target_kl: NonNegative = 0.05
+    """An update stops early at 1.5 times this divergence. 0 never stops."""
+    normalize_advantages: bool = True
+    """Scale each rollout's advantages to mean 0 and deviation 1."""
+    normalize_values: bool = True
+    """Let the critic predict returns scaled to mean 0 and deviation 1."""
+
+
+class Td7Settings(Group):
+    """TD7, the off-policy algorithm."""
+
+    learning_rate: Positive = 3e-4
+    """Adam's step size."""
+    gamma: Fraction = 0.97
+    """Discount."""
+    batch_size: Count = 128
+    """Transitions in a gradient step."""
+    updates_per_step: Positive = 0.5
+    """Gradient steps for each step of the robot. In real time, an upper limit."""
+    n_step: Count = 3
+    """Rewards summed before the critic's estimate takes over."""
+    random_steps: CountOrZero = 1000
+    """Steps of random actions before learning starts. Recorded driving counts towards them."""
+    exploration_noise: Positive = 0.3
+    """Noise on the actions while collecting, where their range is -1 to 1."""
+    target_noise: NonNegative = 0.2
+    """Noise on the target policy's actions."""
+    target_noise_clip: NonNegative = 0.5
+    """Bound on that noise."""
+    target_period: Count = 100
+    """Gradient steps between copies to the target and fixed networks."""
+    actor_period: Count = 2
+    """Gradient steps of the critics for each one of the actor."""
+    hidden_size: Count = 128
+    """Width of the hidden layers and of the embeddings."""
+    cloning_weight: NonNegative = 0.1
+    """Weight of the behaviour-cloning term, which applies to recorded and taken-over steps."""
+    checkpoint_after: CountOrZero = 750_000
+    """From this step on, a policy is assessed unchanged before it becomes the one to deploy."""
+    checkpoint_episodes: Count = 20
+    """Episodes in such an assessment. It ends early once one is worse than the best policy's."""
+
+
+class ReplaySettings(Group):
+    """The replay buffer of TD7."""
+
+    capacity: Count = 100_000
+    """Transitions kept."""
+    prioritized: bool = True
+    """Sample in proportion to priority. False samples uniformly."""
+    alpha: NonNegative = 0.4
+    """Priority is `max(|TD error|, min_priority) ** alpha`."""
+    min_priority: Positive = 1.0
+    """See `replay.alpha`. It is also where the Huber loss turns from square to linear."""
+
+
+class AugmentSettings(Group):
+    """Random changes to the images that the learner trains on."""
+
+    shift: CountOrZero = 0
+    """Largest shift, in pixels. TD7 uses at least 2."""
+    brightness: Fraction = 0.0
+    """Largest relative change of brightness."""
+    color: Fraction = 0.0
+    """Largest relative change of each colour channel."""
+    noise: Fraction = 0.0
+    """Deviation of pixel noise, as a share of the full range."""
+
+
+class DemonstrationSettings(Group):
+    """Recorded driving, from `ros-ppo import-bag`."""
+
+    path: str = ""
+    """The imported file. It seeds TD7's replay buffer, or pre-trains PPO's policy."""
+    gradient_steps: CountOrZero = 1000
+    """Gradient steps on it before the robot first moves."""

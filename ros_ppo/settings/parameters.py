@@ -1,0 +1,107 @@
+"""Settings as ROS sees them: a flat set of dotted names."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, get_args, get_origin
+
+from pydantic import ValidationError
+from pydantic.fields import FieldInfo
+
+from ros_ppo.errors import RosPpoError
+from ros_ppo.settings.group import Group
+from ros_ppo.settings.robot import ObservationSettings, RewardSettings
+from ros_ppo.settings.schema import Settings
+
+REWARD_TERMS = tuple(RewardSettings.model_fields)
+REWARD_WEIGHTS = tuple(f"reward.{term}" for term in REWARD_TERMS)
+TUNABLE = (
+    "ppo.learning_rate",
+    "ppo.entropy_bonus",
+    "ppo.clip_range",
+    "td7.learning_rate",
+    *REWARD_WEIGHTS,
+)
+_DECLARED_BY_ROS = ("use_sim_time", "start_type_description_service", "qos_overrides")
+
+
+def describe(observations: Iterable[str]) -> dict[str, FieldInfo]:
+    """Return the definition of each parameter, given the names of the observations."""
+    fields = _fields(Settings, "")
+    del fields["observations"]
+    for name in observations:
+        fields.update(_fields(ObservationSettings, f"observations.{name}."))
+    return fields
+
+
+def _fields(group: type[Group], prefix: str) -> dict[str, FieldInfo]:
+    fields = {}
+    for name, field in group.model_fields.items():
+        if isinstance(field.default, Group):
+            fields.update(_fields(type(field.default), f"{prefix}{name}."))
+        else:
+            fields[prefix + name] = field
+    return fields
+
+
+def allowed_values(field: FieldInfo) -> str:
+    """Return a parameter's range or choices, in words."""
+    if get_origin(field.annotation) is Literal:
+        return ", ".join(get_args(field.annotation))
+    signs = {"gt": ">", "ge": ">=", "le": "<="}
+    return ", ".join(
+        f"{sign} {getattr(limit, kind)}"
+        for limit in field.metadata
+        for kind, sign in signs.items()
+        if hasattr(limit, kind)
+    )
+
+
+def from_parameters(parameters: Mapping[str, Any]) -> Settings:
+    """Validate parameters. The error is one line that names the first bad one."""
+    given = {
+        name: value
+        for name, value in parameters.items()
+        if name.split(".")[0] not in _DECLARED_BY_ROS
+    }
+    known = describe({name.split(".")[1] for name in given if name.startswith("observations.")})
+    tree = Settings().model_dump()
+    for name, value in given.items():
+        if name not in known:
+            raise RosPpoError(f"unknown parameter {name}: did you mean {_nearest(name, known)}?")
+        *groups, leaf = name.split(".")
+        branch = tree
+        for group in groups:
+            branch = branch.setdefault(group, {})
+        is_list = isinstance(known[name].default, tuple)
+        # ROS has no empty list, so an empty value stands for one.
+        branch[leaf] = () if is_list and value in (None, "") else value
+    try:
+        return Settings.model_validate(tree)
+    except ValidationError as error:
+        raise RosPpoError(_explain(error.errors()[0], given, known)) from None
+
+
+def with_changes(settings: Settings, changes: Mapping[str, Any]) -> Settings:
+    return from_parameters({**settings.flat(), **changes})
+
+
+def _nearest(name: str, known: Iterable[str]) -> str:
+    def likeness(candidate: str) -> float:
+        whole = difflib.SequenceMatcher(None, name, candidate).ratio()
+        return whole + 0.5 * (name.split(".")[-1] == candidate.split(".")[-1])
+
+    return max(known, key=likeness)
+
+
+def _explain(error: Any, given: Mapping[str, Any], known: Mapping[str, FieldInfo]) -> str:
+    place = ".".join(map(str, error["loc"]))
+    problem = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    name = next((name for name in given if f"{place}.".startswith(f"{name}.")), None)
+    if name is None:
+        return f"{place}: {problem}" if place else problem
+    line = f"parameter {name} is {given[name]!r}: {problem}"
+    if error["type"] == "literal_error":
+        line += f"; did you mean {_nearest(str(given[name]), get_args(known[name].annotation))}?"
+    return line

@@ -1,0 +1,246 @@
+"""Parameters that describe the robot and its task."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from pydantic import model_validator
+
+from ros_ppo.settings.group import (
+    Area,
+    Count,
+    CountOrZero,
+    Group,
+    NonNegative,
+    Positive,
+    Real,
+)
+from ros_ppo.spec import ActionSpec
+
+
+class Source(Group):
+    """A topic to read."""
+
+    topic: str = ""
+    """The topic. A relative name follows the robot's namespace; empty reads nothing."""
+    field: str = ""
+    """Path to the numbers within the message, such as `pose.position.x` or `data[0]`."""
+    message_type: str = ""
+    """Such as `std_msgs/msg/Float64`. Empty takes the publisher's."""
+    qos: Literal["auto", "reliable", "best_effort"] = "auto"
+    """`auto` matches the publisher. Set it where a discovery server hides the graph."""
+
+
+class ObservationSettings(Source):
+    """One observation. Add any number, under names of your choice."""
+
+    type: Literal["image", "depth", "scan", "odometry", "joints", "field", "last_action"] = "field"
+    """How the message is read."""
+    enabled: bool = True
+    """False leaves the observation out, which is how a default one is removed."""
+    width: Count = 64
+    """Images are resized to this width."""
+    height: Count = 64
+    """Images are resized to this height."""
+    grayscale: bool = False
+    """Keep one channel of an image."""
+    max_range: Positive = 5.0
+    """Metres at which depth images and scans are cut off."""
+    beams: Count = 36
+    """Sectors of a scan. Each holds its nearest return."""
+    joints: tuple[str, ...] = ()
+    """The joints to read. Empty takes those of the first message, sorted by name."""
+    frames: Count = 1
+    """Readings stacked into one observation."""
+    critic_only: bool = False
+    """Hide it from the actor, so that a deployed policy does not need it."""
+
+
+class DistanceSettings(Source):
+    """The distance to the goal, in metres, which gives progress and success."""
+
+    topic: str = "goal_distance"
+    """Empty turns off progress and success by distance."""
+
+
+class CollisionSettings(Source):
+    """Collisions, from a `Bool`, a `LaserScan` or a list of typed hazards."""
+
+    topic: str = "collision"
+    """The topic."""
+    enabled: bool = True
+    """False is for robots that report no collisions."""
+    distance: Positive = 0.15
+    """A scan return nearer than this many metres is a collision."""
+    hazard_types: tuple[CountOrZero, ...] = (1, 2)
+    """The hazards that count. On a Create 3 base, 1 is a bump and 2 a cliff."""
+
+
+class ControlSettings(Group):
+    """Timing."""
+
+    mode: Literal["realtime", "lockstep"] = "realtime"
+    """In `lockstep` the robot advances one period for each command."""
+    rate_hz: Positive = 10.0
+    """Commands a second."""
+    sensor_timeout: Positive = 0.5
+    """In real time, seconds of silence from a sensor after which the robot is stopped."""
+    max_latency: Positive = 1.0
+    """Stamps older than this on arrival, in seconds, are put down to a clock offset."""
+    assumed_latency: NonNegative = 0.05
+    """The latency, in seconds, taken for a sensor whose clock is offset."""
+    lockstep_timeout: Positive = 2.0
+    """In lock-step, seconds to wait for the robot's answer. Doubles while none comes."""
+
+
+class ActionSettings(Group):
+    """Commands."""
+
+    topic: str = "cmd_vel"
+    """Where the base listens. The guard's input is this name with `_raw` added."""
+    type: Literal["auto", "twist", "twist_stamped", "array"] = "auto"
+    """`auto` is whatever the base subscribes to. `array` is a `Float64MultiArray`."""
+    low: tuple[Real, ...] = (0.0, -1.0)
+    """Lowest `[linear m/s, angular rad/s]`; `[x, y, angular]` if holonomic; any for an array."""
+    high: tuple[Real, ...] = (0.2, 1.0)
+    """Highest of each."""
+    choices: tuple[Real, ...] = ()
+    """A discrete set of commands, written one after another in one list."""
+    frame_id: str = "base_link"
+    """The frame of a `TwistStamped`."""
+
+    @model_validator(mode="after")
+    def _check(self) -> ActionSettings:
+        size = len(self.low)
+        if size != len(self.high) or not size:
+            raise ValueError("low and high need one entry each for every dimension")
+        if self.type != "array" and size not in (2, 3):
+            raise ValueError(f"a twist has 2 or 3 dimensions, not {size}: set action.type to array")
+        if any(low >= high for low, high in zip(self.low, self.high, strict=True)):
+            raise ValueError(f"each of low {list(self.low)} must be below high {list(self.high)}")
+        if len(self.choices) % size:
+            raise ValueError(f"choices needs {size} numbers for each command")
+        for index, value in enumerate(self.choices):
+            if not self.low[index % size] <= value <= self.high[index % size]:
+                raise ValueError(f"choices has {value}, which is outside low and high")
+        return self
+
+    def spec(self) -> ActionSpec:
+        if not self.choices:
+            return ActionSpec(low=self.low, high=self.high)
+        size = len(self.low)
+        commands = [self.choices[i : i + size] for i in range(0, len(self.choices), size)]
+        return ActionSpec(choices=(len(commands),), commands=tuple(commands))
+
+
+class RewardSettings(Group):
+    """The weight of each term of the reward."""
+
+    progress: Real = 1.0
+    """For each metre gained towards the goal."""
+    success: Real = 2.0
+    """For reaching the goal."""
+    collision: Real = -2.0
+    """For a collision, or a stop by the guard that the policy caused."""
+    step: Real = -0.01
+    """For every step."""
+    custom: Real = 1.0
+    """For the value from `task.reward` and `task.function`."""
+
+
+class TaskSettings(Group):
+    """A reward and an ending of your own."""
+
+    function: str = ""
+    """`module:name` or `file.py:name` of a function from a `Transition` to a `Verdict`."""
+    reward: Source = Source()
+    done: Source = Source()
+
+
+class EpisodeSettings(Group):
+    """How episodes end and begin."""
+
+    goal_radius: Positive = 0.3
+    """Success is a goal distance below this, in metres."""
+    max_steps: Count = 300
+    """The time limit."""
+    reset: Literal["service", "operator", "none"] = "service"
+    """Before each episode: call a service, wait for `go_ahead`, or back away and turn."""
+    reset_service: str = "reset"
+    """The service to call."""
+    reset_type: Literal["auto", "trigger", "empty"] = "auto"
+    """Its type. Set it where a discovery server hides the graph."""
+    reset_timeout: Positive = 10.0
+    """Seconds to wait for its reply before calling again."""
+    settle_time: NonNegative = 0.2
+    """In real time, seconds after a reset during which sensors are ignored."""
+    back_away: NonNegative = 0.2
+    """With no reset, metres to reverse after a collision."""
+    stuck_after: Count = 8
+    """With no reset, ask the operator after this many collisions in a row at an episode's start."""
+    count: CountOrZero = 0
+    """The `policy` node exits after this many episodes. 0 runs on."""
+
+
+class TeamSettings(Group):
+    """Several robots that learn one task together."""
+
+    robots: tuple[str, ...] = ()
+    """Their namespaces. Empty is one robot, in the node's own namespace."""
+    shared_reward: bool = False
+    """Give each robot the mean reward of those still active."""
+    centralized_critic: bool = True
+    """Show the critic the vector observations of the whole team."""
+
+
+class GuardSettings(Group):
+    """The guard. Its speed limits are `action.low` and `action.high`."""
+
+    command_timeout: Positive = 0.25
+    """Seconds of silence from the policy after which the robot is stopped."""
+    max_acceleration: tuple[Positive, ...] = ()
+    """Limit for each dimension of the action, per second. Empty is its whole range in 0.1 s."""
+    teleop: Source = Source(topic="cmd_vel_teleop")
+    teleop_timeout: Positive = 0.5
+    """Seconds after the last teleoperation command at which the policy drives again."""
+    stop_distance: NonNegative = 0.0
+    """Refuse to drive towards a scan return nearer than this, in metres. 0 is off."""
+    stop_angle: Positive = 1.0
+    """Radians to each side of the direction of travel in which returns count."""
+    scan: Source = Source(topic="scan")
+    scan_yaw: Real = 0.0
+    """Radians by which the scanner is turned on the base."""
+    geofence: Area | tuple[()] = ()
+    """`[x min, y min, x max, y max]` in the frame of `guard.pose`. Empty is off."""
+    pose: Source = Source(topic="odom")
+    min_battery: NonNegative = 0.0
+    """Pause below this `BatteryState.percentage`, until it is a quarter higher. 0 is off."""
+    battery: Source = Source(topic="battery_state")
+    battery_timeout: Positive = 30.0
+    """Seconds without a battery reading after which the robot is stopped."""
+    start_disarmed: bool = False
+    """Hold the robot still until `guard/arm` is called."""
+    heartbeat_timeout: NonNegative = 0.0
+    """Stop after this many seconds without an `Empty` on `heartbeat`. 0 is off."""
+
+
+class GoalSettings(Group):
+    """The `goal` node."""
+
+    pose: Source = Source(topic="odom")
+    source: Literal["rviz", "list", "area"] = "area"
+    """Where goals come from. One set in RViz, on `goal_pose`, is taken in any case."""
+    points: tuple[Real, ...] = ()
+    """The list: `[x1, y1, x2, y2, ...]`."""
+    area: Area = (-1.0, -1.0, 1.0, 1.0)
+    """The area: `[x min, y min, x max, y max]`."""
+    min_distance: NonNegative = 0.8
+    """A goal in the area is at least this many metres from the robot, if it can be."""
+    jump_distance: Positive = 0.15
+    """A pose this many metres beyond the robot's reach is a localisation jump."""
+
+    @model_validator(mode="after")
+    def _check(self) -> GoalSettings:
+        if len(self.points) % 2 or (self.source == "list" and not self.points):
+            raise ValueError("points needs an x and a y for each goal")
+        return self

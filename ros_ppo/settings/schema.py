@@ -1,0 +1,138 @@
+"""All parameters together, and the rules that span groups."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, Literal
+
+from pydantic import field_validator, model_validator
+
+from ros_ppo.settings.group import Count, CountOrZero, Group
+from ros_ppo.settings.learning import (
+    AugmentSettings,
+    DemonstrationSettings,
+    PolicySettings,
+    PpoSettings,
+    ReplaySettings,
+    RolloutSettings,
+    Td7Settings,
+)
+from ros_ppo.settings.robot import (
+    ActionSettings,
+    CollisionSettings,
+    ControlSettings,
+    DistanceSettings,
+    EpisodeSettings,
+    GoalSettings,
+    GuardSettings,
+    ObservationSettings,
+    RewardSettings,
+    TaskSettings,
+    TeamSettings,
+)
+from ros_ppo.settings.simulation import ArenaSettings, GazeboSettings
+
+DEFAULT_OBSERVATIONS = {
+    "image": ObservationSettings(type="image", topic="camera/image_raw"),
+    "goal_distance": ObservationSettings(type="field", topic="goal_distance"),
+}
+# The actor's graph and the team's critic have inputs and outputs of these names.
+_RESERVED_NAMES = ("action", "action_mask", "distribution", "memory", "next_memory", "team_state")
+
+
+class Settings(Group):
+    """Every parameter of every node. Build one with `load_settings`."""
+
+    run_dir: str = ""
+    """Where the run is kept. Empty is a new folder under `runs/`; one with a run is resumed."""
+    init_from: str = ""
+    """Another run's directory, whose weights a new run starts from."""
+    model: str = ""
+    """The ONNX file that the `policy` node runs."""
+    seed: CountOrZero = 0
+    """Seeds the networks, the exploration and the simulators."""
+    total_steps: Count = 100_000
+    """Steps to train on, over all collectors."""
+    algorithm: Literal["ppo", "td7"] = "ppo"
+    """TD7 needs fewer steps of the robot, and more computing for each."""
+    device: str = "auto"
+    """`cpu`, `cuda`, `cuda:1`... `auto` takes CUDA if there is one."""
+    threads: CountOrZero = 0
+    """The learner's CPU threads. 0 takes half of the cores, up to 8."""
+    topic_prefix: str = "/ppo"
+    """Prefix of the topics that a fleet shares. Change it to keep two experiments apart."""
+    exit_with_run: bool = True
+    """The guard, the goal node and the simulators exit when the run finishes."""
+
+    control: ControlSettings = ControlSettings()
+    observations: dict[str, ObservationSettings] = DEFAULT_OBSERVATIONS
+    action: ActionSettings = ActionSettings()
+    distance: DistanceSettings = DistanceSettings()
+    collision: CollisionSettings = CollisionSettings()
+    reward: RewardSettings = RewardSettings()
+    task: TaskSettings = TaskSettings()
+    episode: EpisodeSettings = EpisodeSettings()
+    team: TeamSettings = TeamSettings()
+    guard: GuardSettings = GuardSettings()
+    goal: GoalSettings = GoalSettings()
+    rollout: RolloutSettings = RolloutSettings()
+    policy: PolicySettings = PolicySettings()
+    ppo: PpoSettings = PpoSettings()
+    td7: Td7Settings = Td7Settings()
+    replay: ReplaySettings = ReplaySettings()
+    augment: AugmentSettings = AugmentSettings()
+    demonstrations: DemonstrationSettings = DemonstrationSettings()
+    arena: ArenaSettings = ArenaSettings()
+    gazebo: GazeboSettings = GazeboSettings()
+
+    @property
+    def lockstep(self) -> bool:
+        return self.control.mode == "lockstep"
+
+    @property
+    def period(self) -> float:
+        return 1 / self.control.rate_hz
+
+    @property
+    def enabled_observations(self) -> dict[str, ObservationSettings]:
+        return {name: each for name, each in sorted(self.observations.items()) if each.enabled}
+
+    @field_validator("device")
+    @classmethod
+    def _check_device(cls, device: str) -> str:
+        if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
+            raise ValueError("expected auto, cpu, cuda or cuda:N")
+        return device
+
+    @model_validator(mode="after")
+    def _check(self) -> Settings:
+        for name, each in self.enabled_observations.items():
+            if not name.isidentifier() or name in _RESERVED_NAMES:
+                raise ValueError(f"observations.{name}: that name cannot be used, choose another")
+            if not each.topic and each.type != "last_action":
+                raise ValueError(f"observations.{name}.topic is missing")
+        if all(each.critic_only for each in self.enabled_observations.values()):
+            raise ValueError("observations: the actor needs at least one")
+        if self.lockstep and self.episode.reset != "service":
+            raise ValueError("episode.reset must be service when control.mode is lockstep")
+        if self.episode.reset == "none" and (self.action.type == "array" or self.team.robots):
+            raise ValueError("episode.reset none backs away, which needs one robot and a twist")
+        if self.algorithm == "td7" and (self.policy.memory != "none" or self.action.choices):
+            raise ValueError("algorithm td7 needs continuous actions and policy.memory none")
+        if len(self.guard.max_acceleration) not in (0, len(self.action.low)):
+            raise ValueError("guard.max_acceleration needs an entry for each one of action.low")
+        return self
+
+    def flat(self) -> dict[str, Any]:
+        """Return every value under its ROS parameter name."""
+        return flatten(self.model_dump(mode="json"))
+
+
+def flatten(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in tree.items():
+        if isinstance(value, dict):
+            flat.update(flatten(value, f"{prefix}{key}."))
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat

@@ -1,0 +1,94 @@
+"""Parameters of the simulators."""
+
+from ros_ppo.settings.group import (
+    Area,
+    Count,
+    CountOrZero,
+    Fraction,
+    Group,
+    NonNegative,
+    Positive,
+    Real,
+)
+
+
+class RandomizeSettings(Group):
+    """What the arena draws anew for each episode. 0 keeps a thing fixed."""
+
+    colors: Fraction = 0.0
+    """How far the colours of walls, floor, obstacles and goal stray."""
+    lighting: Fraction = 0.0
+    """How far brightness and the direction of the light stray."""
+    texture: Fraction = 0.0
+    """Largest contrast of a pattern on every surface."""
+    camera_pose: Fraction = 0.0
+    """How far the camera's height, pitch, yaw and field of view stray."""
+    noise: Fraction = 0.0
+    """Largest deviation of pixel noise, as a share of the full range."""
+    latency: Fraction = 0.0
+    """Largest share of a period for which the last command still acts."""
+    wheel_slip: Fraction = 0.0
+    """Largest share of its speed that a wheel loses."""
+
+
+class ArenaSettings(Group):
+    """The built-in simulator."""
+
+    size: Positive = 3.0
+    """Side of the room, in metres."""
+    obstacles: CountOrZero = 3
+    """Round pillars in it."""
+    width: Count = 64
+    """Of the camera, in pixels."""
+    height: Count = 64
+    """Of the camera, in pixels."""
+    blank_camera: bool = False
+    """Publish black frames, to find out what a policy owes to its camera."""
+    goal: bool = True
+    """False has no goal and no `goal_distance`, for use with the `goal` node."""
+    reset_service: bool = True
+    """False offers no `reset`, like a real floor."""
+    speed: Positive = 1.0
+    """When running freely, simulated seconds a second. Other than 1 needs `use_sim_time`."""
+    sensor_rate_hz: Positive = 20.0
+    """When running freely, the rate of every sensor."""
+    latency: NonNegative = 0.0
+    """When running freely, seconds from a frame's capture to its publication."""
+    randomize: RandomizeSettings = RandomizeSettings()
+
+
+class GazeboSettings(Group):
+    """The `gazebo` node. Topics are Gazebo's own; an empty one is not bridged."""
+
+    world: str = ""
+    """An SDF file. Empty is the room that ships with the package."""
+    gui: bool = False
+    """Open Gazebo's window too."""
+    robot: str = "robot"
+    """Name of the robot's model."""
+    goal: str = "goal"
+    """Name of the goal's model. Empty has no goal, for use with the `goal` node."""
+    obstacles: tuple[str, ...] = ("pillar_1", "pillar_2", "pillar_3")
+    """Models that each reset scatters too."""
+    obstacle_radius: Positive = 0.2
+    """Metres kept free around each of them."""
+    robot_radius: Positive = 0.12
+    """Metres kept free around the robot."""
+    spawn_area: Area = (-1.5, -1.5, 1.5, 1.5)
+    """Free floor, as `[x min, y min, x max, y max]`."""
+    keep_out: tuple[Real, ...] = ()
+    """Circles in that area to leave free: `[x1, y1, radius1, x2, ...]`."""
+    camera_topic: str = "/camera"
+    """Becomes `camera/image_raw`."""
+    scan_topic: str = "/scan"
+    """Becomes `scan`, if anything subscribes to it."""
+    odometry_topic: str = "/odom"
+    """Becomes `odom`. It must be the pose in the world, as `OdometryPublisher` gives."""
+    contact_topic: str = "/contact"
+    """Becomes `collision`."""
+    command_topic: str = "/cmd_vel"
+    """Where commands go in Gazebo."""
+    ros_command_topic: str = ""
+    """If set, commands go to this ROS topic instead, as `TwistStamped`, for ros2_control."""
+    timeout: Positive = 20.0
+    """Seconds without progress after which the server counts as stalled."""

@@ -1,0 +1,117 @@
+"""The shapes and bounds of observations and actions."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, PositiveInt, model_validator
+
+__all__ = ["ActionSpec", "ObservationSpec", "Spec"]
+
+Array = NDArray[Any]
+Arrays = dict[str, Array]
+
+
+class _Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class ObservationSpec(_Frozen):
+    """A vector `[size]` or an image `[height, width, channels]`.
+
+    `frames` readings are stacked along the last axis, oldest first, and `shape` includes them.
+    """
+
+    shape: tuple[PositiveInt] | tuple[PositiveInt, PositiveInt, PositiveInt]
+    dtype: Literal["uint8", "float32"] = "float32"
+    frames: PositiveInt = 1
+    critic_only: bool = False
+
+    @property
+    def is_image(self) -> bool:
+        return len(self.shape) == 3
+
+
+class ActionSpec(_Frozen):
+    """Continuous, between `low` and `high`; or (multi-)discrete, with `choices` in each dimension.
+
+    Policies and buffers hold continuous actions in [-1, 1]. `commands` gives what each choice of a
+    discrete action sends to the robot.
+    """
+
+    low: tuple[float, ...] = ()
+    high: tuple[float, ...] = ()
+    choices: tuple[PositiveInt, ...] = ()
+    commands: tuple[tuple[float, ...], ...] = ()
+    masked: bool = False
+
+    @model_validator(mode="after")
+    def _check(self) -> ActionSpec:
+        if bool(self.choices) == bool(self.low) or len(self.low) != len(self.high):
+            raise ValueError("an action needs either `low` and `high` of one length, or `choices`")
+        for index, (low, high) in enumerate(zip(self.low, self.high, strict=True)):
+            if low >= high:
+                raise ValueError(f"action dimension {index}: low {low} must be below high {high}")
+        return self
+
+    @property
+    def discrete(self) -> bool:
+        return bool(self.choices)
+
+    @property
+    def size(self) -> int:
+        return len(self.choices or self.low)
+
+    def to_command(self, action: Array) -> Array:
+        """Return what the robot receives for a policy's `[..., size]` action."""
+        if self.discrete:
+            return np.array(self.commands)[action[..., 0]] if self.commands else action
+        low, high = np.array(self.low), np.array(self.high)
+        return np.clip(low + (action + 1) / 2 * (high - low), low, high)
+
+    def from_command(self, command: Array) -> Array:
+        """Return the action nearest to a `[..., size]` command."""
+        if self.commands:
+            distances = np.square(command[..., None, :] - np.array(self.commands)).sum(-1)
+            return distances.argmin(-1)[..., None]
+        if self.discrete:
+            return command
+        low, high = np.array(self.low), np.array(self.high)
+        return np.clip(2 * (command - low) / (high - low) - 1, -1, 1).astype(np.float32)
+
+
+class Spec(_Frozen):
+    """What a policy sees and does. A team has several `agents`, which share it."""
+
+    observations: dict[str, ObservationSpec]
+    action: ActionSpec
+    agents: PositiveInt = 1
+
+    @property
+    def actor_observations(self) -> dict[str, ObservationSpec]:
+        return {key: each for key, each in self.observations.items() if not each.critic_only}
+
+    def for_actor(self) -> Spec:
+        """Return what one deployed robot needs: no team, and no critic-only observation."""
+        return Spec(observations=self.actor_observations, action=self.action)
+
+    def differences(self, other: Spec) -> list[str]:
+        """Say, a line each, what `other` has in place of what this spec expects."""
+        return _differences(self.model_dump(), other.model_dump(), "")
+
+
+def _differences(expected: Mapping[str, Any], found: Mapping[str, Any], prefix: str) -> list[str]:
+    lines = []
+    for key in sorted({*expected, *found}):
+        if key not in found:
+            lines.append(f"{prefix}{key} is missing")
+        elif key not in expected:
+            lines.append(f"{prefix}{key} is not expected")
+        elif isinstance(expected[key], dict):
+            lines += _differences(expected[key], found[key], f"{prefix}{key}.")
+        elif expected[key] != found[key]:
+            lines.append(f"{prefix}{key} is {found[key]}, not {expected[key]}")
+    return lines

@@ -1,0 +1,65 @@
+"""What collectors and the learner say to each other."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, InstanceOf, NonNegativeInt, PositiveInt
+
+from ros_ppo.buffers import Rollout
+from ros_ppo.experience import Episode
+from ros_ppo.settings.robot import RewardSettings
+from ros_ppo.spec import Spec
+
+
+class Message(BaseModel):
+    """Fields that are not excluded travel as JSON, and the others as tensors."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+
+class Hello(Message):
+    """A collector's heartbeat. It shares the segments' topic, so it arrives after those sent."""
+
+    name: str
+    spec: Spec
+    version: int
+    steps_taken: NonNegativeInt
+    steps_sent: NonNegativeInt
+    segments_sent: NonNegativeInt
+    leaving: bool = False
+
+
+class Segment(Message):
+    """Consecutive steps of one collector. `first_step` counts all that it took before."""
+
+    first_step: NonNegativeInt
+    steps: PositiveInt
+    number: NonNegativeInt = 0
+    episodes: list[Episode]
+    reward_weights: RewardSettings
+    timing: dict[str, float] = {}
+    rollout: InstanceOf[Rollout] = Field(exclude=True)
+
+
+class Weights(Message):
+    """A version of the actor. Its graph, a few kilobytes, comes along for those who join late."""
+
+    version: NonNegativeInt
+    graph: bytes = Field(exclude=True)
+    tensors: dict[str, Any] = Field(exclude=True)
+
+
+class Status(Message):
+    """The learner's heartbeat. `allowances` lists the collectors that it has accepted.
+
+    In lock-step a collector begins its segment number `n` only if `n` is below its allowance, and
+    it has at least this `version`.
+    """
+
+    version: int
+    allowances: dict[str, int] = {}
+    refusals: dict[str, str] = {}
+    reward_changes: dict[str, float] = {}
+    paused: bool = False
+    finished: bool = False
