@@ -1,0 +1,3 @@
+from ros_ppo.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,51 @@
+"""Parses the command line and runs a command or a node."""
+
+from __future__ import annotations
+
+import argparse
+import importlib.util
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from ros_ppo.errors import RosPpoError
+
+NODES = ("collector", "learner", "guard", "policy", "goal", "arena", "gazebo")
+_COMMAND_MODULES = ("training", "gym", "doctor", "results", "bag")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    # Idle BLAS threads spin, and would fight the other nodes for the cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        if arguments and arguments[0] in NODES:
+            return int(importlib.import_module(f"ros_ppo.nodes.{arguments[0]}").main(arguments[1:]))
+        args = _parser().parse_args(arguments)
+        logging.basicConfig(format="%(message)s")
+        logging.getLogger("ros_ppo").setLevel(logging.INFO)
+        return int(args.run(args))
+    except RosPpoError as error:
+        print(f"error: {error}", file=sys.stderr)
+    except ModuleNotFoundError as error:
+        print(
+            f"error: {error}: source your ROS installation, or see the README for what to install",
+            file=sys.stderr,
+        )
+    except KeyboardInterrupt:
+        return 130
+    return 1
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="ros-ppo",
+        description="Reinforcement learning for robots, over ROS 2 topics.",
+        epilog=f"`ros-ppo NODE --ros-args ...` runs one node: {', '.join(NODES)}.",
+    )
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name in _COMMAND_MODULES:
+        if importlib.util.find_spec(f"ros_ppo.cli.{name}"):
+            importlib.import_module(f"ros_ppo.cli.{name}").add_commands(subparsers)
+    return parser

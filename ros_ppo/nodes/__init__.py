@@ -1,0 +1,1 @@
+"""Thin adapters from topics, services and parameters to the rest of the package."""

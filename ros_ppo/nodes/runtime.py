@@ -1,0 +1,195 @@
+"""What every node shares: its settings, its loop and a clean exit."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import signal
+import sys
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
+from rclpy.duration import Duration
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+from std_srvs.srv import Trigger
+
+from ros_ppo.errors import RosPpoError
+from ros_ppo.nodes.channel import RunFinished
+from ros_ppo.settings.parameters import allowed_values, describe, from_parameters, with_changes
+
+try:  # A tenth of the cost for each message. Humble lacks it.
+    from rclpy.experimental import EventsExecutor as Executor
+except ImportError:
+    from rclpy.executors import SingleThreadedExecutor as Executor  # type: ignore[assignment]
+
+# Python handles signals only between waits, so this bounds the delay of a stop.
+_LONGEST_WAIT = 0.05
+_REPEAT_WAITING_SECONDS = 10.0
+
+
+class BaseNode(Node):
+    """A node whose work is done in `tick`, which runs after every callback."""
+
+    tunable: tuple[str, ...] = ()
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name, automatically_declare_parameters_from_overrides=True)
+        self.done = False
+        given = {name: each.value for name, each in self.get_parameters_by_prefix("").items()}
+        self.settings = from_parameters(given)
+        values = self.settings.flat()
+        for name, field in describe(self.settings.observations).items():
+            if name in given:
+                self.undeclare_parameter(name)
+            descriptor = ParameterDescriptor(
+                description=field.description or "",
+                additional_constraints=allowed_values(field),
+                dynamic_typing=True,
+            )
+            value = "" if values[name] == [] else values[name]
+            self.declare_parameter(name, value, descriptor, ignore_override=True)
+        self.add_on_set_parameters_callback(self._on_set)
+        self._diagnostics: Any = None
+        self._waiting: tuple[str | None, float] = (None, 0.0)
+        logging.getLogger("ros_ppo").handlers = [_RosLogHandler(self.get_logger())]
+        logging.getLogger("ros_ppo").setLevel(logging.INFO)
+        logging.getLogger("ros_ppo").propagate = False
+
+    def now(self) -> float:
+        """Return the node's clock, in seconds."""
+        return self.get_clock().now().nanoseconds * 1e-9
+
+    def tick(self) -> float:
+        """Do what is due, and return the most seconds that may pass before the next call."""
+        return _LONGEST_WAIT
+
+    def tune(self, changes: dict[str, Any]) -> None:
+        """Take valid new values of `tunable` parameters."""
+
+    def close(self) -> None:
+        """Runs last, however the node ends, while it can still publish."""
+
+    def exit_with_run(self) -> None:
+        if self.settings.exit_with_run:
+            RunFinished(self, lambda: setattr(self, "done", True))
+
+    def offer(self, service: str, action: Callable[[], str]) -> None:
+        """Offer a `Trigger` service. The action returns the reply's text, or raises."""
+
+        def respond(_: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+            try:
+                response.success, response.message = True, action()
+            except RosPpoError as error:
+                response.success, response.message = False, str(error)
+            return response
+
+        self.create_service(Trigger, service, respond)
+
+    def report(self, waiting_for: str | None, figures: dict[str, Any]) -> None:
+        """Publish `/diagnostics`, and log what the node has been waiting for. Call it each second."""
+        last, next_log = self._waiting
+        if waiting_for != last:  # A wait that is over by the next call is not worth a line.
+            self._waiting = (waiting_for, 0.0)
+        elif waiting_for and time.monotonic() >= next_log:
+            self.get_logger().info(f"waiting for {waiting_for}")
+            self._waiting = (waiting_for, time.monotonic() + _REPEAT_WAITING_SECONDS)
+        if self._diagnostics is None:
+            self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        status = DiagnosticStatus(
+            name=f"ros_ppo: {self.get_fully_qualified_name()}",
+            level=DiagnosticStatus.WARN if waiting_for else DiagnosticStatus.OK,
+            message=f"waiting for {waiting_for}" if waiting_for else "running",
+            values=[KeyValue(key=key, value=str(value)) for key, value in figures.items()],
+        )
+        message = DiagnosticArray(status=[status])
+        message.header.stamp = self.get_clock().now().to_msg()
+        self._diagnostics.publish(message)
+
+    @staticmethod
+    def wait_for_delivery(publisher: Any) -> None:
+        publisher.wait_for_all_acked(Duration(seconds=1))
+
+    def _on_set(self, parameters: Sequence[Any]) -> SetParametersResult:
+        changes = {each.name: each.value for each in parameters}
+        try:
+            for name in changes.keys() - self.tunable:
+                live = ", ".join(self.tunable) or "none"
+                raise RosPpoError(
+                    f"{name} is fixed while the node runs: change the parameter file and restart "
+                    f"(this node's live parameters: {live})"
+                )
+            self.settings = with_changes(self.settings, changes)
+            self.tune(changes)
+        except RosPpoError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        return SetParametersResult(successful=True)
+
+
+class Every:
+    """Is `due` once in each interval of wall time, which goes on when a simulated clock stops."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds, self._next = seconds, 0.0
+
+    def due(self) -> bool:
+        if (now := time.monotonic()) < self._next:
+            return False
+        self._next = now + self._seconds
+        return True
+
+
+class _RosLogHandler(logging.Handler):
+    def __init__(self, logger: Any) -> None:
+        super().__init__()
+        self._logger = logger
+
+    def emit(self, record: logging.LogRecord) -> None:
+        # rclpy ties a severity to each calling line.
+        if record.levelno >= logging.WARNING:
+            self._logger.warning(record.getMessage())
+        else:
+            self._logger.info(record.getMessage())
+
+
+def run(node_class: Callable[[], BaseNode], argv: Sequence[str] | None = None) -> int:
+    """Run a node until it is done or signalled, and return the exit status."""
+    signals: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda number, _: signals.append(number))
+    try:
+        _init(argv)
+        node = node_class()
+        executor = Executor()
+        executor.add_node(node)
+        try:
+            while not (signals or node.done):
+                wait = node.tick()
+                executor.spin_once(timeout_sec=min(max(wait, 0.0), _LONGEST_WAIT))
+        finally:
+            node.close()
+            executor.shutdown()
+            node.destroy_node()
+    except RosPpoError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    finally:
+        with contextlib.suppress(Exception):
+            rclpy.try_shutdown()
+    return 0
+
+
+def _init(argv: Sequence[str] | None) -> None:
+    arguments = sys.argv if argv is None else [sys.argv[0], *argv]
+    try:
+        # rclpy's own handlers would close the context before the last zero command is sent.
+        rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        text = " ".join(str(error).split())
+        if "same type" in text:
+            text = "ROS cannot read a list that mixes integers and decimals: write [0.0, -1.5]"
+        raise RosPpoError(text) from None

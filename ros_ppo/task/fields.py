@@ -1,0 +1,95 @@
+"""Numbers out of messages. They are duck-typed, so that rclpy's and a bag's both do."""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import Any
+
+import numpy as np
+
+from ros_ppo.errors import RosPpoError
+from ros_ppo.spec import Array
+
+_NOT_READINGS = ("header", "layout", "covariance")
+
+
+def _field_names(message: Any) -> list[str]:
+    if hasattr(message, "get_fields_and_field_types"):
+        return list(message.get_fields_and_field_types())
+    names = getattr(message, "__dataclass_fields__", ())
+    return [name for name in names if name.islower() and not name.startswith("_")]
+
+
+def numbers(message: Any, path: str = "") -> Array:
+    """Return the numbers at a path such as `pose.position` or `data[2]`, as a flat vector."""
+    value = message
+    for name, index in re.findall(r"([^.\[\]]+)|\[(-?\d+)\]", path):
+        try:
+            value = getattr(value, name) if name else value[int(index)]
+        except (AttributeError, IndexError, TypeError):
+            known = ", ".join(_field_names(value))
+            raise RosPpoError(
+                f"{type(message).__name__} has no field {path}" + (f": try {known}" * bool(known))
+            ) from None
+    found = _flattened(value)
+    if not found:
+        raise RosPpoError(f"{type(message).__name__} has no numbers in {path or 'it'}")
+    return np.array(found, np.float32)
+
+
+def _flattened(value: Any) -> list[float]:
+    if isinstance(value, int | float | np.number | np.bool_):
+        return [float(value)]
+    if isinstance(value, str):
+        return []
+    if names := _field_names(value):
+        value = [getattr(value, name) for name in names if name not in _NOT_READINGS]
+    return [number for part in value for number in _flattened(part)]
+
+
+def number(message: Any, path: str = "") -> float:
+    found = numbers(message, path)
+    if len(found) != 1:
+        raise RosPpoError(f"expected one number, found {len(found)}: set the source's `field`")
+    return float(found[0])
+
+
+def stamp_of(message: Any) -> float | None:
+    """Return the header's stamp in seconds, or None if there is none or it was left at zero."""
+    header = getattr(message, "header", None)
+    return (header.stamp.sec + header.stamp.nanosec * 1e-9 or None) if header else None
+
+
+def pose_of(message: Any) -> tuple[float, float, float]:
+    """Return `(x, y, yaw)` of an `Odometry` or any kind of `Pose`."""
+    pose = message
+    while hasattr(pose, "pose"):
+        pose = pose.pose
+    if not hasattr(pose, "orientation") or not hasattr(pose, "position"):
+        raise RosPpoError(f"{type(message).__name__} holds no pose")
+    q = pose.orientation
+    yaw = math.atan2(2 * (q.w * q.z + q.x * q.y), q.w**2 + q.x**2 - q.y**2 - q.z**2)
+    return pose.position.x, pose.position.y, yaw
+
+
+def command_of(message: Any, size: int) -> Array:
+    """Return the command in a `Twist`, a `TwistStamped` or a `Float64MultiArray`."""
+    if hasattr(message, "data"):
+        return np.array(message.data, np.float64)
+    twist = getattr(message, "twist", message)
+    sideways = [twist.linear.y] if size == 3 else []
+    return np.array([twist.linear.x, *sideways, twist.angular.z])
+
+
+def scan_of(message: Any) -> tuple[Array, Array]:
+    """Return a `LaserScan`'s angles and ranges, with infinity where there was no valid return.
+
+    As REP 117 has it, minus infinity is something too near to measure.
+    """
+    ranges = np.asarray(message.ranges, np.float32)
+    valid = (ranges >= message.range_min) & (ranges > 0)
+    if message.range_max > 0:
+        valid &= ranges <= message.range_max
+    ranges = np.where(valid, ranges, np.where(np.isneginf(ranges), 0, np.inf))
+    return message.angle_min + message.angle_increment * np.arange(len(ranges)), ranges
