@@ -1,0 +1,130 @@
+"""The `arena` node: the built-in simulator, on the public topics."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections import deque
+from collections.abc import Sequence
+
+import numpy as np
+
+from ros_ppo.errors import RosPpoError
+from ros_ppo.nodes.runtime import run
+from ros_ppo.nodes.simulator import SimulatorNode
+from ros_ppo.sim.arena import Arena
+from ros_ppo.sim.readings import NANOSECONDS, Frame, Reading, Scan
+
+_CLOCK_TICKS_PER_PERIOD = 10
+_LONGEST_STEP = NANOSECONDS // 2
+
+
+class ArenaNode(SimulatorNode):
+    """Times are in nanoseconds. Without `use_sim_time` a free run keeps the wall clock's."""
+
+    def __init__(self) -> None:
+        super().__init__("arena")
+        settings, robots = self.settings.arena, len(self.prefixes)
+        self.check_speed("arena.speed", settings.speed)
+        if self.settings.lockstep and not settings.reset_service:
+            raise RosPpoError("arena.reset_service must be true when control.mode is lockstep")
+        self._arena = Arena(self.settings, robots=robots, seed=self.seed)
+        self._arena.reset()
+        self._period = round(self.settings.period * NANOSECONDS)
+        self._sensor_period = round(NANOSECONDS / settings.sensor_rate_hz)
+        self._clock_period = self._period // _CLOCK_TICKS_PER_PERIOD
+        on_wall_clock = not (self.use_sim_time or self.settings.lockstep)
+        # A stamp of zero reads as no stamp at all.
+        self._time: int = self.get_clock().now().nanoseconds if on_wall_clock else NANOSECONDS
+        self._next_capture = self._next_clock = self._time
+        self._next_wall_tick = time.monotonic()
+        self._applied = np.zeros((robots, 2))
+        self._commanded_at = np.full(robots, self._time)
+        self._collided = np.zeros(robots, bool)
+        self._late_frames: deque[tuple[int, int, Frame]] = deque()
+        self.open_topics(has_goal=settings.goal, reset_service=settings.reset_service)
+
+    def reset(self) -> None:
+        self._arena.reset()
+        self._applied[:], self._collided[:] = 0, False
+        if self.settings.lockstep:
+            self._time += self._period
+            self.publish(self._read(), self._time)
+
+    def step(self) -> None:
+        self._move(self.commands, self._period)
+        self._time += self._period
+        self.publish(self._read(), self._time)
+
+    def run_freely(self) -> float:
+        wait = self._pace_sim_time() if self.use_sim_time else self._follow_wall_clock()
+        for robot in self.commanded:
+            self._applied[robot], self._commanded_at[robot] = self.commands[robot], self._time
+        self.commanded.clear()
+        if self._time >= self._next_clock:
+            self._next_clock = self._time + self._clock_period
+            self.publish_clock(self._time)
+        if self._time >= self._next_capture:
+            self._next_capture = max(self._next_capture + self._sensor_period, self._time)
+            for robot, reading in enumerate(self._read()):
+                self.sensors[robot].publish_state(reading, self._time)
+                self._late_frames.append((self._time, robot, reading.frame))
+        captured_by = self._time - round(self.settings.arena.latency * NANOSECONDS)
+        while self._late_frames and self._late_frames[0][0] <= captured_by:
+            stamp, robot, frame = self._late_frames.popleft()
+            self.sensors[robot].publish_frame(frame, stamp)
+        return wait
+
+    def _pace_sim_time(self) -> float:
+        """Advance in even ticks. On a busy host time runs slower, and never leaps."""
+        now = time.monotonic()
+        if now >= self._next_wall_tick:
+            tick = min(self._clock_period, self._sensor_period)
+            seconds = tick / NANOSECONDS / self.settings.arena.speed
+            self._next_wall_tick = max(self._next_wall_tick + seconds, now)
+            self._advance_to(self._time + tick)
+        return self._next_wall_tick - now
+
+    def _follow_wall_clock(self) -> float:
+        now = self.get_clock().now().nanoseconds
+        if now < self._time:  # The system clock was set back.
+            self._time = self._next_capture = self._next_clock = self._commanded_at[:] = now
+            self._late_frames.clear()
+        self._advance_to(now)
+        due = [each - now for each in (self._next_capture, self._next_clock) if each > now]
+        return min([self._clock_period, self._sensor_period, *due]) / NANOSECONDS
+
+    def _advance_to(self, now: int) -> None:
+        self._applied[now - self._commanded_at > self.base_timeout] = 0
+        if now > self._time:
+            self._move(self._applied, min(now - self._time, _LONGEST_STEP))
+        self._time = now
+
+    def _move(self, commands: np.ndarray, nanoseconds: int) -> None:
+        self._arena.step(commands.copy(), nanoseconds / NANOSECONDS)
+        self._collided |= self._arena.collisions
+
+    def _read(self) -> list[Reading]:
+        arena, readings = self._arena, []
+        for robot, sensors in enumerate(self.sensors):
+            pixels = arena.frame(robot)
+            readings.append(
+                Reading(
+                    Frame(pixels.tobytes(), pixels.shape[1], pixels.shape[0]),
+                    tuple(arena.poses[robot].tolist()),
+                    tuple(arena.velocities[robot].tolist()),
+                    float(arena.goal_distances[robot]) if self.settings.arena.goal else None,
+                    bool(self._collided[robot]),
+                    self._scan(robot) if sensors.scan_wanted else None,
+                )
+            )
+        self._collided[:] = False
+        return readings
+
+    def _scan(self, robot: int) -> Scan:
+        ranges = self._arena.scan(robot)
+        return Scan(ranges, -math.pi, math.tau / len(ranges), 0.0, 2.0 * self.settings.arena.size)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return run(ArenaNode, argv)

@@ -1,0 +1,190 @@
+"""What the simulators share: the public topics, and the lock-step contract."""
+
+from __future__ import annotations
+
+import math
+import time
+import zlib
+from functools import partial
+from typing import Any
+
+import numpy as np
+from builtin_interfaces.msg import Time
+from nav_msgs.msg import Odometry
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import Image, LaserScan
+from std_msgs.msg import Bool, Float32
+
+from ros_ppo.errors import RosPpoError
+from ros_ppo.nodes.commands import COMMAND_TYPES, from_message
+from ros_ppo.nodes.runtime import BaseNode
+from ros_ppo.sim.readings import NANOSECONDS, Frame, Reading, Scan
+
+_DEPTH = 10
+_DISCOVERY_SECONDS = 0.5
+_BASE_TIMEOUT = 0.5
+
+
+def to_stamp(nanoseconds: int) -> Time:
+    return Time(sec=nanoseconds // NANOSECONDS, nanosec=nanoseconds % NANOSECONDS)
+
+
+class Sensors:
+    """One robot's publishers."""
+
+    def __init__(self, node: BaseNode, prefix: str, has_goal: bool) -> None:
+        def offer(kind: type, name: str) -> Any:
+            return node.create_publisher(kind, prefix + name, _DEPTH)
+
+        self._camera = offer(Image, "camera/image_raw")
+        self._distance = offer(Float32, "goal_distance") if has_goal else None
+        self._collision = offer(Bool, "collision")
+        self._scan = offer(LaserScan, "scan")
+        self._odometry = offer(Odometry, "odom")
+        # Building an rclpy message costs more than sending it.
+        self._image, self._metres, self._touched = Image(), Float32(), Bool()
+        self._image.header.frame_id = "camera"
+
+    @property
+    def heard(self) -> bool:
+        main = (self._camera, self._distance, self._collision)
+        return all(each.get_subscription_count() for each in main if each)
+
+    @property
+    def scan_wanted(self) -> bool:
+        return bool(self._scan.get_subscription_count())
+
+    def publish_frame(self, frame: Frame, stamp: int) -> None:
+        image = self._image
+        image.header.stamp = to_stamp(stamp)
+        image.width, image.height, image.encoding = frame.width, frame.height, frame.encoding
+        image.step = len(frame.data) // frame.height
+        del image.data[:]
+        image.data.frombytes(frame.data)
+        self._camera.publish(image)
+
+    def publish_state(self, reading: Reading, stamp: int) -> None:
+        """Publish all but the frame."""
+        if self._distance and reading.goal_distance is not None:
+            self._metres.data = reading.goal_distance
+            self._distance.publish(self._metres)
+        self._touched.data = reading.collided
+        self._collision.publish(self._touched)
+        if reading.scan is not None:
+            self._scan.publish(_laser_scan(reading.scan, stamp))
+        if self._odometry.get_subscription_count():
+            self._odometry.publish(_odometry(reading, stamp))
+
+
+def _laser_scan(scan: Scan, stamp: int) -> LaserScan:
+    message = LaserScan(
+        angle_min=scan.angle_min,
+        angle_max=scan.angle_min + scan.angle_increment * (len(scan.ranges) - 1),
+        angle_increment=scan.angle_increment,
+        range_min=scan.range_min,
+        range_max=scan.range_max,
+    )
+    message.header.stamp, message.header.frame_id = to_stamp(stamp), "base_link"
+    message.ranges.frombytes(np.asarray(scan.ranges, np.float32).tobytes())
+    return message
+
+
+def _odometry(reading: Reading, stamp: int) -> Odometry:
+    message = Odometry(child_frame_id="base_link")
+    message.header.stamp, message.header.frame_id = to_stamp(stamp), "odom"
+    pose, twist = message.pose.pose, message.twist.twist
+    pose.position.x, pose.position.y, yaw = reading.pose
+    pose.orientation.z, pose.orientation.w = math.sin(yaw / 2), math.cos(yaw / 2)
+    twist.linear.x, twist.angular.z = reading.velocity
+    return message
+
+
+class SimulatorNode(BaseNode):
+    """Plays robots. A subclass supplies `reset`, `step` and `run_freely`."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.use_sim_time = bool(self.get_parameter("use_sim_time").value)
+        self.prefixes = [f"{each.rstrip('/')}/" for each in self.settings.team.robots] or [""]
+        self.commands = np.zeros((len(self.prefixes), 2))
+        self.commanded: set[int] = set()
+        self.sensors: list[Sensors] = []
+        # Simulators that share a parameter file must not play the same episodes.
+        self.seed = self.settings.seed + zlib.crc32(self.get_namespace().strip("/").encode())
+        # As a real base does, a free-running one stops when its commands cease.
+        self.base_timeout = round(max(_BASE_TIMEOUT, 3 * self.settings.period) * NANOSECONDS)
+        self._clock_publisher: Any = None
+        self._was_reset = False
+        if self.settings.action.type == "array":
+            raise RosPpoError(f"the {name} node takes twists: action.type cannot be array")
+
+    def open_topics(self, *, has_goal: bool, reset_service: bool) -> None:
+        """Call it last, so that the topics appear only once they can be served."""
+        kind = COMMAND_TYPES.get(self.settings.action.type, COMMAND_TYPES["twist"])
+        for robot, prefix in enumerate(self.prefixes):
+            self.sensors.append(Sensors(self, prefix, has_goal))
+            topic = prefix + self.settings.action.topic
+            self.create_subscription(kind, topic, partial(self._on_command, robot), _DEPTH)
+        if reset_service:
+            self.offer("reset", self._on_reset)
+        self.exit_with_run()
+
+    def check_speed(self, name: str, speed: float) -> None:
+        if speed != 1 and not (self.use_sim_time or self.settings.lockstep):
+            raise RosPpoError(f"{name} is {speed:g}, which needs use_sim_time:=true on every node")
+
+    def reset(self) -> None:
+        """Begin an episode, and in lock-step `publish` its first readings."""
+        raise NotImplementedError
+
+    def step(self) -> None:
+        """Advance one control period under `commands`, and `publish` the readings."""
+        raise NotImplementedError
+
+    def run_freely(self) -> float:
+        """Do what is due, take up `commanded`, and return the seconds until more is due."""
+        raise NotImplementedError
+
+    def tick(self) -> float:
+        if not self.settings.lockstep:
+            return self.run_freely()
+        if len(self.commanded) == len(self.prefixes):
+            self._step_once()
+        return math.inf
+
+    def publish(self, readings: list[Reading], stamp: int) -> None:
+        for sensors, reading in zip(self.sensors, readings, strict=True):
+            sensors.publish_state(reading, stamp)
+            sensors.publish_frame(reading.frame, stamp)
+
+    def publish_clock(self, nanoseconds: int) -> None:
+        if self._clock_publisher is None:
+            self._clock_publisher = self.create_publisher(Clock, "/clock", _DEPTH)
+        self._clock_publisher.publish(Clock(clock=to_stamp(nanoseconds)))
+
+    def _step_once(self) -> None:
+        self.commanded.clear()
+        self.step()
+
+    def _on_command(self, robot: int, message: Any) -> None:
+        if self.settings.lockstep:
+            self.tick()  # One spin can deliver several commands, and each is owed its own step.
+        command = from_message(message, 2)
+        if not np.isfinite(command).all():
+            self.get_logger().warning("stopping on a command that is not finite", once=True)
+            command = np.zeros(2)
+        self.commands[robot] = command
+        self.commanded.add(robot)
+
+    def _on_reset(self) -> str:
+        if self.settings.lockstep:
+            self.tick()
+            # A first answer lost to discovery would mean a second reset, and another run.
+            deadline = time.monotonic() + (0 if self._was_reset else _DISCOVERY_SECONDS)
+            while time.monotonic() < deadline and not all(each.heard for each in self.sensors):
+                time.sleep(0.01)
+        self._was_reset = True
+        self.commands[:] = 0
+        self.commanded.clear()
+        self.reset()
+        return ""
