@@ -1,0 +1,143 @@
+"""The collector's and the learner's loops in one process, on a Gymnasium or PettingZoo task."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+from tqdm.contrib.logging import logging_redirect_tqdm
+
+from ros_ppo.acting.actor import Actor, with_weights
+from ros_ppo.acting.pilot import Pilot
+from ros_ppo.acting.recorder import Recorder
+from ros_ppo.errors import RosPpoError
+from ros_ppo.experience import Episode
+from ros_ppo.learning.learner import Learner
+from ros_ppo.runs.directory import Row
+from ros_ppo.runs.scores import evaluation_scores
+from ros_ppo.settings import Settings
+from ros_ppo.settings.parameters import from_parameters
+from ros_ppo.sim.environments import Environments
+
+_COPIES = 8
+_LONGEST_EPISODE = 10_000
+# Far from any training seed, so that evaluation meets new episodes.
+_EVALUATION_SEED = 2**40
+_VECTOR_DEFAULTS = {
+    "threads": 1,
+    "policy.hidden_sizes": [64, 64],
+    "rollout.steps": 2048,
+    "ppo.gamma": 0.99,
+    "ppo.gae_lambda": 0.95,
+    "ppo.epochs": 10,
+    "ppo.minibatch_size": 256,
+    "ppo.entropy_bonus": 0.0,
+    # The values of TD7's paper.
+    "td7.gamma": 0.99,
+    "td7.batch_size": 256,
+    "td7.updates_per_step": 1.0,
+    "td7.n_step": 1,
+    "td7.exploration_noise": 0.1,
+    "td7.target_period": 250,
+    "td7.hidden_size": 256,
+    "replay.capacity": 1_000_000,
+}
+_TD7_RANDOM_STEPS = 25_000
+_TD7_SEGMENT_STEPS = 250
+
+
+def train_gym(
+    env_id: str,
+    parameters: Mapping[str, Any] | None = None,
+    *,
+    copies: int | None = None,
+    evaluation_episodes: int = 50,
+) -> Row:
+    """Train, or resume, then evaluate greedily. Return what `summary.json` holds.
+
+    `parameters` has ROS parameter names. Those left out take defaults that suit the task.
+    """
+    if evaluation_episodes < 1 or (copies is not None and copies < 1):
+        raise RosPpoError("the numbers of copies and of evaluation episodes must be at least 1")
+    settings, copies = settings_for(env_id, parameters or {}, copies)
+    learner = Learner(settings)
+    figures: dict[str, Any] = {"env_id": env_id, "run_dir": str(learner.directory.path)}
+    try:
+        # A resumed run must not live through its first episodes again.
+        seed = settings.seed + (learner.progress.step << 20)
+        with closing(Environments(env_id, settings, copies, seed)) as environments:
+            learner.start(environments.spec)
+            _train(learner, environments, np.random.default_rng(seed))
+        saved = learner.directory.checkpoints.load()
+        actor = Actor(with_weights(saved.graph, saved.weights))
+        figures |= evaluation_scores(evaluate(actor, env_id, settings, evaluation_episodes))
+    finally:
+        summary = learner.finish(figures)
+    return summary
+
+
+def settings_for(
+    env_id: str, parameters: Mapping[str, Any], copies: int | None = None
+) -> tuple[Settings, int]:
+    """Return the settings for a task, and how many copies of it to step side by side."""
+    given = from_parameters(parameters)
+    with closing(Environments(env_id, given)) as probe:
+        has_images = any(each.is_image for each in probe.spec.observations.values())
+        defaults: dict[str, Any] = {} if has_images else dict(_VECTOR_DEFAULTS)
+        if not env_id.startswith("ros_ppo.sim:"):
+            defaults["episode.max_steps"] = probe.time_limit or _LONGEST_EPISODE
+    defaults["control.mode"] = "lockstep"
+    rollout = from_parameters({**defaults, **parameters}).rollout
+    if rollout.episodes and (copies or 1) > 1:
+        raise RosPpoError("rollout.episodes takes whole episodes from one copy: leave out --copies")
+    copies = copies or (1 if rollout.episodes or given.algorithm == "td7" else _COPIES)
+    if given.algorithm == "ppo":
+        defaults["rollout.segment_steps"] = math.ceil(rollout.steps / copies)
+    elif not has_images:
+        defaults["rollout.segment_steps"] = math.ceil(_TD7_SEGMENT_STEPS / copies)
+        defaults["td7.random_steps"] = min(_TD7_RANDOM_STEPS, given.total_steps // 10)
+    return from_parameters({**defaults, **parameters}), copies
+
+
+def evaluate(actor: Actor, env_id: str, settings: Settings, episodes: int) -> list[Episode]:
+    """Act greedily, on one copy: of several, those with short episodes would count too often."""
+    seed = _EVALUATION_SEED + settings.seed
+    with closing(Environments(env_id, settings, seed=seed)) as environments:
+        pilot = Pilot(environments.streams, environments.spec.agents, settings.reward, None)
+        pilot.actor = actor
+        while len(pilot.episodes) < episodes:
+            _step(pilot, environments)
+    return pilot.episodes
+
+
+def _train(learner: Learner, environments: Environments, rng: np.random.Generator) -> None:
+    settings = learner.settings
+    recorder = Recorder(environments.spec, environments.streams, settings, rng)
+    bar = tqdm(total=settings.total_steps, initial=learner.progress.step, unit="step", disable=None)
+    with bar, logging_redirect_tqdm():
+        while not learner.finished:
+            weights = learner.weights()
+            recorder.set_actor(Actor(with_weights(weights.graph, weights.tensors)), weights.version)
+            while not _enough(recorder, settings):
+                _step(recorder, environments)
+            metrics = learner.update([("gym", segment) for segment in recorder.segments])
+            recorder.segments = []
+            bar.set_postfix_str(f"return {metrics['episode_return']:.1f}", refresh=False)
+            bar.update(min(metrics["step"], settings.total_steps) - bar.n)
+
+
+def _enough(recorder: Recorder, settings: Settings) -> bool:
+    segments = recorder.segments
+    if not segments or settings.algorithm == "td7":
+        return bool(segments)
+    if settings.rollout.episodes:
+        return len(segments) >= settings.rollout.episodes
+    return sum(segment.steps for segment in segments) >= settings.rollout.steps
+
+
+def _step(pilot: Pilot, environments: Environments) -> None:
+    pilot.observe(environments.step(pilot.act(environments.observation, environments.action_mask)))
