@@ -58,12 +58,16 @@ class ArenaSettings(Group):
 
 
 class GazeboSettings(Group):
-    """The `gazebo` node. Topics are Gazebo's own; an empty one is not bridged."""
+    """The `gazebo` node. Topics are Gazebo's own."""
 
     world: str = ""
     """An SDF file. Empty is the room that ships with the package."""
+    start_server: bool = True
+    """False takes over a server that is already running, in the node's `GZ_PARTITION`."""
     gui: bool = False
     """Open Gazebo's window too."""
+    speed: Positive = 1.0
+    """When running freely, simulated seconds a second. Other than 1 needs `use_sim_time`."""
     robot: str = "robot"
     """Name of the robot's model."""
     goal: str = "goal"
@@ -85,10 +89,10 @@ class GazeboSettings(Group):
     odometry_topic: str = "/odom"
     """Becomes `odom`. It must be the pose in the world, as `OdometryPublisher` gives."""
     contact_topic: str = "/contact"
-    """Becomes `collision`."""
+    """Becomes `collision`. Empty is a robot with no contact sensor."""
     command_topic: str = "/cmd_vel"
     """Where commands go in Gazebo."""
     ros_command_topic: str = ""
     """If set, commands go to this ROS topic instead, as `TwistStamped`, for ros2_control."""
     timeout: Positive = 20.0
-    """Seconds without progress after which the server counts as stalled."""
+    """Seconds without progress after which the server counts as stalled. A start gets thrice."""

@@ -1,0 +1,111 @@
+"""The `gazebo` node: a robot in Gazebo, on the public topics."""
+
+from __future__ import annotations
+
+import math
+import os
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from geometry_msgs.msg import TwistStamped
+
+from ros_ppo.errors import RosPpoError
+from ros_ppo.nodes.commands import to_message
+from ros_ppo.nodes.runtime import run
+from ros_ppo.nodes.simulator import SimulatorNode, to_stamp
+from ros_ppo.sim.gazebo import Gazebo
+
+_POLL_SECONDS = 0.002
+
+
+class GazeboNode(SimulatorNode):
+    def __init__(self) -> None:
+        super().__init__("gazebo")
+        settings = self.settings.gazebo
+        self.check_speed("gazebo.speed", settings.speed)
+        if self.settings.team.robots:
+            raise RosPpoError("the gazebo node drives one robot: team.robots must be empty")
+        self._base: Any = None
+        if settings.ros_command_topic:
+            self._base = self.create_publisher(TwistStamped, settings.ros_command_topic, 10)
+            if self._base.topic_name == self.resolve_topic_name(self.settings.action.topic):
+                raise RosPpoError("gazebo.ros_command_topic must differ from action.topic")
+        self._gazebo = Gazebo(self.settings, self.seed, self._base and self._drive_over_ros)
+        self._failure: RosPpoError | None = None
+        self._stop_at, self._published_clock = math.inf, 0
+        self._await_controller()
+        self._gazebo.reset()
+        self.open_topics(has_goal=bool(settings.goal), reset_service=True)
+        partition = os.environ.get("GZ_PARTITION", "")
+        self.get_logger().info(
+            f"Gazebo {self._gazebo.release} is ready; `GZ_PARTITION={partition} gz sim -g` shows it"
+        )
+
+    def tick(self) -> float:
+        if self._failure:
+            raise self._failure
+        if self._gazebo.server:
+            self._gazebo.server.check()
+        return super().tick()
+
+    def reset(self) -> None:
+        self._gazebo.want_scan(self.sensors[0].scan_wanted)
+        try:
+            reading = self._gazebo.reset()
+        except RosPpoError as error:
+            self._failure = error  # The caller is told first.
+            raise
+        if self.settings.lockstep:
+            self.publish([reading], self._gazebo.time)
+
+    def step(self) -> None:
+        self._gazebo.want_scan(self.sensors[0].scan_wanted)
+        reading = self._gazebo.step(self.commands[0].tolist())
+        self.publish([reading], self._gazebo.time)
+
+    def run_freely(self) -> float:
+        gazebo = self._gazebo
+        gazebo.want_scan(self.sensors[0].scan_wanted)
+        reading = gazebo.poll()
+        clock = self._share_clock()
+        if self.commanded:
+            self.commanded.clear()
+            self._stop_at = clock + self.base_timeout
+            gazebo.drive(self.commands[0].tolist())
+        elif clock > self._stop_at:
+            self._stop_at = math.inf
+            gazebo.drive((0.0, 0.0))
+        if reading:
+            offset = 0 if self.use_sim_time else self.get_clock().now().nanoseconds - clock
+            self.publish([reading], gazebo.time + offset)
+        return _POLL_SECONDS
+
+    def close(self) -> None:
+        # A server that we did not start outlives us, and its base would drive on.
+        self._gazebo.drive((0.0, 0.0))
+        self._gazebo.close()
+
+    def _share_clock(self) -> int:
+        if (clock := self._gazebo.clock) > self._published_clock:
+            self._published_clock = clock
+            self.publish_clock(clock)
+        return clock
+
+    def _await_controller(self) -> None:
+        deadline = time.monotonic() + self.settings.gazebo.timeout
+        while self._base and not self._base.get_subscription_count():
+            if time.monotonic() > deadline:
+                raise RosPpoError(f"nothing subscribes to TwistStamped on {self._base.topic_name}")
+            self._gazebo.step((0.0, 0.0))  # A controller starts only while time passes.
+
+    def _drive_over_ros(self, command: Sequence[float]) -> None:
+        # ros2_control runs on simulated time, and drops a command that looks old.
+        stamp = to_stamp(self._share_clock())
+        self._base.publish(
+            to_message("twist_stamped", command, stamp, self.settings.action.frame_id)
+        )
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return run(GazeboNode, argv)

@@ -1,0 +1,242 @@
+"""Drives one robot in Gazebo: in exact steps, or with the world running freely."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ros_ppo.errors import RosPpoError
+from ros_ppo.resources import shipped
+from ros_ppo.settings import Settings
+from ros_ppo.sim.gazebo_sensors import RobotSensors
+from ros_ppo.sim.gazebo_server import GazeboServer
+from ros_ppo.sim.gazebo_transport import Stream, Transport, find_bindings
+from ros_ppo.sim.gazebo_world import START_PATIENCE, World
+from ros_ppo.sim.placement import place
+from ros_ppo.sim.readings import NANOSECONDS, Reading
+
+# Gazebo loops at its step rate even while paused, so with no limit it would take a whole core.
+_STEPS_PER_SECOND = 2000
+_WARM_UP_SECONDS = 1.0
+_RESET_PERIODS = 100
+_AT_REST = (0.01, 0.05)  # m/s and rad/s
+_IN_PLACE = 0.05  # Metres.
+_CLOCK_RATE = 200
+
+
+class Gazebo:
+    """`drive(command)` replaces Gazebo's command topic. `time` is in simulated nanoseconds."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        seed: int = 0,
+        drive: Callable[[Sequence[float]], None] | None = None,
+    ) -> None:
+        self._settings, self._lockstep = settings.gazebo, settings.lockstep
+        self._period = round(settings.period * NANOSECONDS)
+        self._goal_radius = settings.episode.goal_radius
+        self._rng = np.random.default_rng(seed)
+        self._goal = None
+        self._commands_heard: Callable[[], bool] = lambda: True
+        self.time = 0
+        self.server: GazeboServer | None = None
+        self.release = find_bindings()[0]
+        with contextlib.ExitStack() as stack:
+            if self._settings.start_server:
+                world = Path(self._settings.world or shipped("worlds/room.sdf")).expanduser()
+                self.server = GazeboServer(world, gui=self._settings.gui)
+                stack.callback(self.server.close)
+            self._transport = Transport(self._check_server)
+            stack.callback(self._transport.close)
+            self.drive = drive or self._command_topic()
+            self._connect()
+            self.close = stack.pop_all().close
+
+    def want_scan(self, wanted: bool) -> None:
+        self._sensors.want_scan(wanted)
+
+    def step(self, command: Sequence[float]) -> Reading:
+        """Return the reading after one control period under the command."""
+        # It is sent before the request to step, and the server takes the two in that order.
+        self.drive(command)
+        return self._next_reading()
+
+    def reset(self) -> Reading:
+        """Scatter the robot, the goal and the obstacles. Time goes on, by a period or more."""
+        places = self._draw_places()
+        start = places[self._settings.robot][:2]
+        moving = False
+        for _ in range(_RESET_PERIODS):
+            self.drive((0.0, 0.0))
+            if not moving:  # Wheels keep their speed through a move, and may need time to stop.
+                self._world.move(places)
+            reading = self._next_reading()
+            moving = bool((np.abs(reading.velocity) > _AT_REST).any())
+            placed = math.dist(reading.pose[:2], start) < _IN_PLACE
+            # A scan that was only just asked for may not have begun.
+            scanned = reading.scan or not (self._lockstep and self._sensors.scanner)
+            if placed and scanned and not (moving or reading.collided):
+                return reading
+            if placed and reading.collided and not moving and self._touching():
+                places = self._draw_places()
+                start = places[self._settings.robot][:2]
+        if not scanned:
+            raise RosPpoError(f"Gazebo has no scan on {self._settings.scan_topic}")
+        if reading.collided:
+            raise RosPpoError(
+                f"the robot is in contact wherever it is put: {self._settings.contact_topic} must "
+                "not sense the floor, and gazebo.spawn_area must be free"
+            )
+        raise RosPpoError(
+            f"{self._settings.robot} does not come to rest where it is put: "
+            f"{self._settings.odometry_topic} must be its pose in the world (OdometryPublisher)"
+        )
+
+    def poll(self) -> Reading | None:
+        """With the world running freely, return the next reading if it has come."""
+        self._check_server()
+        now, stamp = time.monotonic(), self._sensors.camera.time
+        if stamp > self.time and not self._sensors.behind(stamp):
+            self.time, self._polled, self._silence = stamp, now, 0.0
+            return self._sensors.read(stamp, self._goal)
+        # A pause from Gazebo's window is no stall, so long as the server goes on reporting it.
+        report = self._world.statistics.messages[-1][1]
+        if report.paused and report is not self._last_report:
+            self._silence = 0.0
+        self._silence += min(now - self._polled, 1.0)
+        self._polled, self._last_report = now, report
+        if self._silence > self._settings.timeout:
+            raise self._stall(self._sensors.behind(stamp) or self._sensors.camera)
+        return None
+
+    @property
+    def clock(self) -> int:
+        """The world's time, which runs ahead of the last reading's in a free run."""
+        return max(self._clock.time if self._clock else 0, self.time)
+
+    def _check_server(self) -> None:
+        if self.server:
+            self.server.check()
+
+    def _command_topic(self) -> Callable[[Sequence[float]], None]:
+        twist = self._transport.kind("twist", "Twist")
+        topic = self._settings.command_topic
+        publisher = self._transport.node.advertise(topic, twist)
+        self._commands_heard = publisher.has_connections
+
+        def drive(command: Sequence[float]) -> None:
+            publisher.publish(twist(linear={"x": command[0]}, angular={"z": command[1]}))
+
+        return drive
+
+    def _connect(self) -> None:
+        settings, transport = self._settings, self._transport
+        models = [name for name in (settings.robot, settings.goal, *settings.obstacles) if name]
+        self._world = world = World(transport, models, settings.timeout)
+        if self._lockstep and self._period % world.step_size:
+            raise RosPpoError(
+                f"a period of control.rate_hz, {self._period / NANOSECONDS:g} s, must be a whole "
+                f"number of the world's max_step_size, {world.step_size / NANOSECONDS:g} s"
+            )
+        self._sensors = RobotSensors(transport, settings)
+        self._clock: Stream | None = None
+        self._polled, self._silence, self._last_report = time.monotonic(), 0.0, None
+        if self._lockstep:
+            world.set_speed(_STEPS_PER_SECOND * world.step_size / NANOSECONDS)
+        else:
+            kind = transport.kind("clock", "Clock")
+            self._clock = transport.listen(
+                f"{world.prefix}/clock", kind, lambda clock: clock.sim, 1, _CLOCK_RATE
+            )
+            world.set_speed(settings.speed)
+            world.run()
+        self._warm_up()
+
+    def _warm_up(self) -> None:
+        """Wait for the renderer and for discovery, neither of which says when it is ready."""
+        settings, sensors, transport = self._settings, self._sensors, self._transport
+        for _ in range(math.ceil(START_PATIENCE * settings.timeout / _WARM_UP_SECONDS)):
+            if self._lockstep and self._world.statistics.time >= self._world.time:
+                self._world.advance(self._period)
+            if transport.wait(lambda: not sensors.behind(self._world.time), _WARM_UP_SECONDS):
+                break
+        if silent := sensors.behind(self._world.time):
+            raise self._stall(silent, START_PATIENCE)
+        self.time = sensors.camera.time
+        topics = transport.node.topic_list()
+        if settings.contact_topic and "/" + settings.contact_topic.lstrip("/") not in topics:
+            raise RosPpoError(
+                f"Gazebo has no topic {settings.contact_topic}: the world needs the Contact "
+                "system and the robot a contact sensor, or set gazebo.contact_topic to ''"
+            )
+        if not transport.wait(self._commands_heard, settings.timeout):
+            raise RosPpoError(
+                f"nothing in Gazebo listens to {settings.command_topic}: set gazebo.command_topic"
+            )
+
+    def _next_reading(self) -> Reading:
+        sensors = self._sensors
+        if self._lockstep:
+            self._world.advance(self._period)
+            due = self._world.time
+        else:
+            due = self.clock + 1
+
+        def behind() -> Stream | None:
+            scanner = sensors.scanner
+            if self._lockstep and scanner and 0 <= scanner.time < due:
+                return scanner
+            return sensors.behind(due)
+
+        if not self._transport.wait(lambda: not behind(), self._settings.timeout):
+            raise self._stall(behind() or sensors.camera)
+        self.time = sensors.camera.time
+        if self._lockstep and self.time != due:
+            raise RosPpoError("something else is running the Gazebo world: leave it paused")
+        return sensors.read(self.time, self._goal)
+
+    def _touching(self) -> bool:
+        """Tell a contact that lasts from one left over from before a move."""
+        return self._next_reading().collided
+
+    def _draw_places(self) -> dict[str, Sequence[float]]:
+        settings = self._settings
+        layout = place(
+            self._rng,
+            settings.spawn_area,
+            goals=1 if settings.goal else 0,
+            obstacles=len(settings.obstacles),
+            robot_radius=settings.robot_radius,
+            obstacle_radius=settings.obstacle_radius,
+            goal_radius=self._goal_radius,
+            keep_out=settings.keep_out,
+        )
+        places = {settings.robot: layout.poses[0].tolist()}
+        for name, (x, y) in zip(settings.obstacles, layout.obstacles.tolist(), strict=True):
+            places[name] = (x, y, 0.0)
+        if settings.goal:
+            self._goal = layout.goals[0].tolist()
+            places[settings.goal] = (*layout.goals[0].tolist(), 0.0)
+        return places
+
+    def _stall(self, silent: Stream, patience: int = 1) -> RosPpoError:
+        if not silent.messages:
+            topics = ", ".join(
+                each for each in self._transport.node.topic_list() if "/world/" not in each
+            )
+            cause = f"Gazebo sends nothing on {silent.topic}; its topics include {topics}"
+        elif self._lockstep and self._world.statistics.time >= self._world.time:
+            cause = (
+                f"Gazebo stepped, but {silent.topic} has nothing stamped at the period's end: "
+                "the sensor's update_rate must be control.rate_hz or a multiple of it"
+            )
+        else:
+            seconds = patience * self._settings.timeout
+            cause = f"the Gazebo server has stalled: nothing on {silent.topic} for {seconds:g} s"
+        return RosPpoError(cause + (self.server.complaint() if self.server else ""))

@@ -1,0 +1,109 @@
+"""A Gazebo robot's sensors, put together into readings by their stamps."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ros_ppo.errors import RosPpoError
+from ros_ppo.settings.simulation import GazeboSettings
+from ros_ppo.sim.gazebo_transport import Stream, Transport, planar_pose
+from ros_ppo.sim.readings import NANOSECONDS, Frame, Reading, Scan
+
+_ENCODINGS = {
+    "RGB_INT8": "rgb8",
+    "BGR_INT8": "bgr8",
+    "RGBA_INT8": "rgba8",
+    "BGRA_INT8": "bgra8",
+    "L_INT8": "mono8",
+    "L_INT16": "mono16",
+    "R_FLOAT32": "32FC1",
+    "BAYER_RGGB8": "bayer_rggb8",
+    "BAYER_BGGR8": "bayer_bggr8",
+    "BAYER_GBRG8": "bayer_gbrg8",
+    "BAYER_GRBG8": "bayer_grbg8",
+}
+
+
+class RobotSensors:
+    def __init__(self, transport: Transport, settings: GazeboSettings) -> None:
+        self._transport, self._settings = transport, settings
+        listen, kind = transport.listen, transport.kind
+        self._formats = kind("image", "PixelFormatType")
+        self.camera = listen(settings.camera_topic, kind("image", "Image"), kept=4)
+        self.odometry = listen(settings.odometry_topic, kind("odometry", "Odometry"))
+        self.scanner: Stream | None = None
+        self._contacts = None
+        if settings.contact_topic:
+            self._contacts = listen(settings.contact_topic, kind("contacts", "Contacts"))
+        self._last_contact = self._last_scan = -1
+
+    def want_scan(self, wanted: bool) -> None:
+        """Gazebo renders a scan only while something listens to it."""
+        topic = self._settings.scan_topic
+        if wanted and not self.scanner and topic:
+            kind = self._transport.kind("laserscan", "LaserScan")
+            self.scanner = self._transport.listen(topic, kind, kept=4)
+        elif self.scanner and not wanted:
+            self._transport.node.unsubscribe(topic)
+            self.scanner = None
+
+    def behind(self, stamp: int) -> Stream | None:
+        """Return a stream that has yet to deliver its part of the reading at that time."""
+        if self.camera.time < stamp:
+            return self.camera
+        # Odometry keeps a phase of its own, so take its last message up to that time.
+        poses = self.odometry.messages.copy()
+        if len(poses) < 2 or 2 * poses[-1][0] - poses[-2][0] <= stamp:
+            return self.odometry
+        return None
+
+    def read(self, stamp: int, goal: Any) -> Reading:
+        """Return the reading at the time of a frame."""
+        poses = self.odometry.until(stamp)
+        if len(poses) < 2:
+            poses = list(self.odometry.messages.copy())[:2]
+        (earlier, before), (later, after) = poses[-2:]
+        pose = planar_pose(after.pose)
+        return Reading(
+            self._frame(self.camera.until(stamp)[-1][1]),
+            pose,
+            _velocity(planar_pose(before.pose), pose, (later - earlier) / NANOSECONDS),
+            None if goal is None else math.dist(pose[:2], goal),
+            self._touched(stamp),
+            self._scan(stamp),
+        )
+
+    def _frame(self, image: Any) -> Frame:
+        name = self._formats.Name(image.pixel_format_type)
+        if name not in _ENCODINGS:
+            raise RosPpoError(f"{self.camera.topic} has the format {name}: use R8G8B8 or L8")
+        return Frame(image.data, image.width, image.height, _ENCODINGS[name])
+
+    def _touched(self, stamp: int) -> bool:
+        """Gazebo is silent without contact, so one that arrives late counts in the next reading."""
+        messages = self._contacts.until(stamp) if self._contacts else []
+        newest = max((time for time, message in messages if message.contact), default=-1)
+        touched, self._last_contact = newest > self._last_contact, max(newest, self._last_contact)
+        return touched
+
+    def _scan(self, stamp: int) -> Scan | None:
+        scans = self.scanner.until(stamp) if self.scanner else []
+        if not scans or scans[-1][0] == self._last_scan:
+            return None
+        self._last_scan, scan = scans[-1]
+        rows = np.array(scan.ranges, np.float32).reshape(-1, scan.count)
+        ranges = rows[len(rows) // 2]
+        return Scan(ranges, scan.angle_min, scan.angle_step, scan.range_min, scan.range_max)
+
+
+def _velocity(
+    before: tuple[float, float, float], after: tuple[float, float, float], seconds: float
+) -> tuple[float, float]:
+    """Gazebo's own twist is a rolling mean, which shows a reset's leap long after it."""
+    turn = math.remainder(after[2] - before[2], math.tau)
+    heading = before[2] + turn / 2
+    ahead = (after[0] - before[0]) * math.cos(heading) + (after[1] - before[1]) * math.sin(heading)
+    return ahead / seconds, turn / seconds

@@ -1,0 +1,118 @@
+"""A Gazebo world's time and models."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from ros_ppo.errors import RosPpoError
+from ros_ppo.sim.gazebo_transport import Transport
+from ros_ppo.sim.readings import NANOSECONDS
+
+START_PATIENCE = 3  # Times `gazebo.timeout`.
+_SYSTEMS = {"set_pose_vector": "UserCommands", "scene/info": "SceneBroadcaster"}
+_SYSTEM_SECONDS = 5.0
+
+
+class World:
+    """Finds the running world and pauses it. Times are simulated nanoseconds."""
+
+    def __init__(self, transport: Transport, models: Sequence[str], timeout: float) -> None:
+        self._transport, self._patience = transport, START_PATIENCE * timeout
+        self._control = transport.kind("world_control", "WorldControl")
+        self._poses = transport.kind("pose_v", "Pose_V")
+        self.prefix = self._find()
+        self._heights = self._find_heights(models)
+        self._ask("control", self._control(pause=True), transport.kind("boolean", "Boolean"))
+        statistics = transport.kind("world_stats", "WorldStatistics")
+        self.statistics = transport.listen(
+            f"{self.prefix}/stats", statistics, lambda message: message.sim_time, kept=1
+        )
+        self._await(lambda: self.paused, "pause")
+        # A paused world reports a step size of zero, so take a step and see.
+        self.time = self.statistics.time
+        self._tell("control", self._control(pause=True, multi_step=1))
+        self._await(lambda: self.statistics.time > self.time, "take a step")
+        self.step_size = self.statistics.time - self.time
+        self.time += self.step_size
+
+    @property
+    def paused(self) -> bool:
+        return bool(self.statistics.messages and self.statistics.messages[-1][1].paused)
+
+    def set_speed(self, speed: float) -> None:
+        physics = self._transport.kind("physics", "Physics")
+        step_size = self.step_size / NANOSECONDS
+        self._tell("set_physics", physics(max_step_size=step_size, real_time_factor=speed))
+
+    def run(self) -> None:
+        self._tell("control", self._control(pause=False))
+
+    def advance(self, period: int) -> None:
+        """Start stepping to the next multiple of the period, which is when sensors are due."""
+        target = (self.time // period + 1) * period
+        steps = (target - self.time) // self.step_size
+        self._tell("control", self._control(pause=True, multi_step=steps))
+        self.time = target
+
+    def move(self, places: Mapping[str, Sequence[float]]) -> None:
+        """Stand models upright at `(x, y, yaw)`, before the next step."""
+        request = self._poses()
+        for name, (x, y, yaw) in places.items():
+            pose = request.pose.add(name=name)
+            pose.position.x, pose.position.y, pose.position.z = x, y, self._heights[name]
+            pose.orientation.z, pose.orientation.w = math.sin(yaw / 2), math.cos(yaw / 2)
+        self._tell("set_pose_vector", request)
+
+    def _find(self) -> str:
+        def controls() -> list[str]:
+            services = self._transport.node.service_list()
+            return [each for each in services if re.fullmatch(r"/world/[^/]+/control", each)]
+
+        self._await(controls, "offer a world")
+        if len(found := controls()) > 1:
+            raise RosPpoError(f"{len(found)} Gazebo worlds are running: give each a GZ_PARTITION")
+        return found[0].removesuffix("/control")
+
+    def _find_heights(self, models: Sequence[str]) -> dict[str, float]:
+        transport, heights = self._transport, dict[str, float]()
+
+        def offered() -> list[str]:
+            services = transport.node.service_list()
+            return [name for name in _SYSTEMS if f"{self.prefix}/{name}" in services]
+
+        def all_there() -> bool:
+            empty, scene = transport.kind("empty", "Empty"), transport.kind("scene", "Scene")
+            found = self._ask("scene/info", empty(), scene).model
+            heights.update({model.name: model.pose.position.z for model in found})
+            return heights.keys() >= set(models)
+
+        if not transport.wait(lambda: len(offered()) == len(_SYSTEMS), self._patience):
+            missing = " and ".join(_SYSTEMS[name] for name in _SYSTEMS if name not in offered())
+            raise RosPpoError(f"the Gazebo world needs the {missing} system")
+        if not transport.wait(all_there, _SYSTEM_SECONDS):
+            raise RosPpoError(
+                f"the Gazebo world has no model {', '.join(sorted(set(models) - set(heights)))}: "
+                f"set gazebo.robot, gazebo.goal and gazebo.obstacles from {', '.join(heights)}"
+            )
+        return heights
+
+    def _tell(self, service: str, request: Any) -> None:
+        self._transport.tell(f"{self.prefix}/{service}", request)
+
+    def _ask(self, service: str, request: Any, reply_kind: Any) -> Any:
+        """Repeat a request that is harmless to repeat until it is answered."""
+        replies = []
+
+        def answered() -> bool:
+            replies.append(self._transport.ask(f"{self.prefix}/{service}", request, reply_kind))
+            return replies[-1] is not None
+
+        self._await(answered, f"answer {service}")
+        return replies[-1]
+
+    def _await(self, condition: Callable[[], Any], what: str) -> None:
+        if not self._transport.wait(condition, self._patience):
+            raise RosPpoError(f"the Gazebo server did not {what} within {self._patience:g} s")
