@@ -34,6 +34,13 @@ class ObservationSpec(_Frozen):
     def is_image(self) -> bool:
         return len(self.shape) == 3
 
+    def viewable(self, image: Array) -> Array:
+        """Return the newest frame of such an image as RGB bytes."""
+        frame = image[..., -(self.shape[-1] // self.frames) :]
+        if self.dtype != "uint8":
+            frame = (np.clip(frame, 0, 1) * 255).astype(np.uint8)
+        return np.array(frame if frame.shape[-1] == 3 else frame[..., :1].repeat(3, -1))
+
 
 class ActionSpec(_Frozen):
     """Continuous, between `low` and `high`; or (multi-)discrete, with `choices` in each dimension.
@@ -93,6 +100,10 @@ class Spec(_Frozen):
     @property
     def actor_observations(self) -> dict[str, ObservationSpec]:
         return {key: each for key, each in self.observations.items() if not each.critic_only}
+
+    @property
+    def first_camera(self) -> str | None:
+        return next((key for key, each in self.actor_observations.items() if each.is_image), None)
 
     def for_actor(self) -> Spec:
         """Return what one deployed robot needs: no team, and no critic-only observation."""

@@ -20,26 +20,49 @@ _DEPTHS = {"rollouts": 256, "weights": 256, "status": 4}
 Handler = Callable[[str, str, Any], None]
 
 
-def _topic(node: Any, name: str) -> str:
+def shared_topic(node: Any, name: str) -> str:
     return f"{node.settings.topic_prefix.rstrip('/')}/{name}"
 
 
 class Outlet:
     """Sends messages on one of the shared topics."""
 
-    def __init__(self, node: Any, name: str, identity: str, latched_pieces: int = 0) -> None:
-        qos = QoSProfile(depth=latched_pieces or _DEPTHS[name])
-        if latched_pieces:
-            qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
-        self.publisher = node.create_publisher(UInt8MultiArray, _topic(node, name), qos)
+    def __init__(self, node: Any, name: str, identity: str) -> None:
+        self._node, self._topic = node, shared_topic(node, name)
+        self.publisher = self._first_publisher(name)
         self.bytes_sent = 0
         self._sender = Sender(identity)
 
     def send(self, run: str, message: Message, *, compress: bool = False) -> None:
         kind, payload = encode(message, compress=compress)
-        for piece in self._sender.pieces(kind, run, payload):
+        self._publish(self._sender.pieces(kind, run, payload))
+
+    def _first_publisher(self, name: str) -> Any:
+        return self._node.create_publisher(UInt8MultiArray, self._topic, _DEPTHS[name])
+
+    def _publish(self, pieces: list[bytes]) -> None:
+        for piece in pieces:
             self.publisher.publish(UInt8MultiArray(data=array.array("B", piece)))
             self.bytes_sent += len(piece)
+
+
+class LatchedOutlet(Outlet):
+    """Keeps exactly its last message for late subscribers, so its depth is that one's pieces."""
+
+    def _first_publisher(self, name: str) -> Any:
+        return None
+
+    def _publish(self, pieces: list[bytes]) -> None:
+        if self.publisher is None:
+            qos = QoSProfile(depth=len(pieces), durability=DurabilityPolicy.TRANSIENT_LOCAL)
+            self.publisher = self._node.create_publisher(UInt8MultiArray, self._topic, qos)
+        super()._publish(pieces)
+
+
+def count_refusal(refused: Counter[str], topic: str, error: RefusedError) -> None:
+    refused[error.reason] += 1
+    if refused[error.reason] == 1:
+        _log.warning("refused a message on %s (%s); more are counted", topic, error)
 
 
 class Inlet:
@@ -54,7 +77,7 @@ class Inlet:
             qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
         self._name, self._handler, self._refused = name, handler, refused
         self._receiver = Receiver()
-        node.create_subscription(UInt8MultiArray, _topic(node, name), self._receive, qos)
+        node.create_subscription(UInt8MultiArray, shared_topic(node, name), self._receive, qos)
 
     def _receive(self, piece: UInt8MultiArray) -> None:
         try:
@@ -63,9 +86,7 @@ class Inlet:
                     envelope.run, envelope.sender, decode(envelope.kind, envelope.payload)
                 )
         except RefusedError as error:
-            self._refused[error.reason] += 1
-            if self._refused[error.reason] == 1:
-                _log.warning("refused a message on %s (%s); more are counted", self._name, error)
+            count_refusal(self._refused, self._name, error)
 
 
 class RunFinished:

@@ -30,6 +30,7 @@ except ImportError:
 # Python handles signals only between waits, so this bounds the delay of a stop.
 _LONGEST_WAIT = 0.05
 _REPEAT_WAITING_SECONDS = 10.0
+_FROZEN_SECONDS = 1.0
 
 
 class BaseNode(Node):
@@ -91,7 +92,7 @@ class BaseNode(Node):
         self.create_service(Trigger, service, respond)
 
     def report(self, waiting_for: str | None, figures: dict[str, Any]) -> None:
-        """Publish `/diagnostics`, and log what the node has been waiting for. Call it each second."""
+        """Publish `/diagnostics`, and log what the node is waiting for. Call it each second."""
         last, next_log = self._waiting
         if waiting_for != last:  # A wait that is over by the next call is not worth a line.
             self._waiting = (waiting_for, 0.0)
@@ -141,6 +142,18 @@ class Every:
             return False
         self._next = now + self._seconds
         return True
+
+
+class ClockWatch:
+    """Notices that a simulated clock has stopped, which no timeout on that clock could."""
+
+    def __init__(self) -> None:
+        self._last, self._moved = 0.0, time.monotonic()
+
+    def frozen(self, now: float) -> bool:
+        if now != self._last:
+            self._last, self._moved = now, time.monotonic()
+        return time.monotonic() - self._moved > _FROZEN_SECONDS
 
 
 class _RosLogHandler(logging.Handler):

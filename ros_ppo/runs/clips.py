@@ -5,26 +5,13 @@ from __future__ import annotations
 import io
 from pathlib import Path
 
-import numpy as np
 from PIL import Image
 
 from ros_ppo.buffers import Rollout
 from ros_ppo.runs.files import write_atomically
-from ros_ppo.spec import Array, ObservationSpec, Spec
+from ros_ppo.spec import Array, Spec
 
 _MIN_FRAMES, _MAX_FRAMES = 10, 150
-
-
-def first_camera(spec: Spec) -> str | None:
-    return next((key for key, each in spec.actor_observations.items() if each.is_image), None)
-
-
-def viewable(image: Array, spec: ObservationSpec) -> Array:
-    """Return the newest frame of an image observation as RGB bytes."""
-    frame = image[..., -(spec.shape[-1] // spec.frames) :]
-    if spec.dtype != "uint8":
-        frame = (np.clip(frame, 0, 1) * 255).astype(np.uint8)
-    return np.array(frame if frame.shape[-1] == 3 else frame[..., :1].repeat(3, -1))
 
 
 class Clips:
@@ -32,7 +19,7 @@ class Clips:
 
     def __init__(self, run_dir: Path, spec: Spec, period: float) -> None:
         self._folder, self._period = run_dir / "clips", period
-        self._camera, self._spec = first_camera(spec), spec
+        self._camera, self._spec = spec.first_camera, spec
         self._source: str | None = None
         self._frames: list[Array] = []
         self._finished: list[Array] = []
@@ -61,7 +48,7 @@ class Clips:
             return
         spec = self._spec.observations[self._camera]
         first, *rest = (
-            Image.fromarray(viewable(frame, spec)).quantize(method=Image.Quantize.FASTOCTREE)
+            Image.fromarray(spec.viewable(frame)).quantize(method=Image.Quantize.FASTOCTREE)
             for frame in self._finished
         )
         file = io.BytesIO()

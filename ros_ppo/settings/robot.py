@@ -85,6 +85,8 @@ class ControlSettings(Group):
     """Commands a second."""
     sensor_timeout: Positive = 0.5
     """In real time, seconds of silence from a sensor after which the robot is stopped."""
+    command_latency: NonNegative = 0.0
+    """Seconds until a command reaches the base; earlier readings predate it. 0 is 0.2 periods."""
     max_latency: Positive = 1.0
     """Stamps older than this on arrival, in seconds, are put down to a clock offset."""
     assumed_latency: NonNegative = 0.05
@@ -180,6 +182,8 @@ class EpisodeSettings(Group):
     """With no reset, ask the operator after this many collisions in a row at an episode's start."""
     count: CountOrZero = 0
     """The `policy` node exits after this many episodes. 0 runs on."""
+    results_file: str = ""
+    """Where the `policy` node then writes its scores, as JSON."""
 
 
 class TeamSettings(Group):
@@ -227,6 +231,8 @@ class GuardSettings(Group):
 class GoalSettings(Group):
     """The `goal` node."""
 
+    enabled: bool = False
+    """Start it along with the collector or the policy."""
     pose: Source = Source(topic="odom")
     source: Literal["rviz", "list", "area"] = "area"
     """Where goals come from. One set in RViz, on `goal_pose`, is taken in any case."""

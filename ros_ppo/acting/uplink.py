@@ -1,0 +1,188 @@
+"""The collector's side of a run: it joins a learner, takes weights and sends segments."""
+
+from __future__ import annotations
+
+import logging
+import math
+import zlib
+from collections import deque
+from collections.abc import Callable
+
+import numpy as np
+
+from ros_ppo.acting.actor import Actor, with_weights
+from ros_ppo.acting.recorder import Recorder
+from ros_ppo.errors import RosPpoError
+from ros_ppo.experience import Outcome
+from ros_ppo.settings import Settings
+from ros_ppo.settings.robot import RewardSettings
+from ros_ppo.spec import Array, Arrays, Spec
+from ros_ppo.wire.framing import NO_RUN, RefusedError, new_identity
+from ros_ppo.wire.messages import Hello, Message, Segment, Status, Weights
+
+_log = logging.getLogger(__name__)
+_HELLO_SECONDS, _JOINING_HELLO_SECONDS = 0.5, 0.1
+_UNREACHABLE_SECONDS = 2.0
+_FREE_SECONDS = 10.0
+
+
+class Uplink:
+    """An `Agent` that explores for a learner. `clock` is wall time.
+
+    It follows only a learner whose status names this very collector, so recorded or foreign
+    messages cannot take it over. After 10 s without its learner it is free to join another run.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        name: str,
+        send: Callable[[str, Message], None],
+        clock: Callable[[], float],
+    ) -> None:
+        self.identity = new_identity()
+        self.status = Status(version=0)
+        self.recorder: Recorder | None = None
+        self.steps_discarded = 0
+        self._settings, self._name, self._send, self._clock = settings, name, send, clock
+        self._reward_weights = settings.reward
+        self._spec: Spec | None = None
+        self._run = self._recorded_run = NO_RUN
+        self._heard = self._greeted = -math.inf
+        self._offer: tuple[str, Weights] | None = None
+        self._held: deque[Segment] = deque()
+        self._segments_made = self._steps_made = 0
+
+    @property
+    def held_steps(self) -> int:
+        return sum(segment.steps for segment in self._held)
+
+    @property
+    def connected(self) -> bool:
+        recent = self._clock() - self._heard < _UNREACHABLE_SECONDS
+        return recent and self.identity in self.status.allowances
+
+    def on_status(self, run: str, _sender: str, status: Message) -> None:
+        if not isinstance(status, Status):
+            raise RefusedError("foreign")
+        if self.identity in status.refusals and (run == self._run or self._free):
+            raise RosPpoError(
+                f"the learner refused this collector: {status.refusals[self.identity]}"
+            )
+        if run != self._run:
+            if not self._free:
+                raise RefusedError("foreign", "a second learner is using this topic_prefix")
+            if self.identity not in status.allowances:
+                return
+            self._run = run
+        if status.reward_changes != self.status.reward_changes:
+            self.tune(status.reward_changes)
+        self.status, self._heard = status, self._clock()
+
+    def on_weights(self, run: str, _sender: str, weights: Message) -> None:
+        if not isinstance(weights, Weights) or (run != self._run and not self._free):
+            raise RefusedError("foreign", "weights from another run")
+        if run == self._recorded_run and weights.version < self.version:
+            raise RefusedError("repeated")
+        self._offer = (run, weights)  # Latched weights can come before the learner's status.
+
+    def tune(self, changes: dict[str, float]) -> None:
+        terms = {name.removeprefix("reward."): value for name, value in changes.items()}
+        self._reward_weights = RewardSettings(**{**self._reward_weights.model_dump(), **terms})
+
+    def missing(self, spec: Spec) -> str | None:
+        self._spec = spec
+        if self._run == NO_RUN:
+            return f"a learner on {self._settings.topic_prefix}"
+        if self.recorder is None or self._run != self._recorded_run:
+            self._start_recording(spec)
+        assert self.recorder is not None
+        paced = self._settings.lockstep and not self.recorder.mid_segment
+        if self.version < 0:
+            return "the learner's first weights"
+        allowed = self._next_segment < self.status.allowances.get(self.identity, 0)
+        if paced and not (allowed and self.version >= self.status.version):
+            return "the learner to catch up" if self.connected else "the learner to come back"
+        return None
+
+    def act(self, observation: Arrays) -> Array:
+        assert self.recorder is not None
+        if self.recorder.reward_weights is not self._reward_weights:
+            self.recorder.set_weights(self._reward_weights)
+        return self.recorder.act(observation)
+
+    def observe(self, outcome: Outcome) -> None:
+        assert self.recorder is not None
+        self.recorder.observe(outcome)
+
+    def interrupt(self) -> None:
+        if self.recorder:
+            self.recorder.interrupt()
+
+    def swap_weights(self) -> None:
+        """Load the newest weights. It takes milliseconds, so call it when no command is due."""
+        if not (self._offer and self.recorder and self._offer[0] == self._recorded_run):
+            return
+        weights, self._offer = self._offer[1], None
+        if weights.version == self.version:
+            return
+        try:
+            actor = Actor(with_weights(weights.graph, weights.tensors))
+            if differences := self.recorder.spec.for_actor().differences(actor.spec):
+                raise RosPpoError("; ".join(differences))
+        except Exception as error:  # ONNX and protobuf errors share no base class.
+            raise RefusedError("damaged", f"unusable weights: {error}") from None
+        self.recorder.set_actor(actor, weights.version)
+
+    def exchange(self, timing: Callable[[], dict[str, float]]) -> None:
+        """Send what is due: at most one segment, so that a backlog delays no command."""
+        while self.recorder and self.recorder.segments:
+            segment = self.recorder.segments.pop(0)
+            segment.number, segment.timing = self._segments_made, timing()
+            self._segments_made += 1
+            self._steps_made += segment.steps
+            self._held.append(segment)
+        while len(self._held) > 1 and self.held_steps > self._settings.rollout.backlog_steps:
+            self.steps_discarded += self._held.popleft().steps
+        if self._held and self.connected and self._run == self._recorded_run:
+            self._send(self._run, self._held.popleft())
+        interval = _HELLO_SECONDS if self.connected else _JOINING_HELLO_SECONDS
+        if self._clock() - self._greeted > interval:
+            self.greet()
+
+    def greet(self, *, leaving: bool = False) -> None:
+        if self._spec is None:
+            return
+        self._greeted = self._clock()
+        hello = Hello(
+            name=self._name,
+            spec=self._spec,
+            version=self.version,
+            steps_taken=self.recorder.steps if self.recorder else 0,
+            steps_sent=self._steps_made - self.held_steps,
+            segments_sent=self._segments_made - len(self._held),
+            leaving=leaving,
+        )
+        # The counts belong to the recorded run, and mean nothing to another.
+        ours = not self._free and self._run == self._recorded_run
+        self._send(self._run if ours else NO_RUN, hello)
+
+    @property
+    def _free(self) -> bool:
+        return self._clock() - self._heard > _FREE_SECONDS
+
+    @property
+    def version(self) -> int:
+        return self.recorder.version if self.recorder else -1
+
+    @property
+    def _next_segment(self) -> int:
+        return self._segments_made + (len(self.recorder.segments) if self.recorder else 0)
+
+    def _start_recording(self, spec: Spec) -> None:
+        # The name keeps a fleet with one seed from exploring in unison.
+        seed = [self._settings.seed, zlib.crc32(self._name.encode()), self.status.version]
+        self.recorder = Recorder(spec, spec.agents, self._settings, np.random.default_rng(seed))
+        self._recorded_run, self._segments_made, self._steps_made = self._run, 0, 0
+        self._held.clear()
+        _log.info("joined run %s", self._run)

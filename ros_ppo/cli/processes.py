@@ -1,0 +1,137 @@
+"""Runs nodes as processes, and leaves none behind."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from ros_ppo.deployment import NodePlan
+from ros_ppo.errors import RosPpoError
+
+_POLL_SECONDS = 0.1
+_EXIT_SECONDS = 60.0  # A learner first finishes its update.
+_LAST_STOP_SECONDS = 3.0
+_PR_SET_PDEATHSIG = 1
+# Those that command the robot go first, so that their last zero still reaches it.
+_STOP_ORDER = (("collector", "policy"), ("guard",), ("learner", "goal", "arena", "gazebo"))
+
+
+def node_command(plan: NodePlan, folder: Path) -> list[str]:
+    python = sys.executable
+    if plan.executable == "gazebo":
+        python = os.environ.get("ROS_PPO_GAZEBO_PYTHON") or python
+    command = [python, "-m", "ros_ppo", plan.executable, "--ros-args"]
+    command += [
+        "--params-file",
+        str(plan.write_parameters(folder)),
+        "-r",
+        f"__ns:={plan.namespace}",
+    ]
+    for old, new in plan.remappings:
+        command += ["-r", f"{old}:={new}"]
+    return command
+
+
+def run_nodes(
+    plans: Sequence[NodePlan],
+    environment: Mapping[str, str] = os.environ,
+    watch: Callable[[], None] = lambda: None,
+) -> None:
+    """Run until the learner or the policy is done, calling `watch` meanwhile.
+
+    Raises `RosPpoError` if a node fails, and `KeyboardInterrupt` on SIGINT, SIGTERM or SIGHUP.
+    """
+    signals: list[int] = []
+    handlers = {
+        number: signal.signal(number, lambda number, _: signals.append(number))
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    }
+    with tempfile.TemporaryDirectory(prefix="ros_ppo-") as folder:
+        group = _Group(Path(folder), environment)
+        try:
+            for plan in plans:
+                group.start(plan)
+            while not (signals or group.finished()):
+                watch()
+                time.sleep(_POLL_SECONDS)
+        finally:
+            group.stop()
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
+    watch()
+    if signals:
+        raise KeyboardInterrupt
+
+
+class _Group:
+    def __init__(self, folder: Path, environment: Mapping[str, str]) -> None:
+        self._folder, self._environment = folder, environment
+        self._running: list[tuple[NodePlan, subprocess.Popen[bytes]]] = []
+        self._first_exit: float | None = None
+
+    def start(self, plan: NodePlan) -> None:
+        command = node_command(plan, self._folder)
+        environment = {"RCUTILS_CONSOLE_OUTPUT_FORMAT": "[{name}] {message}", **self._environment}
+        if command[0] != sys.executable:  # Another environment's ROS wheels set their own paths.
+            for name in ("_ROS_WHEELS_BOOTSTRAP_COMPLETE", "LD_LIBRARY_PATH"):
+                environment.pop(name, None)
+        try:
+            process = subprocess.Popen(
+                command,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                start_new_session=True,  # So that Ctrl-C comes here, and they stop in order.
+                preexec_fn=_end_with_parent,
+            )
+        except OSError as error:
+            raise RosPpoError(f"cannot start the {plan.executable} node: {error}") from None
+        self._running.append((plan, process))
+
+    def finished(self) -> bool:
+        """Return whether the job is done. Raises if a node has ended that should not have."""
+        ended = [(plan, p.returncode) for plan, p in self._running if p.poll() is not None]
+        if any(plan.executable in ("learner", "policy") and not code for plan, code in ended):
+            return True
+        for plan, code in ended:
+            if plan.executable == "guard":
+                self._stop(_STOP_ORDER[0])
+                if code:  # It sent no last zero, so a new one does.
+                    self.start(plan)
+                    time.sleep(_LAST_STOP_SECONDS)
+            if code:
+                cause = signal.Signals(-code).name if code < 0 else f"status {code}"
+                raise RosPpoError(f"the {plan.executable} node ended with {cause}")
+        if ended:  # At the end of a run, the others leave just before the learner.
+            self._first_exit = self._first_exit or time.monotonic()
+            if time.monotonic() - self._first_exit > 2 * _LAST_STOP_SECONDS:
+                if not any(plan.executable in ("learner", "policy") for plan, _ in self._running):
+                    return True
+                raise RosPpoError(f"the {ended[0][0].executable} node was stopped")
+        return False
+
+    def stop(self) -> None:
+        for executables in _STOP_ORDER:
+            self._stop(executables)
+
+    def _stop(self, executables: Sequence[str]) -> None:
+        processes = [process for plan, process in self._running if plan.executable in executables]
+        for process in processes:
+            process.terminate()
+            process.send_signal(signal.SIGCONT)
+        for process in processes:
+            try:
+                process.wait(_EXIT_SECONDS)
+            except subprocess.TimeoutExpired:
+                process.kill()
+                process.wait()
+
+
+def _end_with_parent() -> None:
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)

@@ -1,0 +1,74 @@
+"""Which nodes run for a job, and with what. `ros-ppo` and the launch files share this."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ros_ppo.settings import Settings
+from ros_ppo.settings.files import parameter_file_text, read_parameters
+from ros_ppo.settings.parameters import from_parameters
+
+
+@dataclass(frozen=True)
+class NodePlan:
+    executable: str
+    namespace: str
+    settings: Settings
+    use_sim_time: bool
+    remappings: list[tuple[str, str]] = field(default_factory=list)
+
+    def write_parameters(self, folder: Path) -> Path:
+        """Write the resolved parameters, in the form that rcl reads without surprises."""
+        path = folder / f"{self.executable}{self.namespace.replace('/', '-')}.yaml"
+        text = parameter_file_text(self.settings, use_sim_time=self.use_sim_time)
+        path.write_text(text, encoding="utf-8")
+        return path
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Parameter files, of which the later win, and overrides, which win over all."""
+
+    files: Sequence[str | Path] = ()
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+
+    def node(self, executable: str, namespace: str = "", **changes: Any) -> NodePlan:
+        namespace = "/" + "/".join(filter(None, namespace.split("/")))
+        name = f"{namespace.rstrip('/')}/{executable}"
+        parameters: dict[str, Any] = {}
+        for path in self.files:
+            parameters |= read_parameters(path, name)
+        parameters |= {**self.overrides, **changes}
+        use_sim_time = str(parameters.get("use_sim_time")).lower() == "true"
+        return NodePlan(executable, namespace, from_parameters(parameters), use_sim_time)
+
+
+def robot_nodes(sources: Sources, driver: str, namespace: str = "") -> list[NodePlan]:
+    """Return the `collector` or `policy`, with each robot's guard and goal node where it has one."""
+    plan = sources.node(driver, namespace)
+    settings, nodes = plan.settings, [plan]
+    for robot in settings.team.robots or ("",):
+        home = robot if robot.startswith("/") else f"{namespace}/{robot}"
+        if not settings.lockstep:
+            topic = settings.action.topic
+            topic = f"{robot}/{topic}" if robot and not topic.startswith("/") else topic
+            plan.remappings.append((topic, f"{topic}_raw"))
+            nodes.append(sources.node("guard", home))
+        if settings.goal.enabled:
+            nodes.append(sources.node("goal", home))
+    return nodes
+
+
+def simulated_nodes(
+    sources: Sources, simulator: str, driver: str, namespace: str = "", copies: int = 1
+) -> list[NodePlan]:
+    """Return `arena` or `gazebo` nodes, each with a seed, a namespace and a robot's nodes."""
+    nodes = []
+    for copy in range(copies):
+        home = f"{namespace}/sim_{copy}" if copies > 1 else namespace
+        seed = sources.node(simulator, home).settings.seed + copy
+        nodes += [sources.node(simulator, home, seed=seed), *robot_nodes(sources, driver, home)]
+    return nodes

@@ -1,0 +1,57 @@
+"""Keeps a simulation away from real robots: on this host, in a ROS domain of its own."""
+
+from __future__ import annotations
+
+import os
+import random
+import socket
+from collections.abc import Mapping
+
+from ros_ppo.errors import RosPpoError
+
+# Each of these can make DDS talk to other hosts, whatever the discovery range.
+_WAYS_OUT = (
+    "ROS_STATIC_PEERS",
+    "ROS_DISCOVERY_SERVER",
+    "ROS_SUPER_CLIENT",
+    "FASTRTPS_DEFAULT_PROFILES_FILE",
+    "FASTDDS_DEFAULT_PROFILES_FILE",
+    "CYCLONEDDS_URI",
+)
+_DOMAINS = range(40, 101)  # Higher ones overlap Linux's ephemeral ports.
+_claims: list[socket.socket] = []
+
+
+def simulation_environment(domain: int | None = None) -> dict[str, str]:
+    """Return this process's environment, made safe for simulated nodes."""
+    environment = {key: value for key, value in os.environ.items() if key not in _WAYS_OUT}
+    environment["ROS_DOMAIN_ID"] = str(_claim_domain() if domain is None else domain)
+    environment |= {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "GZ_IP": "127.0.0.1"}
+    if environment.get("ROS_DISTRO") == "humble":
+        environment["ROS_LOCALHOST_ONLY"] = "1"
+    return environment
+
+
+def how_to_join(environment: Mapping[str, str]) -> str:
+    names = ("ROS_DOMAIN_ID", "ROS_AUTOMATIC_DISCOVERY_RANGE", "ROS_LOCALHOST_ONLY")
+    exports = " ".join(f"{name}={environment[name]}" for name in names if name in environment)
+    return f"The simulation stays on this host. To look in from another shell: export {exports}"
+
+
+def _claim_domain() -> int:
+    """Take a domain that no node on this host is in, and hold it until this process ends."""
+    for domain in random.SystemRandom().sample(_DOMAINS, len(_DOMAINS)):
+        if str(domain) == os.environ.get("ROS_DOMAIN_ID"):
+            continue
+        claim = socket.socket(socket.AF_UNIX)
+        try:
+            claim.bind(f"\0ros_ppo.domain.{domain}")
+            for participant in range(8):  # The discovery ports that the RTPS standard gives.
+                with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
+                    probe.bind(("", 7410 + 250 * domain + 2 * participant))
+        except OSError:
+            claim.close()
+            continue
+        _claims.append(claim)
+        return domain
+    raise RosPpoError("every ROS domain is in use on this host: stop other simulations")

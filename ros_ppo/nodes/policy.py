@@ -1,0 +1,51 @@
+"""The policy node: drives the robot with an exported model, and learns nothing."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from ros_ppo.acting import Actor
+from ros_ppo.acting.deployed import DeployedPolicy, for_deployment
+from ros_ppo.errors import RosPpoError
+from ros_ppo.experience import Episode
+from ros_ppo.nodes.driving import DrivingNode
+from ros_ppo.nodes.runtime import run
+from ros_ppo.runs.files import write_atomically
+from ros_ppo.runs.scores import describe_evaluation, evaluation_scores
+
+
+class Policy(DrivingNode):
+    def __init__(self) -> None:
+        super().__init__("policy")
+        if not self.settings.model:
+            raise RosPpoError("set the parameter model to a file from `ros-ppo export`")
+        settings = for_deployment(self.settings)
+        self._policy = DeployedPolicy(Actor.load(settings.model), settings)
+        self._scored: list[Episode] = []
+        self.drive(settings, self._policy)
+
+    def tick(self) -> float:
+        wait, count = super().tick(), self.settings.episode.count
+        while self._policy.episodes:
+            episode = self._policy.episodes.pop(0)
+            if not count:
+                self.get_logger().info(f"{episode.ending} after {episode.length} steps")
+            elif episode.ending != "interrupted":  # That says nothing about the policy.
+                self._scored.append(episode)
+        if count and len(self._scored) >= count:
+            self._finish()
+        return wait
+
+    def _finish(self) -> None:
+        scores = evaluation_scores(self._scored)
+        if path := self.settings.episode.results_file:
+            write_atomically(Path(path).expanduser(), json.dumps(scores).encode())
+        else:
+            self.get_logger().info(describe_evaluation(scores))
+        self.done = True
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return run(Policy, argv)

@@ -1,0 +1,125 @@
+"""A robot's, or a team's, topics and services, as the episode state machine needs them."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+from std_msgs.msg import Empty as EmptyMessage
+from std_srvs.srv import Empty, Trigger
+
+from ros_ppo.nodes import applied
+from ros_ppo.nodes.commands import CommandOutput
+from ros_ppo.nodes.runtime import BaseNode
+from ros_ppo.nodes.topics import Estop, Follower, under
+from ros_ppo.settings import Settings
+from ros_ppo.spec import Array
+from ros_ppo.task.senses import Senses
+
+# Discovery is one-sided: the robot finds this node a little after this node has found it.
+_DISCOVERY_SECONDS = 0.3
+_LOOK_SECONDS, _LOOK_AGAIN_SECONDS = 0.05, 0.5
+
+
+class RosRobot:
+    def __init__(self, node: BaseNode, settings: Settings, clock: Callable[[], float]) -> None:
+        self._node, self._settings, self._clock = node, settings, clock
+        names = settings.team.robots or ("",)
+        self.team = [Senses(settings) for _ in names]
+        self._outputs = [CommandOutput(node, under(name, settings.action.topic)) for name in names]
+        self._followers: list[Follower] = []
+        self._estops: list[Estop] = []
+        for name, senses in zip(names, self.team, strict=True):
+            self._subscribe(name, senses)
+        simulated = settings.episode.reset == "service"
+        self._service = node.resolve_service_name(
+            under("", settings.episode.reset_service if simulated else "new_goal")
+        )
+        self._needs_service = simulated or settings.goal.enabled
+        self._client: Any = None
+        self._reply: Any = None
+        self._missing: str | None = "the graph"
+        self._complete_since = math.inf
+        self._next_look = 0.0
+        self._has_sent = False
+
+    def look(self) -> None:
+        """Follow changes in the graph. It is cheap to call often."""
+        now = time.monotonic()
+        if now < self._next_look:
+            return
+        for estop in self._estops:
+            estop.connect()
+        silent = [each.topic for each in self._followers if not each.connect()]
+        missing = [
+            f"a publisher on {', '.join(silent)}" if silent else None,
+            *(output.connect() for output in self._outputs),
+            self._connect_service(),
+        ]
+        self._missing = " and ".join(filter(None, missing)) or None
+        self._complete_since = math.inf if self._missing else min(self._complete_since, now)
+        self._next_look = now + (_LOOK_SECONDS if self._missing else _LOOK_AGAIN_SECONDS)
+
+    def missing(self) -> str | None:
+        settled = time.monotonic() - self._complete_since > _DISCOVERY_SECONDS
+        return None if settled else self._missing or "discovery to settle"
+
+    def send(self, commands: Array) -> float:
+        self._has_sent = True
+        for output, command in zip(self._outputs, commands, strict=True):
+            output.send(command)
+        return self._clock()
+
+    def stop_for_good(self) -> None:
+        for output in self._outputs if self._has_sent else ():
+            output.stop_for_good()
+
+    def request_reset(self) -> None:
+        """Call the reset service; or without one ask the goal node, if any, for a new goal."""
+        if self._reply is not None and not self._reply.done():
+            self._client.remove_pending_request(self._reply)
+        self._reply = None
+        if self._client and (self._needs_service or self._client.service_is_ready()):
+            self._reply = self._client.call_async(self._client.srv_type.Request())
+
+    def reset_result(self) -> bool | None:
+        if self._reply is None:
+            return True
+        return getattr(self._reply.result(), "success", True) if self._reply.done() else None
+
+    def _subscribe(self, name: str, senses: Senses) -> None:
+        node = self._node
+        for feed in senses.feeds.values():
+
+            def receive(message: Any, feed: Any = feed) -> None:
+                feed.receive(message, self._clock())
+
+            self._followers.append(Follower(node, feed.source, feed.usual_type, receive, name))
+        self._estops.append(Estop(node, lambda stop: setattr(senses, "estop", stop), name))
+        if self._settings.lockstep:
+            return
+
+        def on_applied(message: Any) -> None:
+            command, reason = applied.from_message(message)
+            senses.on_guard(reason, command)
+
+        node.create_subscription(applied.TYPE, under(name, applied.TOPIC), on_applied, 10)
+        changed = under(name, "goal_changed")
+        node.create_subscription(EmptyMessage, changed, lambda _: senses.on_goal_changed(), 10)
+
+    def _connect_service(self) -> str | None:
+        if self._client is None:
+            episode = self._settings.episode
+            kind = episode.reset_type if episode.reset == "service" else "trigger"
+            if kind == "auto":
+                offered = dict(self._node.get_service_names_and_types()).get(self._service, [])
+                known = {"std_srvs/srv/Trigger": "trigger", "std_srvs/srv/Empty": "empty"}
+                kind = next((known[each] for each in offered if each in known), kind)  # type: ignore[assignment]
+            if kind != "auto":
+                service_type = Trigger if kind == "trigger" else Empty
+                self._client = self._node.create_client(service_type, self._service)
+        if self._needs_service and not (self._client and self._client.service_is_ready()):
+            return f"a Trigger or Empty service {self._service} (see episode.reset)"
+        return None

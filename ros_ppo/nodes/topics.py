@@ -1,0 +1,105 @@
+"""Subscriptions that take their type and QoS from the publisher."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable
+from typing import Any
+
+from rclpy.exceptions import InvalidTopicNameException
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.validate_topic_name import validate_topic_name
+from std_msgs.msg import Bool
+
+from ros_ppo.errors import RosPpoError
+from ros_ppo.settings.robot import Source
+
+_DEPTH = 5
+
+
+def message_class(name: str) -> Any:
+    package, *_, kind = name.split("/") if "/" in name else (name, name)
+    try:
+        return getattr(importlib.import_module(f"{package}.msg"), kind)
+    except (ImportError, AttributeError):
+        raise RosPpoError(
+            f"cannot load the message type {name}: check it, and install and source {package}"
+        ) from None
+
+
+def under(namespace: str, name: str) -> str:
+    """Return a robot's topic or service name, relative to the node."""
+    try:
+        validate_topic_name(name)
+    except InvalidTopicNameException as error:
+        raise RosPpoError(f"{name!r} is no valid ROS name: {str(error).splitlines()[0]}") from None
+    return name if name.startswith("/") or not namespace else f"{namespace.rstrip('/')}/{name}"
+
+
+class Follower:
+    """Subscribes once a publisher appears, and again if it comes back with another QoS.
+
+    A reliable subscriber hears nothing from a best-effort camera, and a best-effort one loses
+    large frames that a reliable camera would resend. So neither fixed choice would do.
+    """
+
+    def __init__(
+        self,
+        node: Any,
+        source: Source,
+        usual_type: str,
+        callback: Callable[[Any], None],
+        namespace: str = "",
+    ) -> None:
+        self.topic: str = node.resolve_topic_name(under(namespace, source.topic))
+        self._node, self._source, self._callback = node, source, callback
+        compressed = self.topic.endswith(("/compressed", "/compressedDepth"))
+        self._usual_type = "sensor_msgs/msg/CompressedImage" if compressed else usual_type
+        self._subscription: Any = None
+        self._choice: tuple[str, bool] | None = None
+
+    def connect(self) -> bool:
+        """Look at the graph, and return whether there is something to hear."""
+        source, publishers = self._source, self._node.get_publishers_info_by_topic(self.topic)
+        if not publishers and source.qos == "auto":
+            return False
+        offered = [each.qos_profile.reliability for each in publishers]
+        best_effort = ReliabilityPolicy.BEST_EFFORT in offered
+        if source.qos != "auto":
+            best_effort = source.qos == "best_effort"
+        known = self._choice[0] if self._choice else self._usual_type
+        kind = source.message_type or (publishers[0].topic_type if publishers else known)
+        if (kind, best_effort) != self._choice:
+            if self._subscription:
+                self._node.destroy_subscription(self._subscription)
+            qos = best_effort_qos() if best_effort else _DEPTH
+            self._subscription = self._node.create_subscription(
+                message_class(kind), self.topic, self._callback, qos
+            )
+            self._choice = (kind, best_effort)
+        return True
+
+
+class Estop:
+    """Hears `estop` from any publisher: latched or not, reliable or not."""
+
+    def __init__(self, node: Any, callback: Callable[[bool], None], namespace: str = "") -> None:
+        self._node, self._topic = node, node.resolve_topic_name(under(namespace, "estop"))
+        self._callback = lambda message: callback(message.data)
+        self._hears_best_effort = False
+        latched = QoSProfile(depth=_DEPTH, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        for qos in (_DEPTH, latched):
+            node.create_subscription(Bool, self._topic, self._callback, qos)
+
+    def connect(self) -> bool:
+        publishers = self._node.get_publishers_info_by_topic(self._topic)
+        offered = [each.qos_profile.reliability for each in publishers]
+        if ReliabilityPolicy.BEST_EFFORT in offered and not self._hears_best_effort:
+            self._hears_best_effort = True
+            self._node.create_subscription(Bool, self._topic, self._callback, best_effort_qos())
+        return True
+
+
+def best_effort_qos(depth: int = _DEPTH) -> QoSProfile:
+    """Return a QoS that hears publishers of either reliability."""
+    return QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)

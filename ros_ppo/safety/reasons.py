@@ -1,0 +1,22 @@
+"""Why the guard's output differs from its input, as `guard/applied` spells it."""
+
+AS_ASKED = "as_asked"
+LIMITED = "limited"
+SILENT = "silent"
+INVALID = "invalid"
+TELEOP = "teleop"
+OBSTACLE = "obstacle"
+GEOFENCE = "geofence"
+
+# These are penalised and end the episode, as a collision does.
+CAUSED_BY_POLICY = (OBSTACLE, GEOFENCE)
+
+# These are not the policy's doing. Each comes with what ends it.
+HOLDS = {
+    "estop": "the emergency stop to be released (false on estop)",
+    "disarmed": "the guard to be armed (call guard/arm)",
+    "heartbeat": "the operator's heartbeat",
+    "battery": "the battery to be charged, and reported",
+    "scan_stale": "a scan to reach the guard",
+    "pose_stale": "a pose to reach the guard",
+}

@@ -1,0 +1,158 @@
+"""The episode state machine. It is given the time, and never sleeps."""
+
+from __future__ import annotations
+
+import logging
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+
+from ros_ppo.acting.team import add_team_state, with_team_state
+from ros_ppo.experience import Ending, Outcome
+from ros_ppo.settings import Settings
+from ros_ppo.spec import Array, Arrays, Spec
+from ros_ppo.task.senses import Senses, all_feeds
+
+_log = logging.getLogger(__name__)
+IDLE_SECONDS = 0.05
+
+
+class Robot(Protocol):
+    """The outside world, as the state machine needs it."""
+
+    def missing(self) -> str | None:
+        """Return what is not connected yet, if anything."""
+
+    def send(self, commands: Array) -> float:
+        """Send `[robot, size]` commands, and return the time at which they left."""
+
+    def request_reset(self) -> None: ...
+
+    def reset_result(self) -> bool | None:
+        """Return whether the last reset succeeded, or None while it has not replied."""
+
+
+class Agent(Protocol):
+    """Whoever decides."""
+
+    def missing(self, spec: Spec) -> str | None:
+        """Return what the agent needs before it can act, if anything."""
+
+    def act(self, observation: Arrays) -> Array: ...
+
+    def observe(self, outcome: Outcome) -> None: ...
+
+    def interrupt(self) -> None: ...
+
+
+class Driver(ABC):
+    """Takes one robot, or a team, through episodes. Subclasses say when a step is over.
+
+    Each state is a method that takes the time, and returns the seconds until it should run again.
+    """
+
+    def __init__(self, settings: Settings, team: list[Senses], robot: Robot, agent: Agent) -> None:
+        self.settings, self.team, self._robot, self._agent = settings, team, robot, agent
+        self.feeds = all_feeds(team)
+        self.waiting_for: str | None = None
+        self.interruptions: Counter[str] = Counter()
+        self.paused = False
+        self.commands_sent = 0
+        self._state: Callable[[float], float] = self._idle
+        self.spec: Spec | None = None
+        self._zeros = np.zeros((len(team), len(settings.action.low)))
+        self._active = np.zeros(len(team), bool)
+
+    def tick(self, now: float) -> float:
+        """Do all that is due, and return the seconds until more will be."""
+        while True:
+            state, self.waiting_for = self._state, None
+            wait = state(now)
+            if self._state == state:
+                return wait
+
+    def has_time_to_spare(self, now: float) -> bool:
+        """Return whether a few milliseconds of other work would delay no command."""
+        return True
+
+    def timing(self) -> dict[str, float]:
+        """Return figures on how well recent steps kept time."""
+        return {}
+
+    @abstractmethod
+    def _idle(self, now: float) -> float:
+        """The state between episodes."""
+
+    def _hold(self) -> str | None:
+        holds = (senses.hold for senses in self.team if senses.hold)
+        return next(holds, "the run to be resumed" if self.paused else None)
+
+    def _wait(self, what: str | None, seconds: float = IDLE_SECONDS) -> float:
+        self.waiting_for = what
+        return seconds
+
+    def _mark(self, commands: Array) -> None:
+        for senses, command in zip(self.team, commands, strict=True):
+            senses.commanded(command)
+
+    def _begin(self) -> None:
+        self.observation = self._joined([senses.begin() for senses in self.team])
+        self._active = np.ones(len(self.team), bool)
+        self._steps = 0
+        if self.spec is None:
+            spec = self.team[0].spec().model_copy(update={"agents": len(self.team)})
+            self.spec = with_team_state(spec) if self._shares_state else spec
+
+    def _agent_missing(self) -> str | None:
+        assert self.spec is not None
+        return self._agent.missing(self.spec)
+
+    def _command(self) -> float:
+        self.commands = np.where(self._active[:, None], self._agent.act(self.observation), 0.0)
+        self._mark(self.commands)
+        self.commands_sent += 1
+        return self._robot.send(self.commands)
+
+    def _finish_step(self, since: float = -np.inf, seconds: float | None = None) -> Ending | None:
+        """Tell the agent what its action led to. Return the ending, once all robots have one."""
+        steps = [senses.step(since, seconds) for senses in self.team]
+        active = self._active
+        endings = [
+            step.ending if playing else None for step, playing in zip(steps, active, strict=True)
+        ]
+        if "collision" in endings or "guard_stop" in endings:  # The team has failed.
+            endings = [
+                e or "interrupted" if a else None for e, a in zip(endings, active, strict=True)
+            ]
+        terms = np.array([step.reward_terms for step in steps]) * active[:, None]
+        if self.settings.team.shared_reward:
+            terms[active] = terms[active].mean(0)
+        self.observation = self._joined([step.observation for step in steps])
+        outcome = Outcome(self.observation, terms, endings, active)
+        if any(step.executed is not None for step in steps):
+            outcome.takeover = np.array([step.executed is not None for step in steps])
+            zero = self._zeros[0]
+            outcome.executed = np.array([zero if s.executed is None else s.executed for s in steps])
+        self._agent.observe(outcome)
+        self._steps += 1
+        self._active = active & [ending is None for ending in endings]
+        return None if self._active.any() else next(filter(None, endings))
+
+    def _interrupt(self, kind: str, cause: str) -> None:
+        """Truncate the episode at its last whole step."""
+        self.interruptions[kind] += 1
+        if (count := self.interruptions[kind]) & (count - 1) == 0:  # The 1st, 2nd, 4th, 8th...
+            _log.warning("the episode was interrupted (%s, %d so far): %s", kind, count, cause)
+        self._agent.interrupt()
+        self._state = self._idle
+
+    @property
+    def _shares_state(self) -> bool:
+        return len(self.team) > 1 and self.settings.team.centralized_critic
+
+    def _joined(self, observations: list[Arrays]) -> Arrays:
+        joined = {key: np.array([each[key] for each in observations]) for key in observations[0]}
+        return add_team_state(joined, len(self.team)) if self._shares_state else joined

@@ -1,0 +1,124 @@
+"""Camera messages to pixels. The only module that imports cv_bridge."""
+
+from __future__ import annotations
+
+import re
+from types import SimpleNamespace
+from typing import Any
+
+import cv2
+import numpy as np
+from cv_bridge import CvBridge
+
+from ros_ppo.errors import RosPpoError
+from ros_ppo.settings.robot import ObservationSettings
+from ros_ppo.spec import Array
+
+# encoding: (the same bytes under a name that every cv_bridge reads right, conversion to RGB)
+_ENCODINGS: dict[str, tuple[str, int | None]] = {
+    "rgb8": ("rgb8", None),
+    "bgr8": ("rgb8", cv2.COLOR_BGR2RGB),
+    "8UC3": ("rgb8", cv2.COLOR_BGR2RGB),
+    "rgba8": ("rgba8", cv2.COLOR_RGBA2RGB),
+    "bgra8": ("rgba8", cv2.COLOR_BGRA2RGB),
+    "8UC4": ("rgba8", cv2.COLOR_BGRA2RGB),
+    "mono8": ("mono8", None),
+    "8UC1": ("mono8", None),
+    "mono16": ("mono16", None),
+    "16UC1": ("mono16", None),
+    "32FC1": ("32FC1", None),
+    "yuv422": ("mono16", cv2.COLOR_YUV2RGB_UYVY),
+    "uyvy": ("mono16", cv2.COLOR_YUV2RGB_UYVY),
+    "yuv422_yuy2": ("mono16", cv2.COLOR_YUV2RGB_YUY2),
+    "yuyv": ("mono16", cv2.COLOR_YUV2RGB_YUY2),
+    # OpenCV names a Bayer pattern after its second row, and ROS after its first.
+    **{
+        f"bayer_{ros}{bits}": (f"mono{bits}", getattr(cv2, f"COLOR_Bayer{opencv}2RGB"))
+        for ros, opencv in {"rggb": "BG", "bggr": "RG", "gbrg": "GR", "grbg": "GB"}.items()
+        for bits in (8, 16)
+    },
+}
+_PIXEL_BYTES = {"rgb8": 3, "rgba8": 4, "mono8": 1, "mono16": 2, "32FC1": 4}
+_YUV = (cv2.COLOR_YUV2RGB_UYVY, cv2.COLOR_YUV2RGB_YUY2)
+_DEPTH_HEADER_BYTES = 12
+_bridge = CvBridge()
+cv2.setNumThreads(1)
+
+
+def read_image(message: Any, settings: ObservationSettings) -> Array:
+    """Return uint8 `[height, width, 3]` RGB, or one channel if `grayscale`."""
+    pixels = decode(message)
+    if pixels.dtype == np.float32 or getattr(message, "encoding", "") == "16UC1":
+        raise RosPpoError("this is a depth image: set the observation's type to depth")
+    pixels = _resized(pixels, settings)
+    if pixels.dtype == np.uint16:
+        pixels = (pixels >> 8).astype(np.uint8)
+    if not settings.grayscale:
+        return pixels if pixels.ndim == 3 else cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
+    return (pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))[..., None]
+
+
+def read_depth(message: Any, settings: ObservationSettings) -> Array:
+    """Return float32 `[height, width, 1]`, as a share of `max_range`. No reading counts as far."""
+    pixels = decode(message)
+    if pixels.ndim != 2 or pixels.dtype == np.uint8:
+        raise RosPpoError("this is no depth image (16UC1 or 32FC1): set its type to image")
+    metres = pixels.astype(np.float32) / (1000 if pixels.dtype == np.uint16 else 1)
+    share = np.where(np.isnan(metres) | (metres == 0), 1, metres / settings.max_range)
+    return _resized(np.clip(share, 0, 1).astype(np.float32), settings)[..., None]
+
+
+def decode(message: Any) -> Array:
+    """Return `[height, width, 3]` RGB, or `[height, width]` in the camera's own depth."""
+    if not hasattr(message, "encoding") and not hasattr(message, "format"):
+        raise RosPpoError(f"a {type(message).__name__} is no image")
+    try:
+        return _decompress(message) if hasattr(message, "format") else _unpack(message)
+    except cv2.error as error:
+        raise RosPpoError(f"OpenCV cannot decode the frame: {error.err}") from None
+
+
+def _unpack(message: Any) -> Array:
+    if message.encoding not in _ENCODINGS:
+        raise RosPpoError(f"the encoding {message.encoding!r} is none of {', '.join(_ENCODINGS)}")
+    label, conversion = _ENCODINGS[message.encoding]
+    height, width, data = message.height, message.width, np.frombuffer(message.data, np.uint8)
+    row = width * _PIXEL_BYTES[label]
+    if not height * row or message.step < row or len(data) != height * message.step:
+        raise RosPpoError(
+            f"the frame has {len(data)} bytes, but its header says {width}x{height} "
+            f"{message.encoding} with step {message.step}"
+        )
+    # cv_bridge misreads padded rows and big-endian data, so it is given neither.
+    data = np.ascontiguousarray(data.reshape(height, -1)[:, :row])
+    if message.is_bigendian and label in ("mono16", "32FC1") and conversion not in _YUV:
+        data = data.view(f"u{_PIXEL_BYTES[label]}").byteswap().view(np.uint8)
+    plain = SimpleNamespace(
+        height=height, width=width, encoding=label, is_bigendian=0, step=row, data=data.ravel()
+    )
+    pixels: Array = _bridge.imgmsg_to_cv2(plain, "passthrough")
+    if conversion in _YUV:
+        pixels = pixels.view(np.uint8).reshape(height, width, 2)
+    return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
+
+
+def _decompress(message: Any) -> Array:
+    data = np.frombuffer(message.data, np.uint8)
+    depth = "compressedDepth" in message.format
+    pixels = cv2.imdecode(data[_DEPTH_HEADER_BYTES if depth else 0 :], cv2.IMREAD_UNCHANGED)
+    if pixels is None:
+        raise RosPpoError(f"the frame is not the {message.format!r} that it claims to be")
+    if depth and message.format.startswith("32FC1"):  # Sent as quantised inverse depth.
+        scale, offset = data[4:_DEPTH_HEADER_BYTES].view("<f4")
+        return np.where(pixels > 0, scale / (pixels.astype(np.float32) - offset), np.float32("nan"))
+    if pixels.ndim == 3:
+        return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
+    bayer = re.match(r"bayer_\w+", message.format)
+    conversion = _ENCODINGS.get(bayer[0], ("", None))[1] if bayer else None
+    return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
+
+
+def _resized(pixels: Array, settings: ObservationSettings) -> Array:
+    if pixels.shape[:2] == (settings.height, settings.width):
+        return pixels
+    return cv2.resize(pixels, (settings.width, settings.height), interpolation=cv2.INTER_AREA)

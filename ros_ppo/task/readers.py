@@ -1,0 +1,71 @@
+"""One function for each type of observation, from a message to an array."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ros_ppo.errors import RosPpoError
+from ros_ppo.settings.robot import CollisionSettings, ObservationSettings
+from ros_ppo.spec import Array
+from ros_ppo.task.fields import number, numbers, pose_of, scan_of
+from ros_ppo.task.images import read_depth, read_image
+
+
+def read_scan(message: Any, settings: ObservationSettings) -> Array:
+    """Return the nearest return in each sector, as a share of `max_range`."""
+    _, ranges = scan_of(message)
+    if not len(ranges):
+        raise RosPpoError("the scan is empty")
+    nearest = np.minimum.reduceat(ranges, np.arange(settings.beams) * len(ranges) // settings.beams)
+    return np.minimum(nearest / settings.max_range, 1).astype(np.float32)
+
+
+def read_odometry(message: Any, _: ObservationSettings) -> Array:
+    """Return x, y, the cosine and sine of the heading, and the x, y and angular speeds."""
+    (x, y, yaw), twist = pose_of(message), message.twist.twist
+    speeds = twist.linear.x, twist.linear.y, twist.angular.z
+    return np.array([x, y, math.cos(yaw), math.sin(yaw), *speeds], np.float32)
+
+
+def read_joints(message: Any, settings: ObservationSettings) -> Array:
+    """Return positions, then velocities, by name: publishers may list joints in any order."""
+    names = list(message.name)
+    wanted = settings.joints or sorted(names)
+    if missing := [name for name in wanted if name not in names]:
+        raise RosPpoError(f"the joint {missing[0]} is not among {', '.join(names)}")
+    order = [names.index(name) for name in wanted]
+    parts = [part for part in (message.position, message.velocity) if len(part)]
+    if not parts or any(len(part) != len(names) for part in parts):
+        raise RosPpoError("position and velocity must each be empty or have an entry for each name")
+    return np.concatenate([np.asarray(part, np.float32)[order] for part in parts])
+
+
+def read_field(message: Any, settings: ObservationSettings) -> Array:
+    return numbers(message, settings.field)
+
+
+class Reader(NamedTuple):
+    read: Callable[[Any, ObservationSettings], Array]
+    usual_type: str
+
+
+READERS = {
+    "image": Reader(read_image, "sensor_msgs/msg/Image"),
+    "depth": Reader(read_depth, "sensor_msgs/msg/Image"),
+    "scan": Reader(read_scan, "sensor_msgs/msg/LaserScan"),
+    "odometry": Reader(read_odometry, "nav_msgs/msg/Odometry"),
+    "joints": Reader(read_joints, "sensor_msgs/msg/JointState"),
+    "field": Reader(read_field, "std_msgs/msg/Float32"),
+}
+
+
+def collided(message: Any, settings: CollisionSettings) -> bool:
+    if hasattr(message, "ranges"):
+        return bool((scan_of(message)[1] < settings.distance).any())
+    if hasattr(message, "detections"):
+        return any(each.type in settings.hazard_types for each in message.detections)
+    return bool(number(message, settings.field))

@@ -1,0 +1,219 @@
+"""Episodes with a robot whose world does not wait."""
+
+from __future__ import annotations
+
+import logging
+import math
+from collections import deque
+
+import numpy as np
+
+from ros_ppo.experience import Ending
+from ros_ppo.settings import Settings
+from ros_ppo.spec import Array
+from ros_ppo.task.episodes import Agent, Driver, Robot
+from ros_ppo.task.recovery import Recovery
+from ros_ppo.task.senses import InvalidReadingError, Senses
+
+_log = logging.getLogger(__name__)
+# In periods. A command is repeated before the guard could take the silence for a fault.
+REPEAT_AFTER = 1.25
+_SHORTEST_STEP, _LATE = 0.9, 0.5
+_RETRY_SECONDS = 1.0
+
+
+class RealtimeDriver(Driver):
+    """A step lasts one period, or until every sensor has a reading captured after its command.
+
+    While a step is stretched like that, its command is repeated.
+    """
+
+    def __init__(self, settings: Settings, team: list[Senses], robot: Robot, agent: Agent) -> None:
+        super().__init__(settings, team, robot, agent)
+        self._period = settings.period
+        self._command_latency = settings.control.command_latency or 0.2 * self._period
+        self._recovery = Recovery(settings)
+        self._moves: list[tuple[Array, float]] = []
+        self._moving = self._go_ahead = False
+        self._lags: deque[tuple[float, float]] = deque(maxlen=settings.rollout.segment_steps)
+        self._now = self._last_sent = -math.inf
+
+    def tick(self, now: float) -> float:
+        if now < self._now:
+            self.clock_fault("the clock jumped back")
+        self._now = now
+        return super().tick(now)
+
+    def clock_fault(self, cause: str) -> None:
+        """Stop, and forget every time noted so far."""
+        if self._state != self._idle:
+            self._abort("clock", cause)
+        self._last_sent = -math.inf
+        for feed in self.feeds:
+            feed.forget()
+
+    def go_ahead(self) -> bool:
+        """Take the operator's word that an episode may begin. Return whether it was awaited."""
+        self._go_ahead = self._state == self._awaiting_operator
+        return self._go_ahead
+
+    def has_time_to_spare(self, now: float) -> bool:
+        # Just after a command is the best moment there is, even if the clock is racing.
+        just_sent = self._now <= self._last_sent
+        return self._state != self._stepping or just_sent or self._due - now > self._period / 2
+
+    def timing(self) -> dict[str, float]:
+        seconds, lateness = np.array(self._lags or [(self._period, 0.0)]).T
+        return {
+            "step_seconds": float(seconds.mean()),
+            "late_command_rate": float((lateness > _LATE * self._period).mean()),
+            "sensor_latency": max((feed.latency for feed in self.feeds), default=0.0),
+        }
+
+    def _idle(self, now: float) -> float:
+        if missing := self._hold() or self._robot.missing():
+            return self._wait(missing)
+        mode, self._since = self.settings.episode.reset, now
+        if mode == "operator" or (mode == "none" and self._recovery.stuck):
+            stuck = "the robot seems stuck: free it" if self._recovery.stuck else "place the robot"
+            _log.warning("%s, then call the go_ahead service", stuck)
+            self._go_ahead, self._state = False, self._awaiting_operator
+        elif self._moves:
+            self._state = self._recovering
+        else:
+            self._reset(now)
+        return 0.0
+
+    def _awaiting_operator(self, now: float) -> float:
+        if self._go_ahead and not self._hold():
+            self._recovery.failures = 0
+            self._reset(now)
+        return self._wait(self._hold() or "the operator to call go_ahead")
+
+    def _recovering(self, now: float) -> float:
+        if self._stopped(now):
+            return 0.0
+        while self._moves and now - self._since >= self._moves[0][1]:
+            self._since += self._moves.pop(0)[1]
+        if not self._moves:
+            self._stop()
+            self._reset(now)
+            return 0.0
+        command, seconds = self._moves[0]
+        if now - self._last_sent >= self._period:
+            try:
+                self.team[0].check()
+            except InvalidReadingError as error:
+                self._abort("invalid_reading", str(error))
+                return 0.0
+            self._moving, self._last_sent = True, self._robot.send(command[None])
+        return min(self._last_sent + self._period, self._since + seconds) - now
+
+    def _reset(self, now: float) -> None:
+        self._robot.request_reset()
+        self._since, self._state = now, self._resetting
+
+    def _resetting(self, now: float) -> float:
+        result, episode = self._robot.reset_result(), self.settings.episode
+        if result:
+            self._start = self._fresh_after = now + episode.settle_time
+            self._state = self._starting
+        elif now - self._since > (episode.reset_timeout if result is None else _RETRY_SECONDS):
+            self._abort("reset_failed", "the reset, or the new goal, failed or did not reply")
+        return self._wait("the reset, or the new goal, to succeed")
+
+    def _starting(self, now: float) -> float:
+        if missing := self._hold():
+            return self._wait(missing)
+        if late := self._not_fresh() or self._silent(now):
+            return self._wait(f"a message on {', '.join(late)}")
+        if now < self._fresh_after:
+            return self._fresh_after - now
+        try:
+            self._begin()
+        except InvalidReadingError as error:
+            missing = f"a valid reading ({error})"
+        if missing := missing or self._agent_missing():
+            self._fresh_after = now + self._period
+            return self._wait(missing)
+        self._grid = now
+        self._send(now)
+        self._state = self._stepping
+        return 0.0
+
+    def _stepping(self, now: float) -> float:
+        if self._stopped(now):
+            return 0.0
+        if now < self._due:
+            return self._due - now
+        if late := self._not_fresh():
+            return self._stretch(now, late)
+        ready = max(self._due, *(feed.arrived for feed in self.feeds if feed.sensor), -math.inf)
+        began = self._sent
+        try:
+            ending = self._finish_step(self._start, now - began)
+        except InvalidReadingError as error:
+            self._abort("invalid_reading", str(error))
+            return 0.0
+        if ending:
+            self._end(ending)
+        elif missing := self._agent_missing():
+            self._abort("agent", f"waiting for {missing}")
+        else:
+            self._send(now)
+            self._lags.append((self._sent - began, self._sent - ready))
+        return self._due - now
+
+    def _stretch(self, now: float, late: list[str]) -> float:
+        control = self.settings.control
+        if now - self._due > control.max_latency + control.sensor_timeout:
+            self._abort("sensor_gap", f"the stamps on {', '.join(late)} fall behind")
+        elif now - self._last_sent >= REPEAT_AFTER * self._period:
+            self._last_sent = self._robot.send(self.commands)
+        return self._last_sent + REPEAT_AFTER * self._period - now
+
+    def _send(self, now: float) -> None:
+        self._moving = True
+        self._sent = self._last_sent = self._command()
+        self._fresh_after = self._sent + self._command_latency
+        # A delay is made up for a little at a time, which keeps the steps in phase with a camera
+        # that runs at the control rate.
+        self._grid = max(self._grid + self._period, now + _LATE * self._period)
+        self._due = max(self._grid, now + _SHORTEST_STEP * self._period)
+
+    def _not_fresh(self) -> list[str]:
+        sensors = (feed for feed in self.feeds if feed.sensor)
+        return [feed.source.topic for feed in sensors if feed.captured < self._fresh_after]
+
+    def _silent(self, now: float) -> list[str]:
+        # Collisions may be published only when they happen, but a scan never is.
+        return [
+            feed.source.topic
+            for feed in self.feeds
+            if (feed.sensor or hasattr(feed.message, "ranges"))
+            and now - feed.arrived > self.settings.control.sensor_timeout
+        ]
+
+    def _stopped(self, now: float) -> bool:
+        """Stop the robot if it must not move, and say whether it must not."""
+        if hold := self._hold():
+            self._abort("hold", f"waiting for {hold}")
+        elif silent := self._silent(now):
+            self._abort("sensor_gap", f"no message on {', '.join(silent)}")
+        return self._state == self._idle
+
+    def _end(self, ending: Ending) -> None:
+        self._stop()
+        if self.settings.episode.reset == "none":
+            self._moves = self._recovery.plan(ending, self._steps)
+        self._state = self._idle
+
+    def _abort(self, kind: str, cause: str) -> None:
+        self._stop()
+        self._moves = []
+        self._interrupt(kind, cause)
+
+    def _stop(self) -> None:
+        if self._moving:
+            self._moving = False
+            self._robot.send(self._zeros)

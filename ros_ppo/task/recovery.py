@@ -1,0 +1,50 @@
+"""What a robot with no reset does between episodes."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ros_ppo.experience import Ending
+from ros_ppo.settings import Settings
+from ros_ppo.spec import Array
+
+_BACKING_SPEED = 0.1
+_STUCK_STEPS = 3
+
+
+def backing_speed(settings: Settings) -> float:
+    """Return the speed at which the robot reverses, which the guard must allow."""
+    if settings.episode.reset != "none" or not settings.episode.back_away:
+        return 0.0
+    return min(_BACKING_SPEED, max(abs(settings.action.low[0]), abs(settings.action.high[0])))
+
+
+class Recovery:
+    """Plans the moves after an episode, and notices when they do not free the robot."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._rng = np.random.default_rng(settings.seed)
+        self.failures = 0
+
+    @property
+    def stuck(self) -> bool:
+        return self.failures >= self._settings.episode.stuck_after
+
+    def plan(self, ending: Ending | None, steps: int) -> list[tuple[Array, float]]:
+        """Return commands, each with its seconds: back away from a collision, then turn."""
+        blocked = ending in ("collision", "guard_stop")
+        if ending != "interrupted":
+            self.failures = self.failures + 1 if blocked and steps <= _STUCK_STEPS else 0
+        if self.stuck or not (blocked or ending == "timeout"):
+            return []
+        action, moves = self._settings.action, []
+        back, turn = np.zeros((2, len(action.low)))
+        if blocked and (speed := backing_speed(self._settings)):
+            back[0] = -speed
+            moves.append((back, self._settings.episode.back_away / speed))
+        turn[-1] = self._rng.choice([rate for rate in (action.low[-1], action.high[-1]) if rate])
+        moves.append((turn, self._rng.uniform(math.pi / 4, math.pi) / abs(turn[-1])))
+        return moves

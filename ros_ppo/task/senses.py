@@ -1,0 +1,213 @@
+"""One robot's topics as observations and rewards."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from ros_ppo.errors import RosPpoError
+from ros_ppo.experience import Ending
+from ros_ppo.safety.reasons import CAUSED_BY_POLICY, HOLDS, TELEOP
+from ros_ppo.settings import Settings
+from ros_ppo.settings.robot import Source
+from ros_ppo.spec import Array, Arrays, ObservationSpec, Spec
+from ros_ppo.task.custom import Transition, Verdict, load_function
+from ros_ppo.task.feeds import Feed
+from ros_ppo.task.fields import number
+from ros_ppo.task.readers import READERS, collided
+from ros_ppo.task.reward import navigation_verdict, reward_terms
+
+T = TypeVar("T")
+_FLOAT, _BOOL = "std_msgs/msg/Float32", "std_msgs/msg/Bool"
+
+
+class InvalidReadingError(RosPpoError):
+    """A message that must not be acted on."""
+
+
+class Step(NamedTuple):
+    """`executed` is the operator's command, if one took over."""
+
+    observation: Arrays
+    reward_terms: Array
+    ending: Ending | None
+    executed: Array | None
+
+
+class Senses:
+    """Give `feeds[topic]` the messages. Call `begin`, then `commanded` and `step` in turn."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.feeds: dict[str, Feed] = {}
+        self.estop = False
+        self._observed = settings.enabled_observations
+        self._action = settings.action.spec()
+        for each in self._observed.values():
+            if each.type in READERS:
+                self._feed(each, READERS[each.type].usual_type, sensor=True)
+        self._distance_feed = self._feed(settings.distance, _FLOAT, sensor=True)
+        collision = settings.collision if settings.collision.enabled else Source()
+        self._collision_feed = self._feed(collision, _BOOL)
+        self._reward_feed = self._feed(settings.task.reward, _FLOAT)
+        self._done_feed = self._feed(settings.task.done, _BOOL)
+        self._function = load_function(settings.task.function) if settings.task.function else None
+        self._shapes: dict[str, tuple[int, ...]] = {}
+        self._guard_reason = ""
+        self._goal_changes = 0
+        self.commanded(np.zeros(len(settings.action.low)))
+
+    @property
+    def hold(self) -> str | None:
+        """What must happen before the robot may move, if anything."""
+        return HOLDS["estop"] if self.estop else HOLDS.get(self._guard_reason)
+
+    def on_guard(self, reason: str, applied: Array) -> None:
+        self._guard_reason = reason
+        self._stopped_by_guard |= reason in CAUSED_BY_POLICY
+        if reason == TELEOP:
+            self._taken_over.append(applied)
+
+    def on_goal_changed(self) -> None:
+        # Two steps, since the new distance and this news travel on separate topics.
+        self._goal_changes = 2
+
+    def commanded(self, command: Array) -> None:
+        """Note that a command, or a reset, is about to be sent."""
+        self._command = command
+        self._stopped_by_guard = False
+        self._taken_over: deque[Array] = deque(maxlen=100)
+        for feed in self.feeds.values():
+            feed.mark()
+
+    def begin(self) -> Arrays:
+        """Return an episode's first observation. Raises `InvalidReadingError`."""
+        readings = self._read(np.zeros_like(self._command))
+        self._distance = self._read_distance()
+        self._history = {
+            key: deque([reading] * self._observed[key].frames, self._observed[key].frames)
+            for key, reading in readings.items()
+        }
+        self._steps = self._goal_changes = 0
+        self._observation = self._stacked()
+        return self._observation
+
+    def step(self, since: float = -math.inf, seconds: float | None = None) -> Step:
+        """Judge the last command, sent `seconds` ago. Events from before `since` are ignored."""
+        executed = np.mean(self._taken_over, 0) if self._taken_over else None
+        command = self._command if executed is None else executed
+        readings, distance = self._read(command), self._read_distance()
+        hit = self._events(
+            self._collision_feed, since, lambda m: collided(m, self.settings.collision)
+        )
+        for key, reading in readings.items():
+            self._history[key].append(reading)
+        before, self._observation = self._observation, self._stacked()
+        self._steps += 1
+
+        previous = None if self._goal_changes else self._distance
+        self._distance, self._goal_changes = distance, max(self._goal_changes - 1, 0)
+        failed = any(hit) or self._stopped_by_guard
+        terms, ending = navigation_verdict(self.settings, previous, distance, failed, seconds)
+        if failed and not any(hit):
+            ending = "guard_stop"
+        verdict = self._custom(Transition(before, command, self._observation, self._steps), since)
+        won = verdict.success and not ending
+        terms += reward_terms(custom=verdict.reward, success=won)
+        if not ending and (won or verdict.done):
+            ending = "success" if won else "done"
+        if not ending and self._steps >= self.settings.episode.max_steps:
+            ending = "timeout"
+        return Step(self._observation, terms, ending, executed)
+
+    def check(self) -> None:
+        """Raise `InvalidReadingError` unless the latest messages could be acted on."""
+        self._read(self._command)
+        self._read_distance()
+
+    def spec(self) -> Spec:
+        """Return the spec. Vector sizes come from the messages, so `begin` comes first."""
+        observations = {
+            key: ObservationSpec.model_validate(
+                {
+                    "shape": array.shape,
+                    "dtype": str(array.dtype),
+                    "frames": self._observed[key].frames,
+                    "critic_only": self._observed[key].critic_only,
+                }
+            )
+            for key, array in self._observation.items()
+        }
+        return Spec(observations=observations, action=self._action)
+
+    def _feed(self, source: Source, usual_type: str, *, sensor: bool = False) -> Feed | None:
+        if not source.topic:
+            return None
+        feed = self.feeds.setdefault(source.topic, Feed(source, usual_type, self.settings.control))
+        if source.qos != "auto" or source.message_type:
+            feed.source = source
+        feed.sensor |= sensor
+        feed.events |= not sensor
+        return feed
+
+    def _read(self, command: Array) -> Arrays:
+        readings = {}
+        for key, each in self._observed.items():
+            if each.type == "last_action":
+                readings[key] = command.astype(np.float32)
+                continue
+            message = self.feeds[each.topic].message
+            reading = _reading(each.topic, READERS[each.type].read, message, each)
+            if self._shapes.setdefault(key, reading.shape) != reading.shape:
+                raise InvalidReadingError(
+                    f"{each.topic}: the shape changed from {self._shapes[key]} to {reading.shape}"
+                )
+            readings[key] = reading
+        return readings
+
+    def _read_distance(self) -> float | None:
+        if self._distance_feed is None:
+            return None
+        source = self.settings.distance
+        distance = _reading(source.topic, number, self._distance_feed.message, source.field)
+        if distance < 0:
+            raise InvalidReadingError(f"{source.topic}: the distance is negative, {distance:.3g}")
+        return distance
+
+    def _custom(self, transition: Transition, since: float) -> Verdict:
+        task = self.settings.task
+        rewards = self._events(self._reward_feed, since, lambda m: number(m, task.reward.field))
+        done = self._events(self._done_feed, since, lambda m: number(m, task.done.field))
+        verdict = self._function(transition) if self._function else Verdict()
+        reward = verdict.reward + sum(rewards) / max(len(rewards), 1)
+        return Verdict(reward, verdict.done or any(done), verdict.success)
+
+    @staticmethod
+    def _events(feed: Feed | None, since: float, read: Callable[[Any], T]) -> list[T]:
+        if feed is None:
+            return []
+        return [_reading(feed.source.topic, read, each) for each in feed.events_since(since)]
+
+    def _stacked(self) -> Arrays:
+        return {key: np.concatenate(frames, -1) for key, frames in self._history.items()}
+
+
+def _reading(topic: str, read: Callable[..., T], message: Any, *arguments: Any) -> T:
+    try:
+        reading = read(message, *arguments)
+    except RosPpoError as error:
+        raise InvalidReadingError(f"{topic}: {error}") from None
+    except AttributeError as error:
+        raise InvalidReadingError(f"{topic}: the wrong type of message ({error})") from None
+    array = np.asarray(reading)
+    if array.dtype.kind == "f" and not np.isfinite(array).all():
+        raise InvalidReadingError(f"{topic}: the reading is NaN or infinite")
+    return reading
+
+
+def all_feeds(robots: Iterable[Senses]) -> list[Feed]:
+    return [feed for robot in robots for feed in robot.feeds.values()]
