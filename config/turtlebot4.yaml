@@ -1,0 +1,44 @@
+# TurtleBot 4, undocked, learning to reach goals on a real floor.
+# Checked against its manual and the Create 3's; not run on the robot. docs/robot.md has the steps.
+# The robot stays still until `heartbeat` is being published and `guard/arm` has been called.
+# Under a discovery server, set ROS_SUPER_CLIENT=true, so that types and QoS can be detected.
+/**:
+  ros__parameters:
+    control:
+      rate_hz: 5.0                # a step waits for a new scan, so stay below the lidar's rate
+      sensor_timeout: 0.8
+
+    observations:
+      image.topic: oakd/rgb/preview/image_raw
+      goal_bearing:               # from the goal node, like goal_distance
+        topic: goal_bearing
+      scan:
+        type: scan
+        topic: scan
+
+    action:                       # Twist on Humble and TwistStamped on Jazzy, which is detected
+      low: [0.0, -1.0]
+      high: [0.25, 1.0]           # the base allows 0.306 m/s with its cliff safety on
+
+    collision:                    # needs irobot_create_msgs on the collector's host
+      topic: hazard_detection
+      hazard_types: [1, 2, 3, 4]  # bump, cliff, stall, wheel drop; 0 is only the backup limit
+
+    episode:
+      reset: none                 # back away, turn and take a new goal
+      back_away: 0.1              # the base has no rear cliff sensor, and reverses only a little
+      max_steps: 200
+
+    goal:
+      source: area
+      area: [-1.0, -1.0, 1.0, 1.0]  # free floor, in metres from where odometry started
+
+    guard:
+      start_disarmed: true
+      heartbeat_timeout: 1.0
+      command_timeout: 0.45       # just over two periods
+      stop_distance: 0.35         # from the lidar; the robot's radius is 0.175
+      scan_yaw: 1.5708            # the lidar is mounted a quarter turn to the left
+      max_acceleration: [0.9, 5.0]
+      geofence: [-1.5, -1.5, 1.5, 1.5]
+      min_battery: 0.2

@@ -1,0 +1,126 @@
+"""One self-contained HTML page about a run, or about several side by side."""
+
+from __future__ import annotations
+
+import base64
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from ros_ppo.errors import RosPpoError
+from ros_ppo.runs.directory import Row, read_rows, read_summary
+from ros_ppo.runs.files import write_atomically
+from ros_ppo.runs.report_charts import COLORS, draw_charts
+from ros_ppo.runs.scores import describe_evaluation
+from ros_ppo.settings import Settings
+from ros_ppo.settings.files import read_parameters
+
+
+@dataclass
+class _Run:
+    name: str
+    color: str
+    metrics: list[Row]
+    events: list[Row]
+    summary: Row
+    parameters: dict[str, Any]
+    clips: dict[str, str]
+
+    @classmethod
+    def read(cls, path: Path, name: str, color: str) -> _Run:
+        parameters = path / "params.yaml"
+        if not (parameters.exists() or (path / "metrics.jsonl").exists()):
+            raise RosPpoError(f"{path} holds no metrics.jsonl: is it a run directory?")
+        clips = {when: path / "clips" / f"{when}.gif" for when in ("early", "late")}
+        return cls(
+            name=name,
+            color=color,
+            metrics=read_rows(path / "metrics.jsonl"),
+            events=read_rows(path / "events.jsonl"),
+            summary=read_summary(path),
+            parameters=read_parameters(parameters) if parameters.exists() else {},
+            clips={
+                when: _data_address("image/gif", clip.read_bytes())
+                for when, clip in clips.items()
+                if clip.exists()
+            },
+        )
+
+    @property
+    def last(self) -> Row:
+        return self.metrics[-1] if self.metrics else {}
+
+    @property
+    def duration(self) -> timedelta:
+        return timedelta(seconds=round(self.last.get("wall_time", 0)))
+
+    @property
+    def state(self) -> str:
+        if not self.metrics:
+            return "no update yet"
+        if not self._summary_is_current:
+            return "in progress, or killed"
+        return "finished" if self.summary.get("finished") else "stopped early"
+
+    @property
+    def evaluation(self) -> str:
+        evaluated = self._summary_is_current and "eval_episodes" in self.summary
+        return describe_evaluation(self.summary) if evaluated else ""
+
+    @property
+    def _summary_is_current(self) -> bool:
+        # A resumed run still has the summary of its last stop.
+        return self.summary.get("step") == self.last.get("step")
+
+
+def write_report(run_dirs: Sequence[str | Path], output: str | Path | None = None) -> Path:
+    """Write the page, by default as `report.html` in the first run, and return its path."""
+    paths = list(dict.fromkeys(Path(each).expanduser().resolve() for each in run_dirs))
+    common = os.path.commonpath([path.parent for path in paths])
+    runs = [
+        _Run.read(path, os.path.relpath(path, common), COLORS[index % len(COLORS)])
+        for index, path in enumerate(paths)
+    ]
+    sections = {
+        section: [(title, _data_address("image/svg+xml", image)) for title, image in charts]
+        for section, charts in draw_charts([(run.color, run.metrics) for run in runs]).items()
+    }
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+    )
+    page = environment.get_template("report.html").render(
+        runs=runs, sections=sections, **_settings_tables(runs)
+    )
+    target = Path(output).expanduser() if output else paths[0] / "report.html"
+    write_atomically(target, page.encode(errors="replace"))
+    return target
+
+
+def _settings_tables(runs: list[_Run]) -> dict[str, dict[str, list[str]]]:
+    names = dict.fromkeys(name for run in runs for name in run.parameters)
+    every = {name: [_shown(run.parameters.get(name)) for run in runs] for name in names}
+    defaults = {"use_sim_time": False, **Settings().flat()}
+    if len(runs) > 1:
+        notable = {name: values for name, values in every.items() if len(set(values)) > 1}
+    else:
+        compared = {name: [*values, _shown(defaults.get(name))] for name, values in every.items()}
+        notable = {name: values for name, values in compared.items() if len(set(values)) > 1}
+    return {"every_setting": every, "notable_settings": notable}
+
+
+def _shown(value: Any) -> str:
+    # A parameter file has "" for an empty list.
+    return "" if value in (None, "", []) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _data_address(media_type: str, data: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(data).decode()}"

@@ -1,0 +1,85 @@
+import base64
+import re
+
+import pytest
+
+from ros_ppo.cli.main import main
+from ros_ppo.runs.directory import RunDirectory, write_summary
+from ros_ppo.runs.report_charts import COLORS
+from ros_ppo.settings import load_settings
+
+
+def make_run(path, updates=2, **parameters):
+    directory = RunDirectory(str(path))
+    directory.write_settings(load_settings(overrides=parameters))
+    for update in range(1, updates + 1):
+        figures = {"success_rate": update / 4, "episode_return": -1.5, "collision_rate": 0}
+        directory.add_metrics({"step": 1000 * update, "wall_time": 40.0 * update, **figures})
+    directory.close()
+    return path
+
+
+def report(*runs):
+    assert main(["report", *map(str, runs)]) == 0
+    return (runs[0] / "report.html").read_text()
+
+
+def notable_settings(page):
+    return re.findall(r"<tr><td><code>(.*?)</code>", page.split("<details>")[0])
+
+
+def test_a_run_in_progress_is_reported_from_its_whole_lines(tmp_path):
+    run = make_run(tmp_path / "run", seed=5)
+    with (run / "metrics.jsonl").open("a") as file:
+        file.write('{"step": 30')
+    (run / "clips").mkdir()
+    (run / "clips" / "early.gif").write_bytes(b"GIF89a")
+    page = report(run)
+    for cell in ("in progress, or killed", "2,000", "0:01:20", "50%", "-1.50"):
+        assert f"<td>{cell}</td>" in page
+    charts = re.findall(r'alt="Chart: (.*?)"', page)
+    assert charts == ["Success rate", "Episode return", "Success rate, by time"]
+    assert "data:image/gif;base64,R0lGODlh" in page
+    assert notable_settings(page) == ["seed"]
+    assert all(link.startswith("data:") for link in re.findall(r'(?:src|href)="(.*?)"', page))
+
+
+@pytest.mark.parametrize(
+    ("summary", "state"),
+    [
+        ({"step": 2000, "finished": True}, "finished"),
+        ({"step": 2000, "finished": False}, "stopped early"),
+        ({"step": 1000, "finished": True}, "in progress, or killed"),
+    ],
+)
+def test_the_state_follows_the_summary_unless_the_run_was_resumed(tmp_path, summary, state):
+    write_summary(make_run(tmp_path), summary)
+    assert f"<td>{state}</td>" in report(tmp_path)
+
+
+def test_runs_are_compared_with_the_settings_that_differ(tmp_path):
+    first = make_run(tmp_path / "a" / "run", seed=1, total_steps=5)
+    second = make_run(tmp_path / "b" / "run", seed=2, total_steps=5)
+    page = report(first, second)
+    assert notable_settings(page) == ["seed"]
+    assert "<title>ros_ppo: a/run, b/run</title>" in page
+    chart = base64.b64decode(re.search(r'svg\+xml;base64,(.*?)"', page)[1]).decode()
+    assert [color in chart for color in COLORS[:3]] == [True, True, False]
+
+
+def test_names_and_settings_stay_text(tmp_path):
+    run = make_run(tmp_path / "<b>{{ 1 }}", updates=0, init_from="<script>")
+    directory = RunDirectory(str(run))
+    directory.add_event(0, "warning", "<i>frozen</i>")
+    directory.close()
+    page = report(run)
+    assert not re.search("<(b|i|script)>", page)
+    for text in ("&lt;b&gt;{{ 1 }}", "&lt;script&gt;", "&lt;i&gt;frozen", "no update yet"):
+        assert text in page
+
+
+@pytest.mark.parametrize("command", ["report", "export"])
+def test_a_folder_with_no_run_is_refused_in_one_line(tmp_path, capsys, command):
+    assert main([command, str(tmp_path)]) == 1
+    assert re.fullmatch(r"error: .* is it a run directory\?\n", capsys.readouterr().err)
+    assert list(tmp_path.iterdir()) == []
