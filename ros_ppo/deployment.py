@@ -47,7 +47,7 @@ class Sources:
 
 
 def robot_nodes(sources: Sources, driver: str, namespace: str = "") -> list[NodePlan]:
-    """Return the `collector` or `policy`, with each robot's guard and goal node where it has one."""
+    """Return the `collector` or `policy`, with any guard and goal node of each robot."""
     plan = sources.node(driver, namespace)
     settings, nodes = plan.settings, [plan]
     for robot in settings.team.robots or ("",):

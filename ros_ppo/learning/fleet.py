@@ -150,7 +150,7 @@ class Fleet:
         return max(rollout.episodes or math.ceil(rollout.steps / rollout.segment_steps), len(self))
 
     def _advance(self, member: _Member, sent: int, taken: int, segments: int) -> None:
-        """Messages arrive in order, so whatever was sent before this one and is not here is lost."""
+        """Messages arrive in order, so what was sent before this one and is not here is lost."""
         taken = max(taken, sent, member.taken)
         self._ledger.collected += taken - member.taken
         self._ledger.lost += max(sent - member.position, 0)

@@ -42,6 +42,7 @@ class LearnerNode(BaseNode):
         self._worker = ThreadPoolExecutor(1)
         self._job: Future[Weights] | None = None
         self._changes: dict[str, Any] = {}
+        self._final_figures: dict[str, float] = {}
         self._published = self._finished_at = 0.0
         self._heartbeat, self._second = Every(0.5), Every(1.0)
 
@@ -82,7 +83,7 @@ class LearnerNode(BaseNode):
     def close(self) -> None:
         self._worker.shutdown()
         self.wait_for_delivery(self._status_outlet.publisher)
-        summary = self._learner.finish(self._figures())
+        summary = self._learner.finish(self._final_figures or self._figures())
         if "step" in summary:
             self.get_logger().info(f"saved at step {summary['step']}")
 
@@ -128,7 +129,8 @@ class LearnerNode(BaseNode):
         self._fleet.update_done()
         self._send_weights()
         self._change_status(version=weights.version, finished=self._learner.finished)
-        self._finished_at = time.monotonic()
+        if self._status.finished:  # Steps that collectors take from now on are not lost.
+            self._finished_at, self._final_figures = time.monotonic(), self._figures()
         for name, publisher in self._headlines.items():
             if name in self._learner.metrics:
                 publisher.publish(Float64(data=float(self._learner.metrics[name])))
