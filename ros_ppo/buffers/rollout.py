@@ -55,7 +55,9 @@ class Rollout:
     @property
     def starts(self) -> Array:
         """`[time, stream]`: true where an episode starts after the first row."""
-        return np.concatenate([np.zeros_like(self.ends[:1]), self.ends[:-1]])
+        # An agent that finishes before its team starts again only after its inactive steps.
+        over = self.ends | ~self.active
+        return np.concatenate([np.zeros_like(over[:1]), over[:-1]])
 
     def by_episode(self, array: Array, agents: int) -> Array:
         """View one of the arrays as `[episode, time, agent, ...]`, if it holds whole episodes."""

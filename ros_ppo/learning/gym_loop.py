@@ -24,6 +24,7 @@ from ros_ppo.settings.parameters import from_parameters
 from ros_ppo.sim.environments import Environments
 
 _COPIES = 8
+_MINIBATCH = 256
 _LONGEST_EPISODE = 10_000
 # Far from any training seed, so that evaluation meets new episodes.
 _EVALUATION_SEED = 2**40
@@ -34,7 +35,6 @@ _VECTOR_DEFAULTS = {
     "ppo.gamma": 0.99,
     "ppo.gae_lambda": 0.95,
     "ppo.epochs": 10,
-    "ppo.minibatch_size": 256,
     "ppo.entropy_bonus": 0.0,
     # The values of TD7's paper.
     "td7.gamma": 0.99,
@@ -87,7 +87,9 @@ def settings_for(
     given = from_parameters(parameters)
     with closing(Environments(env_id, given)) as probe:
         has_images = any(each.is_image for each in probe.spec.observations.values())
-        defaults: dict[str, Any] = {} if has_images else dict(_VECTOR_DEFAULTS)
+        defaults: dict[str, Any] = {}
+        if not has_images:
+            defaults = {**_VECTOR_DEFAULTS, "ppo.minibatch_size": _MINIBATCH * probe.spec.agents}
         if not env_id.startswith("ros_ppo.sim:"):
             defaults["episode.max_steps"] = probe.time_limit or _LONGEST_EPISODE
     defaults["control.mode"] = "lockstep"

@@ -17,6 +17,7 @@ _MIN_STEPS = 32
 _BLACK = 4 / 255
 _SATURATED = 0.97
 _STEPS_WITHOUT_PROGRESS = 30_000
+_UPDATES_WITHOUT_PROGRESS = 40
 _DROPPED_SHARE = 0.2
 
 
@@ -102,11 +103,11 @@ class Health:
         # For continuous actions, the entropy at a deviation of 0.02.
         floor = 0.02 if action.discrete else math.log(0.02 * math.sqrt(math.tau * math.e))
         if metrics.get("entropy", math.inf) < floor * action.size:
-            yield "the entropy has collapsed, so the policy no longer explores: raise ppo.entropy_bonus"
+            yield "the entropy has collapsed, so nothing is explored: raise ppo.entropy_bonus"
 
     def _progress(self, metrics: Mapping[str, Any]) -> Iterator[str]:
-        dropped = metrics.get("steps_dropped", 0)
-        if dropped > max(_DROPPED_SHARE * metrics["step"], 2 * self._settings.rollout.steps):
+        dropped, rollout_steps = metrics.get("steps_dropped", 0), self._settings.rollout.steps
+        if dropped > max(_DROPPED_SHARE * metrics["step"], 2 * rollout_steps):
             yield (
                 "the learner cannot keep up, and drops experience: lower ppo.epochs or "
                 "control.rate_hz, raise threads or rollout.max_lag, or use a GPU"
@@ -117,11 +118,9 @@ class Health:
         first = self._baseline["episode_return"]
         gained = metrics["episode_return"] - first > 0.25 * max(abs(first), 1.0)
         self._improved |= gained or metrics["success_rate"] > 0.5
-        if (
-            not self._improved
-            and metrics["step"] - self._baseline["step"] > _STEPS_WITHOUT_PROGRESS
-        ):
+        patience = max(_STEPS_WITHOUT_PROGRESS, _UPDATES_WITHOUT_PROGRESS * rollout_steps)
+        if not self._improved and metrics["step"] - self._baseline["step"] > patience:
             yield (
-                f"no progress in {_STEPS_WITHOUT_PROGRESS} steps: check that the observations show "
+                f"no progress in {patience} steps: check that the observations show "
                 "the way to the goal, then the reward.* weights and episode.max_steps"
             )

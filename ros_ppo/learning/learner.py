@@ -64,6 +64,16 @@ class Learner:
         choose_device(settings.device)
         self.settings, self._use_sim_time = settings, use_sim_time
         self.directory = RunDirectory(settings.run_dir)
+        self._reward_weights = settings.reward
+        self._started = False
+        try:
+            self._read_run()
+        except RosPpoError:
+            self.directory.close()
+            raise
+
+    def _read_run(self) -> None:
+        init_from = self.settings.init_from
         self._resumed = self.directory.checkpoints.latest(set_damaged_aside=True)
         self._parent = None
         if self._resumed:
@@ -71,13 +81,11 @@ class Learner:
             _log.info("resuming %s at step %d", self.directory.path, self.progress.step)
         else:
             self.progress = Progress(run=new_identity())
-            self._parent = Checkpoints(settings.init_from).load() if settings.init_from else None
+            self._parent = Checkpoints(init_from).load() if init_from else None
         # After falling back to an older checkpoint, counting goes on from the newest metrics.
         self.metrics = self.directory.last_metrics()
         self.progress.step = max(self.progress.step, self.metrics.get("step", 0))
         self.progress.version = max(self.progress.version, self.metrics.get("policy_version", 0))
-        self._reward_weights = settings.reward
-        self._started = False
 
     @property
     def finished(self) -> bool:

@@ -53,7 +53,7 @@ def _make(env_id: str, settings: Settings) -> Any:
         if ":" in env_id or env_id in gymnasium.registry or not re.search(r"\.|_v\d+$", env_id):
             ours = {"settings": settings} if env_id.startswith("ros_ppo.sim:") else {}
             return _TeamOfOne(gymnasium.make(env_id, **ours))  # type: ignore[arg-type]
-        module = importlib.import_module(env_id if "." in env_id else _in_family(env_id))
+        module = importlib.import_module(_module_name(env_id))
     except (gymnasium.error.Error, ImportError) as error:
         raise RosPpoError(f"cannot make {env_id}: {' '.join(str(error).split())}") from None
     if not hasattr(module, "parallel_env"):
@@ -61,12 +61,14 @@ def _make(env_id: str, settings: Settings) -> Any:
     return module.parallel_env()
 
 
-def _in_family(name: str) -> str:
+def _module_name(name: str) -> str:
+    if "." in name or importlib.util.find_spec(name):
+        return name
     for family in _PETTINGZOO_FAMILIES:
         installed = importlib.util.find_spec(family.partition(".")[0])
         if installed and importlib.util.find_spec(f"{family}.{name}"):
             return f"{family}.{name}"
-    return name
+    raise ImportError(f"it is in none of {', '.join(_PETTINGZOO_FAMILIES)}, as installed")
 
 
 def _ending(terminated: bool, truncated: bool, info: Mapping[str, Any]) -> Ending | None:

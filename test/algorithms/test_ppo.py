@@ -1,0 +1,149 @@
+import copy
+
+import numpy as np
+import pytest
+import torch
+from rollouts import CAMERA, TEAM, VECTOR, exported, record, small_settings
+
+from ros_ppo.algorithms import PPO, NonFiniteUpdateError
+from ros_ppo.learning.trainers import OnPolicy
+from ros_ppo.models.distributions import log_prob_and_entropy
+
+STAGGERED = {(2, 0): "success", (3, 1): "timeout", (5, 1): "collision", (8, 0): "timeout"}
+
+
+def collected(spec, changes=None, **options):
+    ppo = PPO(spec, small_settings(changes))
+    with torch.no_grad():  # An untrained policy hardly depends on its input.
+        ppo.model.action_head.weight.mul_(100)
+    segments = record(spec, ppo.settings, exported(ppo.model, spec), **options)
+    return ppo, segments[-1].rollout
+
+
+def gradients(ppo, rollout):
+    ppo.model.zero_grad()
+    (batch,) = ppo.draw(ppo.annotate(rollout))
+    ppo.loss(batch)[0].backward()
+    return torch.cat([each.grad.flatten() for each in ppo.model.parameters()])
+
+
+@pytest.mark.parametrize("memory", ["none", "gru", "lstm"])
+@pytest.mark.parametrize("sampling", ["steps", "chunks", "sequences"])
+@pytest.mark.parametrize(("spec", "segments"), [(TEAM, 1), (CAMERA, 2)], ids=["team", "camera"])
+def test_recomputed_log_probabilities_are_the_collectors(spec, segments, memory, sampling):
+    changes = {"policy.memory": memory, "ppo.sampling": sampling}
+    ppo, rollout = collected(
+        spec, changes, endings={**STAGGERED, (12, 0): "done"}, segments=segments
+    )
+    for batch in ppo.draw(ppo.annotate(rollout)):
+        seen = ppo._evaluate(batch)
+        found = {"log_prob": ppo._score(batch, seen)[0], "value": seen.value}
+        for key, value in found.items():
+            expected = batch.columns[key][batch.valid]
+            torch.testing.assert_close(value[batch.valid], expected, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("memory", ["none", "lstm"])
+@pytest.mark.parametrize("sampling", ["steps", "chunks", "sequences"])
+def test_padded_and_inactive_entries_change_no_gradient(memory, sampling):
+    changes = {"policy.memory": memory, "ppo.sampling": sampling, "ppo.minibatches": 1}
+    ppo, rollout = collected(TEAM, changes, endings=STAGGERED)
+    rollout.lengths[1] = 9
+    spoiled, absent = copy.deepcopy(rollout), ~rollout.active
+    assert absent.sum() == 5
+    for array in (*spoiled.observations.values(), *spoiled.columns.values()):
+        if array.dtype.kind == "f":
+            array[absent] = np.nan
+    spoiled.columns["action"][absent] = 99
+    torch.testing.assert_close(gradients(ppo, spoiled), gradients(ppo, rollout))
+
+
+def test_takeovers_stay_out_of_the_loss():
+    ppo, rollout = collected(VECTOR, {"ppo.minibatches": 1}, takeovers=(4, 5))
+    assert rollout.columns["action"][4, 0].tolist() == [0.5, -0.5]
+    before = gradients(ppo, rollout)
+    rollout.columns["action"][4:6], rollout.columns["reward"][4:6] = -1, 1000
+    torch.testing.assert_close(gradients(ppo, rollout), before)
+
+
+def test_returns_bootstrap_from_denormalised_final_values():
+    endings = {(2, 0): "timeout", (5, 0): "collision"}
+    ppo, rollout = collected(VECTOR, {"ppo.gamma": 0.5}, endings=endings)
+    head = ppo.model.value_head
+    head.mean.fill_(100), head.std.fill_(7)
+    finals = {"state": torch.tensor(rollout.final_observations["state"])}
+    values = 100 + 7 * ppo.model.value(finals, torch.zeros(3, 0)).detach().numpy()
+    expected = rollout.columns["reward"][[2, 5, 9], 0] + 0.5 * values * [1, 0, 1]
+    assert ppo.annotate(rollout).columns["return"][[2, 5, 9], 0] == pytest.approx(expected)
+
+
+def test_rescaling_the_values_changes_no_prediction():
+    head, features = PPO(VECTOR, small_settings()).model.value_head, torch.randn(5, 8)
+    head.rescale(torch.tensor([1.0, 3.0]))
+    before = head.denormalize(head(features))
+    head.rescale(torch.tensor([50.0, 90.0]))
+    torch.testing.assert_close(head.denormalize(head(features)), before, atol=1e-4, rtol=0)
+
+
+def test_lag_weights_the_loss_and_is_not_clipped():
+    changes = {"ppo.minibatches": 1, "ppo.normalize_advantages": False}
+    ppo, rollout = collected(VECTOR, changes)
+    fresh = ppo.loss(next(ppo.draw(ppo.annotate(rollout))))[1]
+    rollout.columns["log_prob"] += np.log(2)
+    late = ppo.loss(next(ppo.draw(ppo.annotate(rollout))))[1]
+    assert late["policy_loss"].item() == pytest.approx(fresh["policy_loss"].item() / 2, rel=1e-4)
+    assert late["clip_fraction"] == 0
+
+
+def test_a_non_finite_update_is_undone():
+    ppo, rollout = collected(VECTOR)
+    ppo.update(rollout)
+    before = ppo.state()
+    rollout.columns["reward"][3] = np.nan
+    with pytest.raises(NonFiniteUpdateError):
+        ppo.update(rollout)
+    torch.testing.assert_close(ppo.state(), before, atol=0, rtol=0)
+
+
+def test_schedule_and_early_stop():
+    ppo, rollout = collected(VECTOR, {"ppo.epochs": 50, "ppo.learning_rate": 0.2})
+    statistics = ppo.update(rollout, progress=0.75)
+    assert statistics["learning_rate"] == pytest.approx(0.05)
+    assert statistics["minibatches"] < 100
+
+
+def test_unavailable_actions_are_never_sampled_and_have_no_entropy():
+    _, rollout = collected(TEAM, {"rollout.segment_steps": 100})
+    action, mask = rollout.columns["action"], rollout.columns["action_mask"]
+    assert np.take_along_axis(mask, action + [0, 3], -1).all()
+    mask = torch.tensor([1, 0, 1, 1, 0, 0, 0]).bool()
+    scores = log_prob_and_entropy(TEAM.action, torch.zeros(7), torch.tensor([2, 0]), mask)
+    assert [each.item() for each in scores] == pytest.approx([-np.log(2), np.log(2)])
+
+
+def test_the_clipped_normal_sums_to_one():
+    actions = torch.linspace(-1, 1, 2001)[:, None]
+    parameters = torch.tensor([0.7, -0.3]).expand(2001, 2)
+    chance = log_prob_and_entropy(VECTOR.action, parameters, actions)[0].exp()
+    assert (chance[0] + chance[-1] + chance[1:-1].sum() / 1000).item() == pytest.approx(1, abs=1e-3)
+
+
+def test_the_critics_memory_carries_across_segments():
+    settings = small_settings({"policy.memory": "gru"})
+    trainer = OnPolicy(VECTOR, settings)
+    actor = exported(trainer.explorer, VECTOR)
+    halves = record(VECTOR, settings, actor, segments=2)
+    (whole,) = record(VECTOR, small_settings({"rollout.segment_steps": 20}), actor)
+    expected = trainer.algorithm.annotate(whole.rollout).columns["critic_memory"][10]
+    carried = [trainer._carry_critic_memory([("robot", half)]) for half in halves]
+    assert not carried[0].any()
+    np.testing.assert_allclose(carried[1], expected, atol=1e-6)
+
+
+def test_behaviour_cloning_fits_the_recorded_actions():
+    ppo, rollout = collected(VECTOR, {"ppo.learning_rate": 0.03, "rollout.segment_steps": 32})
+    wanted = np.tanh(rollout.observations["state"][..., :2] / 4) * 0.9
+    rollout.columns["action"][:] = wanted
+    ppo.clone_behavior(rollout, 150)
+    found = exported(ppo.model, VECTOR).act({"state": rollout.observations["state"][:, 0]}).action
+    assert abs(found - wanted[:, 0]).mean() < 0.08

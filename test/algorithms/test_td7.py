@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+import torch
+from rollouts import TEAM, VECTOR, exported, small_settings
+
+from ros_ppo.algorithms import TD7, NonFiniteUpdateError
+from ros_ppo.buffers import ReplayBuffer
+from ros_ppo.errors import RosPpoError
+from ros_ppo.experience import Episode
+from ros_ppo.learning.assessment import Assessment
+from ros_ppo.models.augment import augment
+from ros_ppo.settings.learning import AugmentSettings
+
+STATE = {"state": np.ones(3, np.float32)}
+
+
+def bandit(reward, *, demonstrated=None, terminated=True):
+    replay = ReplayBuffer(VECTOR, 500, normalize_actions=False, seed=0)
+    for action in np.random.default_rng(0).uniform(-1, 1, (200, 2)):
+        shown = demonstrated is not None
+        taken = demonstrated if shown else action
+        replay.add(STATE, taken, reward(action), STATE, terminated=terminated, demonstrated=shown)
+    return replay
+
+
+def learned_action(replay, changes=None):
+    quick = {"td7.learning_rate": 0.01, "td7.batch_size": 64, "td7.hidden_size": 16}
+    td7 = TD7(VECTOR, small_settings({**quick, **(changes or {})}))
+    td7.update(replay, 200)
+    return exported(td7.model.actor, VECTOR).act({"state": STATE["state"][None]}).action[0]
+
+
+def test_finds_the_best_action():
+    action = learned_action(bandit(lambda action: action[0] - action[1]))
+    assert action == pytest.approx([1, -1], abs=0.1)
+
+
+def test_the_cloning_term_follows_demonstrations():
+    replay = bandit(lambda _: 1, demonstrated=[0.5, -0.3])
+    action = learned_action(replay, {"td7.cloning_weight": 100})
+    assert action == pytest.approx([0.5, -0.3], abs=0.1)
+
+
+def test_targets_are_clipped_and_copies_move_a_generation_at_a_time():
+    td7 = TD7(VECTOR, small_settings({"td7.target_period": 3, "td7.n_step": 1}))
+    model, replay = td7.model, bandit(lambda _: 2, terminated=False)
+    first = torch.nn.utils.parameters_to_vector(model.embedding.parameters()).detach()
+    assert "policy_loss" not in td7.update(replay, 1)
+    assert td7.update(replay, 2)["q"] == 2, "no value but 0 has been seen yet"
+    assert model.target_range.tolist() == [0, 2]
+    trained, fixed, target = (
+        torch.nn.utils.parameters_to_vector(each.embedding.parameters())
+        for each in (model, model.actor, model.target_actor)
+    )
+    assert torch.equal(fixed, trained) and torch.equal(target, first)
+    assert not torch.equal(trained, first)
+
+
+def test_a_non_finite_update_is_undone():
+    td7, replay = TD7(VECTOR, small_settings()), bandit(lambda _: 1)
+    td7.update(replay, 2)
+    before, replay.reward_weights = td7.state(), np.array([np.nan], np.float32)
+    with pytest.raises(NonFiniteUpdateError):
+        td7.update(replay, 2)
+    torch.testing.assert_close(td7.state(), before, atol=0, rtol=0)
+
+
+def test_discrete_actions_are_refused():
+    with pytest.raises(RosPpoError, match="continuous"):
+        TD7(TEAM, small_settings())
+
+
+def test_a_policy_is_judged_by_its_worst_episode():
+    assessment = Assessment()
+
+    def judge(*returns):
+        episodes = [Episode(ending="done", length=1, terms={"custom": each}) for each in returns]
+        return assessment.judge(episodes, 3)
+
+    verdicts = [judge(5, 9), judge(7), judge(100), judge(4), judge(6, 6, 6)]
+    assert verdicts == ["undecided", "better", "undecided", "worse", "better"]
+
+
+def test_random_shifts_move_all_channels_together_within_bounds():
+    torch.manual_seed(0)
+    images = torch.zeros(300, 9, 9, 3, dtype=torch.uint8)
+    images[:, 4, 4] = torch.tensor([1, 2, 3])
+    shifted = augment({"image": images}, AugmentSettings(shift=1))["image"]
+    _, rows, columns = shifted[..., 0].nonzero().T
+    assert (shifted[torch.arange(300), rows, columns] == images[:, 4, 4]).all()
+    assert set((rows * 10 + columns).tolist()) == {33, 34, 35, 43, 44, 45, 53, 54, 55}

@@ -1,0 +1,56 @@
+import subprocess
+import sys
+
+import pytest
+
+from ros_ppo.learning.gym_loop import settings_for, train_gym
+from ros_ppo.runs.directory import read_rows, read_summary
+
+SHORT = {"total_steps": 64, "rollout.steps": 64, "episode.max_steps": 10, "threads": 1}
+
+
+def test_the_command_learns_cartpole_with_no_ros(tmp_path):
+    code = (
+        "import sys; sys.modules.update(rclpy=None, cv_bridge=None);"
+        "from ros_ppo.cli.main import main; sys.exit(main())"
+    )
+    options = ["--steps", "1.6e4", "--run-dir", tmp_path, "--eval-episodes", "20"]
+    subprocess.run([sys.executable, "-c", code, "gym", "CartPole-v1", *options], check=True)
+    summary = read_summary(tmp_path)
+    assert summary["eval_return"] > 150 and summary["eval_episodes"] == 20
+
+
+def test_a_seed_repeats_a_run_and_a_directory_resumes_it(tmp_path):
+    def run(name, **changes):
+        given = {**SHORT, "run_dir": str(tmp_path / name), **changes}
+        summary = train_gym("Pendulum-v1", given, evaluation_episodes=2)
+        return summary["value_loss"], summary["eval_return"]
+
+    assert run("a") == run("b") == run("a") != run("c", seed=1)
+    run("a", total_steps=128)
+    assert [row["step"] for row in read_rows(tmp_path / "a/metrics.jsonl")] == [64, 128]
+
+
+@pytest.mark.parametrize(
+    ("env_id", "changes", "steps"),
+    [
+        ("ros_ppo.sim:Arena-v0", {"observations.image.grayscale": True, "augment.shift": 2}, 64),
+        ("ros_ppo.sim:Arena-v0", {"algorithm": "td7", "replay.capacity": 999}, 64),
+        ("Blackjack-v1", {}, 64),
+        ("simple_spread_v3", {"rollout.episodes": 7, "policy.memory": "lstm"}, 70),
+    ],
+)
+def test_other_kinds_of_task(tmp_path, env_id, changes, steps):
+    if "spread" in env_id:
+        pytest.importorskip("mpe2")
+    given = {**SHORT, **changes, "run_dir": str(tmp_path)}
+    summary = train_gym(env_id, given, evaluation_episodes=1)
+    assert (summary["step"], summary["non_finite_updates"], summary["finished"]) == (steps, 0, True)
+
+
+def test_defaults_suit_the_task_and_give_way():
+    vector, copies = settings_for("Acrobot-v1", {"ppo.epochs": 3})
+    assert (vector.ppo.gamma, vector.ppo.epochs, vector.episode.max_steps) == (0.99, 3, 500)
+    assert copies * vector.rollout.segment_steps == vector.rollout.steps
+    camera, _ = settings_for("ros_ppo.sim:Arena-v0", {})
+    assert camera.ppo == type(camera.ppo)()

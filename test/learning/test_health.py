@@ -1,0 +1,53 @@
+import re
+
+import numpy as np
+import pytest
+from rollouts import CAMERA, exported, record, small_settings
+
+from ros_ppo.algorithms import PPO
+from ros_ppo.learning.health import Health
+from ros_ppo.settings.parameters import REWARD_TERMS
+
+SETTINGS = small_settings({"rollout.segment_steps": 64})
+METRICS = {"step": 64, "episodes": 20, "episode_return": -2, "success_rate": 0, "entropy": 1.5}
+
+
+@pytest.fixture
+def rollout():
+    actor = exported(PPO(CAMERA, SETTINGS).model, CAMERA)
+    return record(CAMERA, SETTINGS, actor, endings={(20, 0): "timeout"})[0].rollout
+
+
+def fill(rollout, **values):
+    arrays = {**rollout.observations, **rollout.columns}
+    arrays["progress"] = arrays["reward_terms"][..., REWARD_TERMS.index("progress")]
+    for key, value in values.items():
+        arrays[key][:] = value
+
+
+@pytest.mark.parametrize(
+    ("values", "metrics", "words"),
+    [
+        ({"image": 2}, {}, "is black.*observations.image.topic"),
+        ({"image": 90}, {}, "is frozen.*observations.image.topic"),
+        ({"goal_distance": 1, "progress": 0}, {}, "distance never changes.*distance.topic"),
+        ({"image": 90, "goal_distance": 1, "progress": 0}, {}, "move nothing.*action.topic"),
+        ({"action": np.array([1, -1])}, {}, "saturated.*ppo.learning_rate"),
+        ({}, {"entropy": -6}, "entropy has collapsed.*ppo.entropy_bonus"),
+        ({}, {"step": 40_000}, "no progress.*reward"),
+        ({}, {"step": 5000, "steps_dropped": 2000}, "cannot keep up.*ppo.epochs"),
+    ],
+)
+def test_each_cause_gives_its_warning_once(rollout, values, metrics, words):
+    health = Health(CAMERA, SETTINGS)
+    assert health.check([rollout], METRICS) == []
+    fill(rollout, **values)
+    (warning,) = health.check([rollout], METRICS | metrics)
+    assert re.search(words, warning)
+    assert health.check([rollout], METRICS | metrics) == []
+
+
+def test_a_run_that_improves_hears_nothing(rollout):
+    health = Health(CAMERA, SETTINGS)
+    for step, score in ((64, -2), (20_000, -1), (90_000, -1)):
+        assert health.check([rollout], METRICS | {"step": step, "episode_return": score}) == []
