@@ -29,7 +29,6 @@ class ArenaNode(SimulatorNode):
         if self.settings.lockstep and not settings.reset_service:
             raise RosPpoError("arena.reset_service must be true when control.mode is lockstep")
         self._arena = Arena(self.settings, robots=robots, seed=self.seed)
-        self._arena.reset()
         self._period = round(self.settings.period * NANOSECONDS)
         self._sensor_period = round(NANOSECONDS / settings.sensor_rate_hz)
         self._clock_period = self._period // _CLOCK_TICKS_PER_PERIOD

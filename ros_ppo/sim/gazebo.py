@@ -44,6 +44,8 @@ class Gazebo:
         self._rng = np.random.default_rng(seed)
         self._goal = None
         self._commands_heard: Callable[[], bool] = lambda: True
+        self._polled, self._silence = time.monotonic(), 0.0
+        self._last_report: object = None
         self.time = 0
         self.server: GazeboServer | None = None
         self.release = find_bindings()[0]
@@ -137,8 +139,7 @@ class Gazebo:
 
     def _connect(self) -> None:
         settings, transport = self._settings, self._transport
-        models = [name for name in (settings.robot, settings.goal, *settings.obstacles) if name]
-        self._world = world = World(transport, models, settings.timeout)
+        self._world = world = World(transport, settings)
         if self._lockstep and self._period % world.step_size:
             raise RosPpoError(
                 f"a period of control.rate_hz, {self._period / NANOSECONDS:g} s, must be a whole "
@@ -146,7 +147,6 @@ class Gazebo:
             )
         self._sensors = RobotSensors(transport, settings)
         self._clock: Stream | None = None
-        self._polled, self._silence, self._last_report = time.monotonic(), 0.0, None
         if self._lockstep:
             world.set_speed(_STEPS_PER_SECOND * world.step_size / NANOSECONDS)
         else:

@@ -8,23 +8,25 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ros_ppo.errors import RosPpoError
+from ros_ppo.settings.simulation import GazeboSettings
 from ros_ppo.sim.gazebo_transport import Transport
 from ros_ppo.sim.readings import NANOSECONDS
 
 START_PATIENCE = 3  # Times `gazebo.timeout`.
+_GRAVITY = (0.0, 0.0, -9.8)  # SDF's default.
 _SYSTEMS = {"set_pose_vector": "UserCommands", "scene/info": "SceneBroadcaster"}
-_SYSTEM_SECONDS = 5.0
 
 
 class World:
     """Finds the running world and pauses it. Times are simulated nanoseconds."""
 
-    def __init__(self, transport: Transport, models: Sequence[str], timeout: float) -> None:
-        self._transport, self._patience = transport, START_PATIENCE * timeout
+    def __init__(self, transport: Transport, settings: GazeboSettings) -> None:
+        self._transport, self._patience = transport, START_PATIENCE * settings.timeout
         self._control = transport.kind("world_control", "WorldControl")
         self._poses = transport.kind("pose_v", "Pose_V")
         self.prefix = self._find()
-        self._heights = self._find_heights(models)
+        self._heights = self._find_heights(settings)
+        self._gravity = self._find_gravity()
         self._ask("control", self._control(pause=True), transport.kind("boolean", "Boolean"))
         statistics = transport.kind("world_stats", "WorldStatistics")
         self.statistics = transport.listen(
@@ -43,9 +45,13 @@ class World:
         return bool(self.statistics.messages and self.statistics.messages[-1][1].paused)
 
     def set_speed(self, speed: float) -> None:
-        physics = self._transport.kind("physics", "Physics")
-        step_size = self.step_size / NANOSECONDS
-        self._tell("set_physics", physics(max_step_size=step_size, real_time_factor=speed))
+        # The request sets all three: Jetty takes gravity that is left out as none.
+        physics = self._transport.kind("physics", "Physics")(
+            max_step_size=self.step_size / NANOSECONDS,
+            real_time_factor=speed,
+            gravity=self._gravity,
+        )
+        self._tell("set_physics", physics)
 
     def run(self) -> None:
         self._tell("control", self._control(pause=False))
@@ -76,7 +82,8 @@ class World:
             raise RosPpoError(f"{len(found)} Gazebo worlds are running: give each a GZ_PARTITION")
         return found[0].removesuffix("/control")
 
-    def _find_heights(self, models: Sequence[str]) -> dict[str, float]:
+    def _find_heights(self, settings: GazeboSettings) -> dict[str, float]:
+        models = {name for name in (settings.robot, settings.goal, *settings.obstacles) if name}
         transport, heights = self._transport, dict[str, float]()
 
         def offered() -> list[str]:
@@ -87,17 +94,28 @@ class World:
             empty, scene = transport.kind("empty", "Empty"), transport.kind("scene", "Scene")
             found = self._ask("scene/info", empty(), scene).model
             heights.update({model.name: model.pose.position.z for model in found})
-            return heights.keys() >= set(models)
+            # Someone else's server may yet have a robot spawned into it.
+            return bool(heights) if settings.start_server else heights.keys() >= models
 
         if not transport.wait(lambda: len(offered()) == len(_SYSTEMS), self._patience):
             missing = " and ".join(_SYSTEMS[name] for name in _SYSTEMS if name not in offered())
             raise RosPpoError(f"the Gazebo world needs the {missing} system")
-        if not transport.wait(all_there, _SYSTEM_SECONDS):
+        transport.wait(all_there, self._patience)
+        if absent := sorted(models - heights.keys()):
             raise RosPpoError(
-                f"the Gazebo world has no model {', '.join(sorted(set(models) - set(heights)))}: "
+                f"the Gazebo world has no model {', '.join(absent)}: "
                 f"set gazebo.robot, gazebo.goal and gazebo.obstacles from {', '.join(heights)}"
             )
         return heights
+
+    def _find_gravity(self) -> dict[str, float]:
+        request = self._transport.kind("sdf_generator_config", "SdfGeneratorConfig")()
+        text = self._ask(
+            "generate_world_sdf", request, self._transport.kind("stringmsg", "StringMsg")
+        )
+        # A link's element of that name holds one word.
+        found = re.search(r"<gravity>\s*([^\s<]+)\s+([^\s<]+)\s+([^\s<]+)", text.data)
+        return dict(zip("xyz", map(float, found.groups()) if found else _GRAVITY, strict=True))
 
     def _tell(self, service: str, request: Any) -> None:
         self._transport.tell(f"{self.prefix}/{service}", request)
