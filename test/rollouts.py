@@ -66,7 +66,7 @@ def exported(network, spec):
 
 
 def record(spec, settings, actor, *, segments=1, endings=None, takeovers=(), seed=0):
-    """`endings` maps `(step, stream)` to an ending. An agent then waits for the rest of its team."""
+    """`endings` maps `(step, stream)` to an ending. An agent then waits for its team."""
     rng, streams = np.random.default_rng(seed), spec.agents
     recorder = Recorder(spec, streams, settings, rng)
     recorder.set_actor(actor, 0)

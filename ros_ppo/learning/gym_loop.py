@@ -21,7 +21,7 @@ from ros_ppo.runs.directory import Row
 from ros_ppo.runs.scores import evaluation_scores
 from ros_ppo.settings import Settings
 from ros_ppo.settings.parameters import from_parameters
-from ros_ppo.sim.environments import Environments
+from ros_ppo.sim.environments import ARENA, Environments
 
 _COPIES = 8
 _MINIBATCH = 256
@@ -90,7 +90,7 @@ def settings_for(
         defaults: dict[str, Any] = {}
         if not has_images:
             defaults = {**_VECTOR_DEFAULTS, "ppo.minibatch_size": _MINIBATCH * probe.spec.agents}
-        if not env_id.startswith("ros_ppo.sim:"):
+        if env_id != ARENA:
             defaults["episode.max_steps"] = probe.time_limit or _LONGEST_EPISODE
     defaults["control.mode"] = "lockstep"
     rollout = from_parameters({**defaults, **parameters}).rollout

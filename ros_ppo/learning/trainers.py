@@ -206,7 +206,7 @@ class OffPolicy:
             )
 
     def _write_journal(self, segments: list[Sourced], step: int) -> None:
-        """Files are named after the step at which they end, and go once the ring has passed them."""
+        """A file is named after its last step, and goes once the ring has passed it."""
         end = step + sum(segment.steps for _, segment in segments)
         write_segments(self._journal / f"{end:012d}.zip", self.algorithm.spec, segments)
         for path in self._journal.glob("*.zip"):

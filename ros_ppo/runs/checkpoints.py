@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import logging
 import zlib
@@ -19,6 +20,7 @@ from ros_ppo.spec import Arrays
 
 FORMAT = 1
 _KEPT = 2
+_KEEP_ATTEMPTS = 3
 _log = logging.getLogger(__name__)
 
 
@@ -107,11 +109,25 @@ class Checkpoints:
             raise RosPpoError(f"{'; '.join(damaged.values())}; and the run has no other")
         return None
 
+    def keep(self) -> Path:
+        """Keep the newest checkpoint for good, as `saved-<version>`. Safe beside a `save`."""
+        for _ in range(_KEEP_ATTEMPTS):
+            for newest in self._newest_first()[:1]:
+                kept = newest.with_name(newest.name.replace("update-", "saved-"))
+                # A copy, since not every file system has hard links. `save` may prune the source.
+                with contextlib.suppress(FileNotFoundError):
+                    write_atomically(kept, newest.read_bytes())
+                    return kept
+        raise RosPpoError(f"{self._run_dir} holds no checkpoint yet")
+
     def load(self, which: str = "latest") -> Checkpoint:
-        """Return the `latest` or the `best`. A run too short to have a best gives its latest."""
-        best = self._folder / "best.safetensors"
-        checkpoint = Checkpoint.read(best) if which == "best" and best.exists() else self.latest()
-        if checkpoint is None:
+        """Return the `latest`, the `best`, or one by name. With no best yet, that is the latest."""
+        named = {path.stem: path for path in sorted(self._folder.glob("*.safetensors"))}
+        if path := named.get(Path(which).name.removesuffix(".safetensors")):
+            return Checkpoint.read(path)
+        if named and which not in ("latest", "best"):
+            raise RosPpoError(f"no checkpoint {which}: choose from latest, {', '.join(named)}")
+        if (checkpoint := self.latest()) is None:
             raise RosPpoError(f"{self._run_dir} holds no checkpoint: is it a run directory?")
         return checkpoint
 

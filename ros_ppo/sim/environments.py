@@ -19,6 +19,7 @@ from ros_ppo.settings.parameters import REWARD_TERMS
 from ros_ppo.sim.spaces import Observations, action_spec, find_mask, to_action
 from ros_ppo.spec import Array, Arrays, Spec
 
+ARENA = "ros_ppo.sim:Arena-v0"
 _PETTINGZOO_FAMILIES = ("mpe2", "pettingzoo.sisl", "pettingzoo.butterfly", "pettingzoo.classic")
 _ENDINGS = get_args(Ending)
 _CUSTOM = REWARD_TERMS.index("custom")
@@ -49,10 +50,13 @@ class _TeamOfOne:
 
 def _make(env_id: str, settings: Settings) -> Any:
     """`Name-v0` and `module:Name-v0` are Gymnasium's; `name_v0` and `a.name_v0` PettingZoo's."""
+    if env_id == ARENA:
+        from ros_ppo.sim.arena_env import ArenaEnv  # Other tasks need no OpenCV.
+
+        return _TeamOfOne(ArenaEnv(settings))
     try:
         if ":" in env_id or env_id in gymnasium.registry or not re.search(r"\.|_v\d+$", env_id):
-            ours = {"settings": settings} if env_id.startswith("ros_ppo.sim:") else {}
-            return _TeamOfOne(gymnasium.make(env_id, **ours))  # type: ignore[arg-type]
+            return _TeamOfOne(gymnasium.make(env_id))
         module = importlib.import_module(_module_name(env_id))
     except (gymnasium.error.Error, ImportError) as error:
         raise RosPpoError(f"cannot make {env_id}: {' '.join(str(error).split())}") from None
@@ -93,6 +97,8 @@ class Environments:
     def __init__(self, env_id: str, settings: Settings, copies: int = 1, seed: int = 0) -> None:
         self._envs = [_make(env_id, settings) for _ in range(copies)]
         self._team, self._max_steps = settings.team, settings.episode.max_steps
+        # The arena's spec is in the robot's units, so that its runs and bags suit the nodes too.
+        self._robot_action = settings.action.spec() if env_id == ARENA else None
         first = self._envs[0]
         self._names = list(first.possible_agents)
         self._space = first.action_space(self._names[0])
@@ -119,6 +125,8 @@ class Environments:
 
     def step(self, commands: Array) -> Outcome:
         """Apply `[stream, size]` commands. The outcome's observation is from before any reset."""
+        if self._robot_action:
+            commands = self._robot_action.from_command(commands)
         outcome = Outcome(
             observation={},
             reward_terms=np.zeros((self.streams, len(REWARD_TERMS)), np.float32),
@@ -140,12 +148,13 @@ class Environments:
 
     def _make_spec(self, settings: Settings) -> Spec:
         hidden = {key for key, each in settings.observations.items() if each.critic_only}
+        masked = any(mask is not None for mask in self._masks)
         spec = Spec(
             observations={
                 key: each.model_copy(update={"critic_only": key in hidden})
                 for key, each in self._observations.specs.items()
             },
-            action=action_spec(self._space, masked=any(m is not None for m in self._masks)),
+            action=self._robot_action or action_spec(self._space, masked=masked),
             agents=len(self._names),
         )
         return with_team_state(spec) if self._team.centralized_critic else spec

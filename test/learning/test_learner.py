@@ -137,6 +137,16 @@ def test_the_best_checkpoint_is_kept_beside_the_latest(start, tmp_path):
     assert Checkpoints(tmp_path).load().record["version"] == 5
 
 
+def test_a_kept_checkpoint_is_never_pruned(start, tmp_path):
+    checkpoints, learner = Checkpoints(tmp_path), start(updates=1)
+    name = checkpoints.keep().stem
+    for _ in range(3):
+        train_once(learner)
+    assert checkpoints.load(name).record["step"] == 10
+    with pytest.raises(RosPpoError, match=f"choose from latest, {name}"):
+        checkpoints.load("saved-7")
+
+
 @pytest.mark.parametrize(
     "changes", [{"algorithm": "td7"}, {"algorithm": "ppo"}, {"policy.memory": "gru"}]
 )

@@ -1,0 +1,217 @@
+"""A recording's messages as transitions, through the live collector's senses and recorder."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ros_ppo.acting.actor import Actor, Decision
+from ros_ppo.acting.recorder import Recorder
+from ros_ppo.errors import RosPpoError
+from ros_ppo.experience import Outcome
+from ros_ppo.safety.reasons import TELEOP
+from ros_ppo.settings import Settings
+from ros_ppo.settings.parameters import with_changes
+from ros_ppo.spec import Array, Spec
+from ros_ppo.task.fields import command_of, number
+from ros_ppo.task.readers import collided
+from ros_ppo.task.senses import InvalidReadingError, Senses
+from ros_ppo.wire.messages import Segment
+
+# In periods: a new command ends a step after the first, and any message does after the second.
+_SHORTEST_STEP, _LONGEST_STEP = 0.9, 1.5
+_DISTANCE_NOISE = 0.1
+
+
+class _RecordedActor(Actor):
+    """Decides on what the recording says was done."""
+
+    memory_size = 0
+
+    def __init__(self, spec: Spec) -> None:
+        self.spec = spec
+        self.command = np.zeros(0)
+
+    def act(self, observation: Mapping[str, Array], *_: Any, **__: Any) -> Decision:
+        command = self.command[None]
+        return Decision(self.spec.action.from_command(command), command, np.zeros(1), None)
+
+
+class Transcriber:
+    """Give it messages in the order recorded, then call `finish`. Each segment is an episode.
+
+    In lock-step, a step is a command and its answers, and messages that answer none are a reset.
+    In real time, a step lasts a period, or until every sensor has a reading captured after its
+    start, and its action is the mean command over that time.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        if len(settings.team.robots) > 1:
+            raise RosPpoError("a bag is imported for one robot: leave out team.robots")
+        self._settings = with_changes(settings, {"rollout.episodes": 1})
+        self._senses, self._action = Senses(settings), settings.action.spec()
+        self.feeds = self._senses.feeds
+        self._sensors = [feed for feed in self.feeds.values() if feed.sensor]
+        self.skipped: Counter[str] = Counter()
+        self.clipped = 0
+        self.spec: Spec | None = None
+        self._recorder: Recorder | None = None
+        self._in_episode = False
+        self._commands: list[tuple[float, Array]] = []  # Those of the step under way.
+        self._commanded_at = self._ended_at = -math.inf
+
+    def on_message(self, topic: str, message: Any, now: float) -> None:
+        self._check_silence(now)
+        if self._commands and not self._settings.lockstep and self._is_over(now, _LONGEST_STEP):
+            held = self._commands[-1][1]
+            self._finish_step(now)
+            if self._in_episode:
+                self._begin_step(held, now)
+        self.feeds[topic].receive(message, now)
+        answered = all(feed.count for feed in self.feeds.values())
+        if self._settings.lockstep and self._commands and answered:
+            self._finish_step(now)
+
+    def on_command(self, message: Any, now: float) -> None:
+        self._check_silence(now)
+        size, self._commanded_at = len(self._settings.action.low), now
+        try:
+            command = command_of(message, size)
+        except (AttributeError, ValueError):
+            raise RosPpoError(f"a {type(message).__name__} is no command") from None
+        if command.shape != (size,) or not np.isfinite(command).all():
+            self._skip(f"the command was not {size} finite numbers", now)
+            return
+        if self._settings.lockstep:
+            if self._commands:
+                self._skip("a topic did not answer the command", now)
+                return
+            if self._in_episode and any(feed.count for feed in self._sensors):
+                self._end(now)
+        elif self._commands:
+            if not self._is_over(now, _SHORTEST_STEP):
+                self._commands.append((now, command))
+                return
+            self._finish_step(now)
+        if self._in_episode or self._begin_episode(command, now):
+            self._begin_step(command, now)
+
+    def finish(self) -> list[Segment]:
+        if self._commands:
+            self._skip("the recording ended", math.inf)
+        self._end(math.inf)
+        return self._recorder.segments if self._recorder else []
+
+    def _is_over(self, now: float, periods: float) -> bool:
+        began, period = self._commands[0][0], self._settings.period
+        reached_base = began + (self._settings.control.command_latency or 0.2 * period)
+        fresh = all(feed.captured >= reached_base for feed in self._sensors)
+        return fresh and now - began >= periods * period
+
+    def _check_silence(self, now: float) -> None:
+        if self._settings.lockstep or not self._commands:
+            return
+        if silent := self._silent(now):
+            self._skip(f"{silent} was silent", now)
+        elif now - self._commanded_at > self._settings.control.sensor_timeout:
+            self._skip("the commands stopped", now)
+
+    def _silent(self, now: float) -> str | None:
+        timeout = self._settings.control.sensor_timeout
+        late = (feed.source.topic for feed in self._sensors if now - feed.arrived > timeout)
+        return next(late, None)
+
+    def _begin_episode(self, command: Array, now: float) -> bool:
+        try:
+            if reason := self._cannot_begin(command, now):
+                self.skipped[reason] += 1
+                return False
+            self._observation = self._senses.begin()
+        except RosPpoError as error:
+            self.skipped[str(error)] += 1
+            return False
+        if self._recorder is None:
+            self.spec = self._senses.spec()
+            self._actor = _RecordedActor(self.spec)
+            self._recorder = Recorder(self.spec, 1, self._settings, np.random.default_rng(0))
+            self._recorder.set_actor(self._actor, 0)
+        self._in_episode, self._started_at = True, now
+        return True
+
+    def _cannot_begin(self, command: Array, now: float) -> str | None:
+        settings = self._settings
+        for feed in self._sensors:
+            if not (feed.count if settings.lockstep else feed.captured > self._ended_at):
+                return f"{feed.source.topic} had nothing new"
+        if settings.lockstep:
+            return None
+        if silent := self._silent(now):
+            return f"{silent} was silent"
+        self._senses.check()
+        bumper = self.feeds.get(settings.collision.topic) if settings.collision.enabled else None
+        if bumper and now - bumper.arrived <= settings.period:
+            touching = collided(bumper.message, settings.collision)
+        else:
+            touching = False
+        at_goal = settings.distance.topic and self._distance() < settings.episode.goal_radius
+        return "between episodes" if touching or at_goal or not command.any() else None
+
+    def _begin_step(self, command: Array, now: float) -> None:
+        self._commands, self._distance_before = [(now, command)], self._distance()
+        self._senses.commanded(command)
+
+    def _finish_step(self, now: float) -> None:
+        times, commands = zip(*self._commands, strict=True)
+        lockstep, seconds = self._settings.lockstep, now - times[0]
+        mean = commands[0] if lockstep else np.diff([*times, now]) @ np.array(commands) / seconds
+        command = self._action.to_command(self._action.from_command(mean))
+        try:
+            self._senses.check()
+            if not lockstep and self._jumped(np.array(commands), seconds):
+                self._skip("the goal distance jumped", now)
+                return
+            # To the senses, whoever drove is an operator who has taken over.
+            self._senses.on_guard(TELEOP, command)
+            step = self._senses.step() if lockstep else self._senses.step(self._started_at, seconds)
+        except InvalidReadingError as error:
+            self._skip(str(error), now)
+            return
+        assert self._recorder is not None
+        self.clipped += not np.allclose(command, mean, atol=1e-3)
+        self._actor.command = command
+        self._recorder.act({key: array[None] for key, array in self._observation.items()})
+        following = {key: array[None] for key, array in step.observation.items()}
+        self._recorder.observe(
+            Outcome(following, step.reward_terms[None], [step.ending], np.ones(1, bool))
+        )
+        self._observation, self._commands = step.observation, []
+        self._senses.commanded(command)
+        if step.ending:
+            self._end(now)
+
+    def _jumped(self, commands: Array, seconds: float) -> bool:
+        """Whether the distance changed more than driving explains: a reset, or a new goal."""
+        action = self._settings.action
+        if action.type == "array":
+            return False
+        speed = np.linalg.norm(np.vstack([commands, action.low, action.high])[:, :-1], axis=1).max()
+        return abs(self._distance() - self._distance_before) > 2 * speed * seconds + _DISTANCE_NOISE
+
+    def _distance(self) -> float:
+        source = self._settings.distance
+        return number(self.feeds[source.topic].message, source.field) if source.topic else 0.0
+
+    def _skip(self, reason: str, now: float) -> None:
+        self.skipped[reason] += 1
+        self._end(now)
+        for feed in self.feeds.values():
+            feed.mark()
+
+    def _end(self, now: float) -> None:
+        self._in_episode, self._commands, self._ended_at = False, [], now
+        if self._recorder:
+            self._recorder.interrupt()
