@@ -78,7 +78,8 @@ class PPO(Trainable):
         next_values[rows, streams] = self.model.value_head.denormalize(
             self.model.value(finals, seen.critic_memory[rows, streams])
         )
-        columns = {"value": values, "proximal_log_prob": self._score(batch, seen)[0]}
+        columns = {"value": values, "next_value": next_values}
+        columns["proximal_log_prob"] = self._score(batch, seen)[0]
         if self.model.memory_size:
             columns |= self._memories_before(batch, seen, critic_memory)
         added = {key: tensor.cpu().numpy() for key, tensor in columns.items()}
@@ -87,7 +88,7 @@ class PPO(Trainable):
         advantages, added["return"] = gae(
             rollout.columns["reward"],
             added["value"],
-            next_values.cpu().numpy(),
+            added["next_value"],
             rollout.columns["terminated"],
             # Credit stops where padding or a takeover follows.
             rollout.columns["truncated"] | ~np.roll(valid, -1, 0),

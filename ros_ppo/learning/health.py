@@ -18,6 +18,7 @@ _BLACK = 4 / 255
 _SATURATED = 0.97
 _STEPS_WITHOUT_PROGRESS = 30_000
 _UPDATES_WITHOUT_PROGRESS = 40
+_JITTER_METRES, _COMMANDED_METRES = 0.1, 5.0
 _DROPPED_SHARE = 0.2
 
 
@@ -28,7 +29,8 @@ class Health:
         self._spec, self._settings = spec, settings
         self._given: set[str] = set()
         self._baseline: Mapping[str, Any] | None = None
-        self._improved = False
+        self._improved = self._has_moved = False
+        self._gained = self._commanded = 0.0
 
     def check(self, rollouts: Iterable[Rollout], metrics: Mapping[str, Any]) -> list[str]:
         found = [warning for rollout in rollouts for warning in self._sensors(rollout)]
@@ -65,13 +67,26 @@ class Health:
                 yield f"the camera `{key}` is frozen while the robot moves: check {topic}"
         if not self._commands_motion(rollout):
             return
-        if frozen == set(sensed):
+        if frozen == set(sensed) or self._only_jitters(rollout):
             yield (
-                "commands move nothing, as no sensor changes: check that the motors are on, and "
-                "action.topic, action.type and action.high"
+                "commands move nothing: check that the motors are on, and action.topic, "
+                "action.type and action.high"
             )
         elif self._has_distance(rollout) and not self._term(rollout, "progress").any():
             yield "the goal distance never changes: check distance.topic and distance.field"
+
+    def _only_jitters(self, rollout: Rollout) -> bool:
+        """Whether, after metres of commanded driving, the distance has shown nothing but noise."""
+        if self._has_moved or self._settings.action.type == "array":
+            return False
+        progress = self._term(rollout, "progress")[rollout.active]
+        if not self._has_distance(rollout) or not progress.any():
+            return False
+        gained = self._gained + progress.cumsum()
+        self._gained, self._has_moved = gained[-1], abs(gained).max() > _JITTER_METRES
+        speeds = self._spec.action.to_command(rollout.columns["action"][rollout.active])[:, 0]
+        self._commanded += abs(speeds).sum() * self._settings.period
+        return not self._has_moved and self._commanded > _COMMANDED_METRES
 
     def _commands_motion(self, rollout: Rollout) -> bool:
         """Whether the actions vary enough that some of them must have asked for motion."""

@@ -51,3 +51,11 @@ def test_a_run_that_improves_hears_nothing(rollout):
     health = Health(CAMERA, SETTINGS)
     for step, score in ((64, -2), (20_000, -1), (90_000, -1)):
         assert health.check([rollout], METRICS | {"step": step, "episode_return": score}) == []
+
+
+def test_a_robot_that_stands_still_is_noticed_through_sensor_noise(rollout):
+    health = Health(CAMERA, SETTINGS)
+    fill(rollout, progress=np.resize([0.02, -0.02], (64, 1)))
+    assert health.check([rollout], METRICS) == []
+    (warning,) = health.check([rollout] * 5, METRICS)
+    assert "move nothing" in warning
