@@ -41,7 +41,7 @@ ROS_WHEELS = [
 ]
 TEST = [
     "hypothesis",
-    "mpe2",
+    "mpe2<1.2",
     "pettingzoo",
     "pytest",
     "pytest-timeout",

@@ -1,6 +1,7 @@
 # TurtleBot3 Burger with a Raspberry Pi camera, learning to reach goals on a real floor.
 # Checked against ROBOTIS's manual and drivers; not run on the robot. docs/robot.md has the steps.
 # The robot stays still until `heartbeat` is being published and `guard/arm` has been called.
+# The base keeps its last command for as long as its driver runs, so run the guard on the robot.
 /**:
   ros__parameters:
     control:
@@ -31,6 +32,7 @@
       max_steps: 200
 
     goal:
+      enabled: true
       source: area
       area: [-1.0, -1.0, 1.0, 1.0]  # free floor, in metres from where odometry started
 

@@ -30,6 +30,7 @@
       max_steps: 200
 
     goal:
+      enabled: true
       source: area
       area: [-1.0, -1.0, 1.0, 1.0]  # free floor, in metres from where odometry started
 

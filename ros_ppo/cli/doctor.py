@@ -1,0 +1,51 @@
+"""`ros-ppo doctor`: checks the live graph against the settings."""
+
+from __future__ import annotations
+
+import argparse
+import tempfile
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ros_ppo.deployment import Sources
+from ros_ppo.errors import RosPpoError
+from ros_ppo.settings.files import parse_assignments
+
+if TYPE_CHECKING:
+    from ros_ppo.task.checkup.findings import Finding
+
+
+def add_commands(subparsers: Any) -> None:
+    doctor = subparsers.add_parser("doctor", help="check a running robot, and move nothing")
+    doctor.add_argument("--params-file", metavar="FILE", help="a ROS parameter file")
+    doctor.add_argument(
+        "-p", action="append", default=[], dest="assignments", metavar="NAME:=VALUE"
+    )
+    doctor.add_argument("--namespace", default="", help="the robot's namespace")
+    doctor.add_argument("--seconds", type=float, default=5.0, help="to listen for (default: 5)")
+    doctor.set_defaults(run=_doctor)
+
+
+def _doctor(args: argparse.Namespace) -> int:
+    from ros_ppo.nodes.doctor import Doctor
+    from ros_ppo.nodes.runtime import run
+
+    if not 1 <= args.seconds <= 3600:
+        raise RosPpoError("--seconds must be from 1 to 3600")
+    files = [args.params_file] if args.params_file else []
+    plan = Sources(files, parse_assignments(args.assignments)).node("collector", args.namespace)
+    findings: list[Finding] = []
+    print(f"Listening for {args.seconds:g} s. Nothing will move.", flush=True)
+    with tempfile.TemporaryDirectory(prefix="ros_ppo-") as folder:
+        parameters = str(plan.write_parameters(Path(folder)))
+        arguments = ["--ros-args", "--params-file", parameters, "-r", f"__ns:={plan.namespace}"]
+        if status := run(partial(Doctor, args.seconds, findings.append), arguments):
+            return status
+    if not findings:  # It was told to stop.
+        raise KeyboardInterrupt
+    for level, subject, text, remedy in findings:
+        print(f"{level:8}{subject}: {text}" + (f"\n{'':8}remedy: {remedy}" if remedy else ""))
+    errors, warnings = (sum(f.level == level for f in findings) for level in ("error", "warning"))
+    print(f"Errors: {errors}. Warnings: {warnings}.")
+    return int(errors > 0)

@@ -1,0 +1,1 @@
+"""What the launch files share. Only `description` needs ROS's launch packages."""

@@ -1,0 +1,123 @@
+"""Runs a job's nodes under `ros2 launch`, and ends them together."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import shutil
+import signal
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from launch.actions import (
+    DeclareLaunchArgument,
+    EmitEvent,
+    LogInfo,
+    OpaqueFunction,
+    Shutdown,
+    TimerAction,
+)
+from launch.events.process import SignalProcess
+from launch_ros.actions import Node
+
+from launch import LaunchDescription
+from ros_ppo.deployment import NodePlan
+from ros_ppo.errors import RosPpoError
+from ros_ppo.isolation import how_to_join, simulation_environment
+from ros_ppo.launching.jobs import ARGUMENTS, Arguments, whole_number
+
+_EXIT_SECONDS = "60"  # A learner first finishes its update.
+_LAST_STOP_SECONDS = 3.0
+_FOLLOW_SECONDS = 6.0
+Job = Callable[[Arguments], list[NodePlan]]
+
+
+def launch_description(job: Job, names: Sequence[str], *, simulated: bool = False) -> Any:
+    """Declare the named arguments and run the job. A `simulated` one cannot reach a robot."""
+
+    def start(context: Any) -> list[Any]:
+        given = context.launch_configurations
+        arguments = {name: text for name, text in given.items() if name in names or "." in name}
+        if not arguments["namespace"].startswith("/"):  # Follow a PushRosNamespace around this.
+            arguments["namespace"] = f"{given.get('ros_namespace', '')}/{arguments['namespace']}"
+        plans = job(arguments)
+        if not simulated:
+            return _Nodes(plans, os.environ).start()
+        environment = simulation_environment(whole_number(arguments, "domain_id", 0))
+        return [LogInfo(msg=how_to_join(environment)), *_Nodes(plans, environment).start()]
+
+    declared = [
+        DeclareLaunchArgument(name, default_value="", description=ARGUMENTS[name].description)
+        for name in names
+    ]
+    return LaunchDescription([*declared, OpaqueFunction(function=start)])
+
+
+class _Nodes:
+    def __init__(self, plans: list[NodePlan], environment: Mapping[str, str]) -> None:
+        self._folder = Path(tempfile.mkdtemp(prefix="ros_ppo-"))
+        atexit.register(shutil.rmtree, self._folder, ignore_errors=True)
+        self._environment = environment
+        self._running = {self._node(each, partial(self._on_exit, each)): each for each in plans}
+        self._failed = False
+
+    def start(self) -> list[Any]:
+        return list(self._running)
+
+    def _node(self, plan: NodePlan, on_exit: Callable[..., list[Any]] | None = None) -> Any:
+        program: dict[str, Any] = {"package": "ros_ppo", "executable": plan.executable}
+        environment = dict(self._environment)
+        if plan.executable == "gazebo" and (python := environment.get("ROS_PPO_GAZEBO_PYTHON")):
+            for name in ("_ROS_WHEELS_BOOTSTRAP_COMPLETE", "LD_LIBRARY_PATH", "PYTHONPATH"):
+                environment.pop(name, None)  # That environment has a ROS of its own.
+            program = {"executable": python, "arguments": ["-m", "ros_ppo", plan.executable]}
+        return Node(
+            **program,
+            exec_name=plan.executable,
+            namespace=plan.namespace,
+            parameters=[str(plan.write_parameters(self._folder))],
+            remappings=plan.remappings,
+            env=environment,
+            output="screen",
+            sigterm_timeout=_EXIT_SECONDS,
+            on_exit=on_exit,
+        )
+
+    def _on_exit(self, plan: NodePlan, event: Any, context: Any) -> list[Any]:
+        del self._running[event.action]
+        if context.is_shutdown or self._failed:
+            return []
+        actions = self._stop_drivers() if plan.executable == "guard" else []
+        if event.returncode:
+            self._failed = True
+            problem = f"the {plan.executable} node ended with status {event.returncode}"
+            fail = OpaqueFunction(function=_fail, args=[problem])
+            if plan.executable != "guard":
+                return [fail]
+            # It sent no last zero, so a new one does.
+            return [
+                *actions,
+                self._node(plan),
+                TimerAction(period=_LAST_STOP_SECONDS, actions=[fail]),
+            ]
+        done = Shutdown(reason=f"the {plan.executable} node is done")
+        if plan.executable == "policy" or not self._running:
+            return [done]
+        # At the end of a run, the others leave by themselves.
+        return [*actions, TimerAction(period=_FOLLOW_SECONDS, actions=[done])]
+
+    def _stop_drivers(self) -> list[Any]:
+        def is_driver(node: Any) -> bool:
+            plan = self._running.get(node)
+            return plan is not None and plan.executable in ("collector", "policy")
+
+        stop = SignalProcess(signal_number=signal.SIGINT, process_matcher=is_driver)
+        return [EmitEvent(event=stop)]
+
+
+def _fail(_context: Any, problem: str) -> None:
+    """End the launch. Only an exception gives it a failing exit status."""
+    raise RosPpoError(problem)

@@ -1,0 +1,89 @@
+"""From a launch file's arguments to the nodes that it runs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from ros_ppo.deployment import NodePlan, Sources, robot_nodes, simulated_nodes
+from ros_ppo.errors import RosPpoError
+from ros_ppo.resources import shipped
+from ros_ppo.settings.files import parse_assignments
+
+Arguments = Mapping[str, str]
+
+
+class Argument(NamedTuple):
+    """A launch argument. One that is left empty changes nothing."""
+
+    description: str
+    parameter: str = ""
+
+
+ARGUMENTS = {
+    "params_file": Argument("A parameter file. Arguments, even ppo.gamma:=0.9, win over it"),
+    "namespace": Argument("The namespace of the robot and its nodes"),
+    "use_sim_time": Argument("true to follow /clock", "use_sim_time"),
+    "run_dir": Argument("Where the run is kept, or resumed from", "run_dir"),
+    "total_steps": Argument("Steps to train on", "total_steps"),
+    "seed": Argument("The random seed", "seed"),
+    "algorithm": Argument("ppo or td7", "algorithm"),
+    "goal": Argument("true to start the goal node", "goal.enabled"),
+    "only": Argument("collector (with its guard and goal node) or learner, to start one side"),
+    "model": Argument("The ONNX file from `ros-ppo export`", "model"),
+    "domain_id": Argument("The simulation's ROS domain; by default an unused one"),
+    "sims": Argument("How many simulators to run, each with a collector"),
+    "gui": Argument("true to open Gazebo's window", "gazebo.gui"),
+    "world": Argument("An SDF file in place of the shipped room", "gazebo.world"),
+}
+
+
+def demo(arguments: Arguments) -> list[NodePlan]:
+    return _simulation(arguments, "arena", "config/demo.yaml")
+
+
+def gazebo(arguments: Arguments) -> list[NodePlan]:
+    return _simulation(arguments, "gazebo", "config/gazebo.yaml")
+
+
+def train(arguments: Arguments) -> list[NodePlan]:
+    sources, namespace = _sources(arguments), arguments.get("namespace", "")
+    only = arguments.get("only", "")
+    if only not in ("", "collector", "learner"):
+        raise RosPpoError(f"only:={only} must be collector or learner")
+    learner = [] if only == "collector" else [sources.node("learner", namespace)]
+    return learner + ([] if only == "learner" else robot_nodes(sources, "collector", namespace))
+
+
+def deploy(arguments: Arguments) -> list[NodePlan]:
+    # A run that finishes elsewhere on the network must not take the guard with it.
+    sources = _sources({"exit_with_run": "false", **arguments})
+    nodes = robot_nodes(sources, "policy", arguments.get("namespace", ""))
+    if not nodes[0].settings.model:
+        raise RosPpoError("give model:=FILE, a file from `ros-ppo export`")
+    return nodes
+
+
+def whole_number(arguments: Arguments, name: str, lowest: int) -> int | None:
+    text = arguments.get(name)
+    if text and not (text.isdecimal() and int(text) >= lowest):
+        raise RosPpoError(f"{name}:={text} must be a whole number, {lowest} or more")
+    return int(text) if text else None
+
+
+def _simulation(arguments: Arguments, simulator: str, defaults: str) -> list[NodePlan]:
+    sources, namespace = _sources(arguments, defaults), arguments.get("namespace", "")
+    copies = whole_number(arguments, "sims", 1) or 1
+    robots = simulated_nodes(sources, simulator, "collector", namespace, copies)
+    return [sources.node("learner", namespace), *robots]
+
+
+def _sources(arguments: Arguments, *shipped_files: str) -> Sources:
+    overrides = {}
+    for name, text in arguments.items():
+        if name not in ARGUMENTS:
+            overrides |= parse_assignments([f"{name}:={text}"])
+        elif text and ARGUMENTS[name].parameter:
+            overrides[ARGUMENTS[name].parameter] = text  # Not read as YAML: a path stays as typed.
+    given = [arguments["params_file"]] if arguments.get("params_file") else []
+    return Sources([*map(shipped, shipped_files), *given], overrides)

@@ -1,0 +1,184 @@
+"""The doctor's node: it listens and looks at the graph, and never commands or resets anything."""
+
+from __future__ import annotations
+
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+from rclpy.qos import ReliabilityPolicy
+from std_msgs.msg import Float32
+
+from ros_ppo.acting.actor import Actor, with_weights
+from ros_ppo.acting.deployed import for_deployment
+from ros_ppo.errors import RosPpoError
+from ros_ppo.nodes.commands import KINDS
+from ros_ppo.nodes.runtime import BaseNode, Every
+from ros_ppo.nodes.topics import Follower, under
+from ros_ppo.safety.guard import Guard
+from ros_ppo.settings import Settings
+from ros_ppo.spec import Spec
+from ros_ppo.task.checkup.findings import (
+    Finding,
+    judge_base,
+    judge_clock,
+    judge_inference,
+    judge_reset,
+)
+from ros_ppo.task.checkup.needs import Need, needs_of
+from ros_ppo.task.checkup.topics import Publisher, judge_topic
+from ros_ppo.task.senses import Senses
+
+_GOAL_TOPICS = ("goal_distance", "goal_bearing")
+_INFERENCES = 20
+
+
+class Doctor(BaseNode):
+    """Listens for `seconds`, then hands each finding to `tell`."""
+
+    def __init__(self, seconds: float, tell: Callable[[Finding], None]) -> None:
+        super().__init__("doctor")
+        self._tell, self._robots = tell, self.settings.team.robots or ("",)
+        self._listeners: list[tuple[str, Need, Follower]] = []
+        for robot in self._robots:
+            for need in needs_of(self.settings):
+                feed, receive = need.feed, partial(self._receive, need)
+                follower = Follower(self, feed.source, feed.usual_type, receive, robot)
+                self._listeners.append((robot, need, follower))
+        self._look, self._end = Every(0.1), time.monotonic() + seconds
+        self._first_time: tuple[float, float] | None = None
+
+    def tick(self) -> float:
+        if self._first_time is None and self.now():  # A simulated clock is 0 until it is heard.
+            self._first_time = (self.now(), time.monotonic())
+        if self._look.due():
+            for _, need, follower in self._listeners:
+                try:
+                    follower.connect()
+                except RosPpoError as error:
+                    need.unreadable = str(error)
+        if time.monotonic() > self._end:
+            for finding in self._findings():
+                self._tell(finding)
+            self.done = True
+        return 0.05
+
+    def _receive(self, need: Need, message: Any) -> None:
+        if now := self.now():
+            need.receive(message, now)
+
+    def _findings(self) -> Iterator[Finding]:
+        settings = self.settings
+        if not settings.lockstep:
+            clock = self._clock_finding()
+            yield clock
+            if clock.level == "error":  # Every rate and latency would be wrong.
+                return
+        yield from self._topic_findings()
+        for robot in self._robots:
+            yield self._base_finding(robot)
+        if settings.episode.reset == "service":
+            service = self.resolve_service_name(under("", settings.episode.reset_service))
+            offered = dict(self.get_service_names_and_types()).get(service, [])
+            yield judge_reset(service, offered, settings)
+        if not settings.lockstep:
+            yield from self._guard_findings()
+        yield self._inference_finding()
+
+    def _clock_finding(self) -> Finding:
+        first, first_wall = self._first_time or (0.0, 0.0)
+        speed = (self.now() - first) / (time.monotonic() - first_wall)
+        use_sim_time = self.get_parameter("use_sim_time").value
+        return judge_clock(bool(use_sim_time), self.count_publishers("/clock") > 0, speed)
+
+    def _topic_findings(self) -> Iterator[Finding]:
+        now, graph = self.now(), dict(self.get_topic_names_and_types())
+        graph = {topic: kinds for topic, kinds in graph.items() if self.count_publishers(topic)}
+        found: dict[str, list[Finding]] = {}
+        for _, need, follower in self._listeners:
+            topic = follower.topic
+            publishers = [
+                Publisher(
+                    each.topic_type, each.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT
+                )
+                for each in self.get_publishers_info_by_topic(topic)
+            ]
+            if self._from_goal_node(need) and not publishers:
+                findings = [Finding("ok", topic, "the goal node will publish it")]
+            else:
+                findings = judge_topic(need, topic, publishers, graph, self.settings, now)
+            found.setdefault(topic, []).extend(findings)
+        # Several parameters may read one topic. It is fine only if it is for all of them.
+        for findings in found.values():
+            problems = {each.text: each for each in reversed(findings) if each.level != "ok"}
+            yield from problems.values() or findings[:1]
+
+    def _from_goal_node(self, need: Need) -> bool:
+        return self.settings.goal.enabled and need.feed.source.topic in _GOAL_TOPICS
+
+    def _base_finding(self, robot: str) -> Finding:
+        topic = self.resolve_topic_name(under(robot, self.settings.action.topic))
+        types = [each.topic_type for each in self.get_subscriptions_info_by_topic(topic)]
+        others = {each.node_name for each in self.get_publishers_info_by_topic(topic)}
+        kinds = [KINDS[each] for each in types if each in KINDS]
+        return judge_base(topic, kinds, sorted(others - {"guard", "collector"}), self.settings)
+
+    def _guard_findings(self) -> Iterator[Finding]:
+        try:
+            Guard(self.settings)
+        except RosPpoError as error:
+            yield Finding("error", "guard", "it would not start", str(error))
+        for robot in self._robots if self.settings.guard.heartbeat_timeout else ():
+            topic = self.resolve_topic_name(under(robot, "heartbeat"))
+            if self.count_publishers(topic):
+                yield Finding("ok", topic, "it has a publisher")
+            else:
+                remedy = f"on the operator's host: ros2 topic pub -r 5 {topic} std_msgs/msg/Empty"
+                yield Finding("warning", topic, "the guard will wait for it", remedy)
+
+    def _inference_finding(self) -> Finding:
+        senses = Senses(for_deployment(self.settings))
+        for robot, need, _ in self._listeners:
+            # The goal node may not be running yet, and any number takes as long as another.
+            message = need.message or (Float32() if self._from_goal_node(need) else None)
+            if robot == self._robots[0] and need.feed.source.topic in senses.feeds:
+                senses.feeds[need.feed.source.topic].message = message
+        try:
+            senses.begin()
+        except (RosPpoError, TypeError):
+            if self.settings.lockstep:
+                return Finding("ok", "inference", "not timed: in lock-step the robot waits for it")
+            return Finding("warning", "inference", "not timed", "put the topics above right first")
+        try:
+            actor = _actor_for(senses.spec(), self.settings)
+        except ModuleNotFoundError:
+            remedy = "with no torch on this host, add -p model:=FILE, from `ros-ppo export`"
+            return Finding("warning", "inference", "not timed", remedy)
+        except RosPpoError as error:
+            return Finding("error", "inference", str(error), "change the parameter model")
+        seconds = []
+        for _ in range(_INFERENCES):
+            began = time.perf_counter()
+            actor.act({key: array[None] for key, array in senses.begin().items()})
+            seconds.append(time.perf_counter() - began)
+        return judge_inference(statistics.median(seconds) * len(self._robots), self.settings.period)
+
+
+def _actor_for(spec: Spec, settings: Settings) -> Actor:
+    """Return the `model`, or else an untrained actor of the size that the learner would build."""
+    if settings.model:
+        actor = Actor.load(settings.model)
+        sensed = Spec(observations=spec.observations, action=actor.spec.action)
+        if differences := actor.spec.differences(sensed):
+            raise RosPpoError(f"this robot does not match the model: {'; '.join(differences)}")
+        return actor
+    from ros_ppo.models.actor_critic import ActorCritic
+    from ros_ppo.models.graph import ActorGraph
+    from ros_ppo.models.td7 import Td7Actor
+
+    off_policy = settings.algorithm == "td7"
+    network = Td7Actor(spec, settings) if off_policy else ActorCritic(spec, settings.policy)
+    graph = ActorGraph(network, spec)
+    return Actor(with_weights(graph.serialized, graph.weights(network)))

@@ -1,0 +1,88 @@
+"""The topics that the settings ask for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ros_ppo.errors import RosPpoError
+from ros_ppo.settings import Settings
+from ros_ppo.settings.robot import Source
+from ros_ppo.task.feeds import Feed
+from ros_ppo.task.fields import number, pose_of, scan_of, stamp_of
+from ros_ppo.task.readers import READERS, collided
+
+_FLOAT, _BOOL = "std_msgs/msg/Float32", "std_msgs/msg/Bool"
+_ODOMETRY = "nav_msgs/msg/Odometry"
+
+
+@dataclass
+class Need:
+    """A topic that the parameters under `group` ask for, and what was heard on it.
+
+    A `steady` topic stops the robot by going silent; one that `paces` is awaited at each step.
+    """
+
+    group: str
+    feed: Feed
+    read: Callable[[Any], object]
+    steady: bool = False
+    paces: bool = False
+    heard: list[tuple[float, float | None]] = field(default_factory=list)
+    message: Any = None
+    unreadable: str = ""
+
+    def receive(self, message: Any, now: float) -> None:
+        self.heard.append((now, stamp_of(message)))
+        self.message = message
+        self.feed.receive(message, now)
+
+
+def needs_of(settings: Settings) -> list[Need]:
+    """Return every topic that the collector, the guard and the goal node would read."""
+    needs: list[Need] = []
+
+    def add(
+        group: str, source: Source, kind: str, read: Callable[..., object], **role: Any
+    ) -> None:
+        if source.topic:
+            needs.append(Need(group, Feed(source, kind, settings.control), read, **role))
+
+    for key, each in settings.enabled_observations.items():
+        if reader := READERS.get(each.type):
+            read = partial(_read, reader.read, each)
+            add(f"observations.{key}", each, reader.usual_type, read, steady=True, paces=True)
+    distance, collision, guard = settings.distance, settings.collision, settings.guard
+    add("distance", distance, _FLOAT, _number_at(distance.field), steady=True, paces=True)
+    add("task.reward", settings.task.reward, _FLOAT, _number_at(settings.task.reward.field))
+    add("task.done", settings.task.done, _BOOL, _number_at(settings.task.done.field))
+    if collision.enabled:
+        add("collision", collision, _BOOL, partial(_read, collided, collision))
+    if settings.goal.enabled:
+        add("goal.pose", settings.goal.pose, _ODOMETRY, pose_of, steady=True)
+    if settings.lockstep:  # It uses no guard.
+        return needs
+    if guard.stop_distance:
+        add("guard.scan", guard.scan, "sensor_msgs/msg/LaserScan", scan_of, steady=True)
+    if guard.geofence:
+        add("guard.pose", guard.pose, _ODOMETRY, pose_of, steady=True)
+    if guard.min_battery:
+        add(
+            "guard.battery", guard.battery, "sensor_msgs/msg/BatteryState", _number_at("percentage")
+        )
+    return needs
+
+
+def _number_at(path: str) -> Callable[[Any], object]:
+    return partial(_read, number, path)
+
+
+def _read(read: Callable[[Any, Any], object], how: Any, message: Any) -> object:
+    reading = read(message, how)
+    if not np.isfinite(np.asarray(reading)).all():
+        raise RosPpoError("the reading is NaN or infinite")
+    return reading

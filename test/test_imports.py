@@ -1,0 +1,101 @@
+"""The rules of docs/architecture.md on what may import what."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import ros_ppo
+
+PACKAGE = Path(ros_ppo.__file__).parent
+FOUNDATION = {"errors", "experience", "resources", "settings", "spec"}
+# Each part may also use the foundation, and whatever the parts listed for it may use.
+BUILDS_ON = {
+    "buffers": [],
+    "models": [],
+    "algorithms": ["buffers", "models"],
+    "wire": ["buffers"],
+    "acting": ["wire"],
+    "safety": ["task"],
+    "task": ["acting"],
+    "runs": ["acting"],
+    "sim": ["task"],
+    "learning": ["algorithms", "runs", "sim"],
+    "deployment": [],
+    "isolation": [],
+    "launching": ["deployment", "isolation"],
+    "nodes": ["learning", "safety"],
+    "cli": ["nodes", "deployment", "isolation"],
+    "__main__": ["cli"],
+    **{part: [] for part in (*FOUNDATION, "__init__")},
+}
+
+
+def imports_of(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (each.name for each in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{each.name}" for each in node.names)
+
+
+IMPORTS = {
+    path.relative_to(PACKAGE).with_suffix(""): {tuple(n.split(".")) for n in imports_of(path)}
+    for path in PACKAGE.rglob("*.py")
+}
+
+
+def importers(library):
+    return [module for module, names in IMPORTS.items() if library in {name[0] for name in names}]
+
+
+def reach(part):
+    return {part}.union(*map(reach, BUILDS_ON[part]))
+
+
+def test_imports_go_one_way():
+    upward = {
+        f"{module} imports {name[1]}"
+        for module, names in IMPORTS.items()
+        for name in names
+        if name[0] == "ros_ppo"
+        and name[1] not in reach(module.parts[0]) | FOUNDATION
+        and name[1:3] != ("safety", "reasons")  # Only names, which the guard and the task share.
+    }
+    assert upward == set()
+
+
+def test_ros_stays_in_its_place():
+    assert {module.parts[0] for module in importers("rclpy")} == {"nodes"}
+    assert len(importers("cv_bridge")) == 1
+    assert importers("launch") == [Path("launching/description")]
+
+
+def test_nothing_is_pickled():
+    assert importers("pickle") == []
+
+
+def run_without(libraries, code):
+    block = f"import sys; sys.modules.update(dict.fromkeys({libraries!r}))\n"
+    result = subprocess.run([sys.executable, "-c", block + code], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+
+
+def test_what_runs_on_the_robot_needs_nothing_from_the_learner_extra():
+    pytest.importorskip("rclpy")
+    run_without(
+        ["torch", "gymnasium", "jinja2", "matplotlib", "PIL", "rosbags", "tensorboard", "tqdm"],
+        "from ros_ppo.nodes import collector, doctor, goal, guard, policy\n"
+        "from ros_ppo.launching import jobs\n"
+        "from ros_ppo.cli.main import main; main(['--help'])",
+    )
+
+
+def test_gym_needs_no_ros(tmp_path):
+    arguments = ["gym", "CartPole-v1", "--steps", "64", "--run-dir", str(tmp_path)]
+    run_without(
+        ["rclpy", "cv_bridge", "cv2", "std_msgs", "sensor_msgs", "geometry_msgs"],
+        f"from ros_ppo.cli.main import main; sys.exit(main({arguments!r}))",
+    )
