@@ -1,8 +1,8 @@
 """Simulators. Importing this registers the arena with Gymnasium as `ros_ppo.sim:Arena-v0`."""
 
-import sys
+import contextlib
 
-# `gymnasium.make("ros_ppo.sim:Arena-v0")` has Gymnasium loaded by the time it imports this; a node
-# does not, and is spared the wait. Importing `arena_env` registers it in any case.
-if "gymnasium" in sys.modules:
-    from ros_ppo.sim import arena_env  # noqa: F401
+with contextlib.suppress(ImportError):  # The simulators' nodes run without Gymnasium.
+    import gymnasium
+
+    gymnasium.register("Arena-v0", entry_point="ros_ppo.sim.arena_env:ArenaEnv")

@@ -69,7 +69,7 @@ class ArenaEnv(gymnasium.Env[Arrays, Any]):
             settings, before, float(arena.goal_distances[0]), collided
         )
         truncated = ending is None and self._steps >= settings.episode.max_steps
-        info = {"is_success": ending == "success", "collision": collided}
+        info = {"is_success": ending == "success", "ending": ending, "reward_terms": terms}
         return self._observe(), float(terms @ self._weights), ending is not None, truncated, info
 
     def render(self) -> Any:
@@ -88,6 +88,3 @@ class ArenaEnv(gymnasium.Env[Arrays, Any]):
         if image.shape[:2] != (wanted.height, wanted.width):
             image = cv2.resize(image, (wanted.width, wanted.height), interpolation=cv2.INTER_AREA)
         return cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)[..., None] if wanted.grayscale else image
-
-
-gymnasium.register("Arena-v0", entry_point=ArenaEnv)
