@@ -15,7 +15,9 @@ def add_commands(subparsers: Any) -> None:
     export = subparsers.add_parser("export", help="write a run's policy as one ONNX file")
     export.add_argument("run_dir", metavar="RUN_DIR")
     export.add_argument("--output", metavar="FILE", help="default: policy.onnx in the run")
-    export.add_argument("--checkpoint", choices=("latest", "best"), default="latest")
+    export.add_argument(
+        "--checkpoint", default="latest", help="latest, best, or a saved one's name"
+    )
     export.set_defaults(run=_export)
 
     parameters = subparsers.add_parser("parameters", help="print the reference of the parameters")

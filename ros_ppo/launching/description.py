@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from launch import LaunchDescription
 from launch.actions import (
     DeclareLaunchArgument,
     EmitEvent,
@@ -23,7 +24,6 @@ from launch.actions import (
 from launch.events.process import SignalProcess
 from launch_ros.actions import Node
 
-from launch import LaunchDescription
 from ros_ppo.deployment import NodePlan
 from ros_ppo.errors import RosPpoError
 from ros_ppo.isolation import how_to_join, simulation_environment
@@ -90,7 +90,6 @@ class _Nodes:
         del self._running[event.action]
         if context.is_shutdown or self._failed:
             return []
-        actions = self._stop_drivers() if plan.executable == "guard" else []
         if event.returncode:
             self._failed = True
             problem = f"the {plan.executable} node ended with status {event.returncode}"
@@ -98,24 +97,21 @@ class _Nodes:
             if plan.executable != "guard":
                 return [fail]
             # It sent no last zero, so a new one does.
-            return [
-                *actions,
-                self._node(plan),
-                TimerAction(period=_LAST_STOP_SECONDS, actions=[fail]),
-            ]
+            later = TimerAction(period=_LAST_STOP_SECONDS, actions=[fail])
+            return [self._stop_drivers(), self._node(plan), later]
         done = Shutdown(reason=f"the {plan.executable} node is done")
         if plan.executable == "policy" or not self._running:
             return [done]
         # At the end of a run, the others leave by themselves.
-        return [*actions, TimerAction(period=_FOLLOW_SECONDS, actions=[done])]
+        return [TimerAction(period=_FOLLOW_SECONDS, actions=[done])]
 
-    def _stop_drivers(self) -> list[Any]:
+    def _stop_drivers(self) -> Any:
         def is_driver(node: Any) -> bool:
             plan = self._running.get(node)
             return plan is not None and plan.executable in ("collector", "policy")
 
         stop = SignalProcess(signal_number=signal.SIGINT, process_matcher=is_driver)
-        return [EmitEvent(event=stop)]
+        return EmitEvent(event=stop)
 
 
 def _fail(_context: Any, problem: str) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ros_ppo.deployment import NodePlan, Sources, robot_nodes, simulated_nodes
 from ros_ppo.errors import RosPpoError
@@ -79,7 +79,7 @@ def _simulation(arguments: Arguments, simulator: str, defaults: str) -> list[Nod
 
 
 def _sources(arguments: Arguments, *shipped_files: str) -> Sources:
-    overrides = {}
+    overrides: dict[str, Any] = {}
     for name, text in arguments.items():
         if name not in ARGUMENTS:
             overrides |= parse_assignments([f"{name}:={text}"])

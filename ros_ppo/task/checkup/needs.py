@@ -29,7 +29,7 @@ class Need:
 
     group: str
     feed: Feed
-    read: Callable[[Any], object]
+    read: Callable[[Any], Any]
     steady: bool = False
     paces: bool = False
     heard: list[tuple[float, float | None]] = field(default_factory=list)

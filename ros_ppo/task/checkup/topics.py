@@ -99,7 +99,7 @@ def _reading_problems(need: Need, settings: Settings) -> Iterator[_Problem]:
         if need.group == "collision" and reading:
             remedy = "free the robot; with a scan, check that collision.distance clears its body"
             yield "warning", "it reports a collision now", remedy
-        if need.group == "guard.battery" and np.less(reading, settings.guard.min_battery):
+        if need.group == "guard.battery" and reading < settings.guard.min_battery:
             remedy = "charge it, or write guard.min_battery on the scale that the robot uses"
             yield "warning", f"the battery is at {reading:.3g}, so the guard would pause", remedy
 
