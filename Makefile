@@ -39,7 +39,7 @@ bench-env: .venv/.bench-installed ## Add the benchmarks' peers to .venv
 bench: bench-env ## Run the benchmarks
 	$(BIN)/python -m benchmarks $(ARGS)
 
-.venv/.installed: setup.py requirements/pins.txt
+.venv/.installed: setup.py $(addprefix requirements/,pins.txt robot.txt learner.txt)
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/pip install $(PINS) -e '.[standalone,test]' mypy ruff types-PyYAML
 	touch $@
@@ -55,6 +55,6 @@ bench: bench-env ## Run the benchmarks
 	micromamba create -y -p "$(CURDIR)/.gazebo" -c conda-forge $(GAZEBO_PACKAGES)
 
 # No pins here: NumPy and protobuf have to stay the builds that Gazebo's bindings came with.
-.gazebo/.installed: setup.py | .gazebo/bin/python
+.gazebo/.installed: setup.py requirements/robot.txt | .gazebo/bin/python
 	.gazebo/bin/python -m pip install -e '.[ros-wheels]'
 	touch $@

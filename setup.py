@@ -5,28 +5,13 @@ from setuptools import find_packages, setup
 
 NODES = ["collector", "learner", "guard", "policy", "goal", "arena", "gazebo"]
 
-# Enough for the nodes that run on a robot, beside a ROS installation and its OpenCV.
-ROBOT = [
-    "numpy>=1.24",
-    "onnx>=1.17",
-    "onnxruntime>=1.20",
-    "psutil",
-    "pydantic>=2.7",
-    "pyyaml",
-    "safetensors>=0.4",
-    "zstandard",
-]
-LEARNER = [
-    "gymnasium>=1.0",
-    "jinja2",
-    "matplotlib>=3.6",
-    "onnxscript",
-    "pillow>=9.1",
-    "rosbags>=0.10",
-    "tensorboard",
-    "torch==2.13.0",
-    "tqdm",
-]
+
+def required(name):
+    lines = (Path(__file__).resolve().parent / "requirements" / name).read_text().splitlines()
+    return [line for line in lines if line and not line.startswith(("#", "-"))]
+
+
+LEARNER = required("learner.txt")
 # Community builds of ROS 2 Kilted for x86-64 Linux. They would shadow a real installation.
 ROS_WHEELS = [
     "cv-bridge",
@@ -75,7 +60,7 @@ setup(
         shared("launch", "*.launch.py"),
         shared("worlds", "*.*"),
     ],
-    install_requires=ROBOT,
+    install_requires=required("robot.txt"),
     extras_require={
         "learner": LEARNER,
         "ros-wheels": ROS_WHEELS,
