@@ -1,10 +1,13 @@
 """Checks, over ROS, that each Gazebo frame is one period after the last and shows its command.
 
 The robot turns left or right at random. The turn is read twice: from the odometry, and from the
-pixels alone, so that a stale picture under a fresh stamp would be caught.
+pixels alone, so that a stale picture under a fresh stamp would be caught. A view of bare wall
+shows no turn, and is counted apart. The digest of all frames covers those too: it must be the same
+with and without load.
 """
 
 import argparse
+import hashlib
 import json
 import math
 import subprocess
@@ -44,6 +47,11 @@ def seen_turn(before, after):
     return 0.0 if np.array_equal(before, after) else min((-0.06, 0.06, -0.1, 0.1), key=error)
 
 
+def has_upright_edge(frame):
+    jumps = np.abs(np.diff(frame.astype(int), axis=1)).max(axis=2) > 10
+    return jumps.sum(axis=0).max() >= 5
+
+
 def reset_in_the_open(client):
     """A bare wall from close by looks the same at every heading."""
     while True:
@@ -53,7 +61,7 @@ def reset_in_the_open(client):
 
 
 def count_faults(client, steps, seed=0):
-    faults = Counter(uneven_stamps=0, wrong_turns=0, wrong_frames=0)
+    faults = Counter(uneven_stamps=0, wrong_turns=0, wrong_frames=0, bare_frames=0)
     turns = np.random.default_rng(seed).choice([-1.0, 1.0], steps).tolist()
     for step, turn in enumerate(turns):
         if step % EPISODE_STEPS == 0:
@@ -65,9 +73,11 @@ def count_faults(client, steps, seed=0):
         expected = last_turn * PHYSICS_STEP + turn * (PERIOD - PHYSICS_STEP)
         turned = math.remainder(pose_of(after["odom"])[2] - pose_of(before["odom"])[2], math.tau)
         faults["wrong_turns"] += abs(turned - expected) > TOLERANCE
-        faults["wrong_frames"] += (
-            turn * seen_turn(pixels(before[CAMERA]), pixels(after[CAMERA])) <= 0
-        )
+        frames = pixels(before[CAMERA]), pixels(after[CAMERA])
+        if all(map(has_upright_edge, frames)):
+            faults["wrong_frames"] += turn * seen_turn(*frames) <= 0
+        else:
+            faults["bare_frames"] += 1
         before, last_turn = after, turn
     return dict(faults)
 
@@ -87,7 +97,8 @@ def main():
         rate = round(args.steps / (time.monotonic() - start))
         for process in load:
             process.kill()
-    print(json.dumps({**vars(args), **faults, "steps_per_second": rate}))
+    digest = hashlib.sha256(b"".join(image.data for image in client.heard[CAMERA])).hexdigest()
+    print(json.dumps({**vars(args), **faults, "digest": digest[:16], "steps_per_second": rate}))
 
 
 if __name__ == "__main__":

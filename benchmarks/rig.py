@@ -59,13 +59,13 @@ class Graph:
         self.processes.append(Process(command, log, self.environment))
         return self.processes[-1]
 
-    def wait_until(self, predicate, timeout=90):
+    def wait_until(self, predicate, timeout=90, interval=0.01):
         deadline = time.monotonic() + timeout
         while not (result := predicate()):
             if time.monotonic() > deadline:
                 logs = "\n".join(f"--- {p.args[3:4]}\n{p.output[-2000:]}" for p in self.processes)
                 raise TimeoutError(f"still waiting after {timeout} s\n{logs}")
-            time.sleep(0.01)
+            time.sleep(interval)
         return result
 
     def call(self, service_type, name, request=None):

@@ -15,8 +15,8 @@
       image:
         type: image
         topic: camera/image_raw
-        width: 64                 # frames of any size are resized to this
-        height: 64
+        width: 32                 # frames of any size are resized to this
+        height: 32
       goal_distance:
         type: field
         topic: goal_distance
@@ -39,6 +39,6 @@
 
     reward:
       progress: 1.0               # for each metre gained
-      success: 2.0
-      collision: -2.0
+      success: 4.0
+      collision: -3.0
       step: -0.01

@@ -40,6 +40,7 @@ def small_settings(changes=None):
         "policy.image_channels": [4],
         "policy.image_features": 8,
         "policy.memory_size": 4,
+        "augment.shift": 0,
         "ppo.chunk_length": 4,
         "ppo.minibatch_size": 8,
         "ppo.epochs": 1,

@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from ros_ppo.acting.sampling import sample
+from ros_ppo.acting.sampling import Sampler
 from ros_ppo.errors import RosPpoError
 from ros_ppo.spec import Array, Arrays, Spec
 
@@ -68,9 +68,9 @@ class Actor:
         observation: Mapping[str, Array],
         memory: Array | None = None,
         action_mask: Array | None = None,
-        rng: np.random.Generator | None = None,
+        sampler: Sampler | None = None,
     ) -> Decision:
-        """Decide for a `[stream, ...]` observation: by sampling with `rng`, greedily without.
+        """Decide for a `[stream, ...]` observation: with `sampler`, or else greedily.
 
         A `memory` of None is that of an episode's start. A greedy decision has no `log_prob`.
         """
@@ -86,8 +86,8 @@ class Actor:
         if not np.isfinite(distribution).all():
             raise RosPpoError("the policy gave NaN or infinity: check the observations")
         next_memory = state[0] if state else None
-        if rng is not None:
-            action, log_prob = sample(spec, distribution, rng)
+        if sampler:
+            action, log_prob = sampler.draw(spec, distribution)
             return Decision(action, spec.to_command(action), log_prob, next_memory)
         if spec.discrete:
             action = spec.from_command(command)

@@ -21,7 +21,7 @@ class DeployedPolicy(Pilot):
 
     def __init__(self, actor: Actor, settings: Settings) -> None:
         robots = len(settings.team.robots) or 1
-        super().__init__(robots, robots, settings.reward, rng=None)
+        super().__init__(robots, robots, settings.reward)
         self.actor, self._checked = actor, False
         trained, given = sorted(actor.spec.observations), list(settings.enabled_observations)
         if trained != given:

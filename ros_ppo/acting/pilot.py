@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ros_ppo.acting.actor import Actor, Decision
+from ros_ppo.acting.sampling import Sampler
 from ros_ppo.experience import Ending, Episode, Outcome, weight_vector
 from ros_ppo.settings.parameters import REWARD_TERMS
 from ros_ppo.settings.robot import RewardSettings
@@ -17,17 +18,17 @@ _TEAM_ENDINGS: tuple[Ending, ...] = ("collision", "guard_stop", "interrupted", "
 class Pilot:
     """Keeps the memory and the score of `streams` agents, in teams of `agents`.
 
-    It samples with `rng`, or is greedy without. Memory carries over when `actor` is replaced.
+    It is greedy without a `sampler`. Memory carries over when `actor` is replaced.
     """
 
     actor: Actor
 
     def __init__(
-        self, streams: int, agents: int, weights: RewardSettings, rng: np.random.Generator | None
+        self, streams: int, agents: int, weights: RewardSettings, sampler: Sampler | None = None
     ) -> None:
         self.episodes: list[Episode] = []
         self.memory: Array | None = None
-        self._agents, self._rng = agents, rng
+        self._agents, self._sampler = agents, sampler
         self._returns = np.zeros((streams, len(REWARD_TERMS)))
         self._lengths = np.zeros(streams // agents, np.int64)
         self._endings: list[Ending | None] = [None] * streams
@@ -38,7 +39,9 @@ class Pilot:
 
     def act(self, observation: Arrays, action_mask: Array | None = None) -> Array:
         """Return the `[stream, ...]` commands."""
-        self._decision: Decision = self.actor.act(observation, self.memory, action_mask, self._rng)
+        self._decision: Decision = self.actor.act(
+            observation, self.memory, action_mask, self._sampler
+        )
         return self._decision.command
 
     def observe(self, outcome: Outcome) -> None:

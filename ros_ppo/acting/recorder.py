@@ -8,6 +8,7 @@ import numpy as np
 
 from ros_ppo.acting.actor import Actor
 from ros_ppo.acting.pilot import Pilot
+from ros_ppo.acting.sampling import Sampler
 from ros_ppo.buffers import RolloutBuffer
 from ros_ppo.experience import TRUNCATIONS, Outcome
 from ros_ppo.settings import Settings
@@ -20,7 +21,8 @@ class Recorder(Pilot):
     """A pilot that explores, and appends to `segments` each time one is complete."""
 
     def __init__(self, spec: Spec, streams: int, settings: Settings, rng: np.random.Generator):
-        super().__init__(streams, spec.agents, settings.reward, rng)
+        sampler = Sampler(rng, settings.policy.noise_correlation)
+        super().__init__(streams, spec.agents, settings.reward, sampler)
         self.segments: list[Segment] = []
         self.version = -1
         self.steps = 0

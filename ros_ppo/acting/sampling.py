@@ -9,13 +9,30 @@ from ros_ppo.spec import ActionSpec, Array
 _LOG_SQRT_TAU = 0.5 * math.log(math.tau)
 
 
-def sample(spec: ActionSpec, parameters: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Return `[stream, size]` actions and their `[stream]` log-probabilities."""
-    if spec.discrete:
-        return _categorical(spec.choices, parameters, rng)
-    mean, log_std = parameters[:, : spec.size], parameters[:, spec.size :]
+class Sampler:
+    """Draws the actions of successive steps.
+
+    Each step's normal noise is standard, and has `correlation` with the last step's: a robot that
+    is jerked to and fro explores nothing. Log-probabilities are those of one step on its own.
+    """
+
+    def __init__(self, rng: np.random.Generator, correlation: float = 0.0) -> None:
+        self._rng, self._correlation = rng, correlation
+        self._noise: Array | None = None
+
+    def draw(self, spec: ActionSpec, parameters: Array) -> tuple[Array, Array]:
+        """Return `[stream, size]` actions and their `[stream]` log-probabilities."""
+        if spec.discrete:
+            return _categorical(spec.choices, parameters, self._rng)
+        noise = self._rng.standard_normal((len(parameters), spec.size), np.float32)
+        if self._correlation and self._noise is not None:
+            noise = self._correlation * self._noise + math.sqrt(1 - self._correlation**2) * noise
+        self._noise = noise
+        return _clipped_normal(parameters[:, : spec.size], parameters[:, spec.size :], noise)
+
+
+def _clipped_normal(mean: Array, log_std: Array, noise: Array) -> tuple[Array, Array]:
     std = np.exp(log_std)
-    noise = rng.standard_normal(mean.shape, np.float32)
     action = np.minimum(np.maximum(mean + std * noise, -1), 1)
     log_prob = -0.5 * noise**2 - log_std - _LOG_SQRT_TAU
     for at in zip(*np.nonzero(np.abs(action) == 1), strict=True):

@@ -16,7 +16,6 @@ from ros_ppo.models.actor_critic import ActorCritic, Evaluation
 from ros_ppo.models.augment import augment
 from ros_ppo.models.distributions import log_prob_and_entropy
 from ros_ppo.settings import Settings
-from ros_ppo.settings.learning import AugmentSettings
 from ros_ppo.spec import Arrays, Spec
 
 # Bounds the variance that one badly out-of-date step can add.
@@ -218,7 +217,7 @@ class PPO(Trainable):
 
     def _augmented(self, rollout: Rollout) -> Rollout:
         """Augment once, before annotating: the lag weight then corrects for it too."""
-        if self.settings.augment == AugmentSettings():
+        if not any(amount for _, amount in self.settings.augment):
             return rollout
         flat = {key: self._tensor(a).flatten(0, 1) for key, a in rollout.observations.items()}
         observations: Arrays = {

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-import importlib.util
+import importlib
 import logging
 import os
 import sys
@@ -46,6 +46,5 @@ def _parser() -> argparse.ArgumentParser:
     )
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
     for name in _COMMAND_MODULES:
-        if importlib.util.find_spec(f"ros_ppo.cli.{name}"):
-            importlib.import_module(f"ros_ppo.cli.{name}").add_commands(subparsers)
+        importlib.import_module(f"ros_ppo.cli.{name}").add_commands(subparsers)
     return parser

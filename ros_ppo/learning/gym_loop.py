@@ -31,9 +31,14 @@ _EVALUATION_SEED = 2**40
 _VECTOR_DEFAULTS = {
     "threads": 1,
     "policy.hidden_sizes": [64, 64],
+    "policy.initial_std": 0.6,
+    "policy.noise_correlation": 0.0,
     "rollout.steps": 2048,
+    "ppo.learning_rate": 1e-3,
+    "ppo.target_kl": 0.05,
     "ppo.gamma": 0.99,
     "ppo.gae_lambda": 0.95,
+    "ppo.value_weight": 0.5,
     "ppo.epochs": 10,
     "ppo.entropy_bonus": 0.0,
     # The values of TD7's paper.
@@ -109,7 +114,7 @@ def evaluate(actor: Actor, env_id: str, settings: Settings, episodes: int) -> li
     """Act greedily, on one copy: of several, those with short episodes would count too often."""
     seed = _EVALUATION_SEED + settings.seed
     with closing(Environments(env_id, settings, seed=seed)) as environments:
-        pilot = Pilot(environments.streams, environments.spec.agents, settings.reward, None)
+        pilot = Pilot(environments.streams, environments.spec.agents, settings.reward)
         pilot.actor = actor
         while len(pilot.episodes) < episodes:
             _step(pilot, environments)

@@ -42,8 +42,9 @@ class ImageEncoder(nn.Module):
         height, width, channels = (int(side) for side in spec.shape)
         self._scale = 2 / 255 if spec.dtype == "uint8" else 1.0
         layers: list[nn.Module] = []
+        side = min(height, width)
+        patch = max(1, min(4, side // 8), side // 16)  # Leaves 8 to 16 patches along that side.
         for depth, outputs in enumerate(settings.image_channels):
-            patch = max(1, min(height, width) // 16)
             kernel, stride, padding = (3, 2, 1) if depth else (patch, patch, 0)
             convolution = nn.Conv2d(channels, outputs, kernel, stride, padding)
             nn.init.orthogonal_(convolution.weight, math.sqrt(2))

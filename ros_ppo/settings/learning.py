@@ -1,6 +1,8 @@
 """Parameters of the learner."""
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from ros_ppo.settings.group import Count, CountOrZero, Fraction, Group, NonNegative, Positive
 
@@ -8,7 +10,7 @@ from ros_ppo.settings.group import Count, CountOrZero, Fraction, Group, NonNegat
 class RolloutSettings(Group):
     """How experience reaches the learner."""
 
-    steps: Count = 512
+    steps: Count = 1024
     """Steps in one PPO update, rounded up to whole segments, and to a segment per collector."""
     episodes: CountOrZero = 0
     """If above 0, an update takes this many whole episodes in place of `rollout.steps`."""
@@ -29,7 +31,7 @@ class PolicySettings(Group):
     """Widths of the hidden layers of the actor, and of the critic."""
     activation: Literal["tanh", "relu", "elu"] = "tanh"
     """Activation of those layers."""
-    image_channels: tuple[Count, ...] = (16, 32, 32)
+    image_channels: tuple[Count, ...] = (16, 32)
     """Channels of each convolution in an image encoder."""
     image_features: Count = 128
     """Features that an image encoder gives."""
@@ -37,14 +39,16 @@ class PolicySettings(Group):
     """A recurrent layer, for tasks in which one observation does not tell enough."""
     memory_size: Count = 64
     """Width of the recurrent layer."""
-    initial_std: Positive = 0.6
+    initial_std: Positive = 0.8
     """Exploration noise at the start, where the action's range is -1 to 1."""
+    noise_correlation: Annotated[Fraction, Field(lt=1)] = 0.8
+    """Of one step's exploration noise with the last step's. 0 draws it afresh each step."""
 
 
 class PpoSettings(Group):
     """Proximal policy optimisation."""
 
-    learning_rate: Positive = 1e-3
+    learning_rate: Positive = 8e-4
     """Adam's step size at the start of the run."""
     schedule: Literal["linear", "constant"] = "linear"
     """`linear` lowers the learning rate to 0 at `total_steps`."""
@@ -54,9 +58,9 @@ class PpoSettings(Group):
     """0 trusts the critic, 1 trusts the rewards that followed."""
     clip_range: Positive = 0.2
     """How far an update may move an action's probability, as a ratio."""
-    entropy_bonus: NonNegative = 0.003
+    entropy_bonus: NonNegative = 0.005
     """Weight of the reward for staying random."""
-    value_weight: NonNegative = 0.5
+    value_weight: NonNegative = 1.0
     """Weight of the critic's loss."""
     epochs: Count = 4
     """Passes over each rollout."""
@@ -70,7 +74,7 @@ class PpoSettings(Group):
     """Steps in a chunk, which is how far gradients flow back through memory."""
     max_grad_norm: Positive = 0.5
     """Longer gradients are scaled down to this norm."""
-    target_kl: NonNegative = 0.05
+    target_kl: NonNegative = 0.08
     """An update stops early at 1.5 times this divergence. 0 never stops."""
     normalize_advantages: bool = True
     """Scale each rollout's advantages to mean 0 and deviation 1."""
@@ -129,7 +133,7 @@ class ReplaySettings(Group):
 class AugmentSettings(Group):
     """Random changes to the images that the learner trains on."""
 
-    shift: CountOrZero = 0
+    shift: CountOrZero = 1
     """Largest shift, in pixels. TD7 uses at least 2."""
     brightness: Fraction = 0.0
     """Largest relative change of brightness."""

@@ -38,9 +38,9 @@ class ObservationSettings(Source):
     """How the message is read."""
     enabled: bool = True
     """False leaves the observation out, which is how a default one is removed."""
-    width: Count = 64
+    width: Count = 32
     """Images are resized to this width."""
-    height: Count = 64
+    height: Count = 32
     """Images are resized to this height."""
     grayscale: bool = False
     """Keep one channel of an image."""
@@ -140,9 +140,9 @@ class RewardSettings(Group):
 
     progress: Real = 1.0
     """For each metre gained towards the goal."""
-    success: Real = 2.0
+    success: Real = 4.0
     """For reaching the goal."""
-    collision: Real = -2.0
+    collision: Real = -3.0
     """For a collision, or a stop by the guard that the policy caused."""
     step: Real = -0.01
     """For every step."""

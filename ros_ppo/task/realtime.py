@@ -95,6 +95,7 @@ class RealtimeDriver(Driver):
             return 0.0
         while self._moves and now - self._since >= self._moves[0][1]:
             self._since += self._moves.pop(0)[1]
+            self._last_sent = -math.inf  # The next move is due at once, or this one overshoots.
         if not self._moves:
             self._stop()
             self._reset(now)

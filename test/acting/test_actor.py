@@ -4,7 +4,7 @@ from rollouts import TEAM, VECTOR, exported, record, small_settings
 
 from ros_ppo.acting import Actor
 from ros_ppo.acting.recorder import Recorder
-from ros_ppo.acting.sampling import sample
+from ros_ppo.acting.sampling import Sampler
 from ros_ppo.acting.team import add_team_state, with_team_state
 from ros_ppo.algorithms import PPO
 from ros_ppo.errors import RosPpoError
@@ -22,9 +22,17 @@ def actor_for(spec, changes=None):
 def test_draws_are_as_frequent_as_their_probabilities(spec):
     row = [0.2, 1, -1, 0, 0, 1, 0] if spec.action.discrete else [0.8, -0.9, 0, -0.5]
     parameters = np.tile(np.float32(row), (40_000, 1))
-    actions, log_prob = sample(spec.action, parameters, np.random.default_rng(0))
+    actions, log_prob = Sampler(np.random.default_rng(0)).draw(spec.action, parameters)
     same = (actions == ([1, 2] if spec.action.discrete else [1, -1])).all(-1)
     assert same.mean() == pytest.approx(np.exp(log_prob[same][0]), abs=0.01)
+
+
+def test_correlated_noise_keeps_its_deviation():
+    sampler = Sampler(np.random.default_rng(0), correlation=0.8)
+    parameters = np.tile(np.float32([0, 0, np.log(0.1), np.log(0.1)]), (20_000, 1))
+    *_, before, after = (sampler.draw(VECTOR.action, parameters)[0][:, 0] for _ in range(5))
+    assert after.std() == pytest.approx(0.1, rel=0.02)
+    assert np.corrcoef(before, after)[0, 1] == pytest.approx(0.8, abs=0.01)
 
 
 def test_clear_errors(tmp_path):

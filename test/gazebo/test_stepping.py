@@ -24,7 +24,9 @@ def client(gazebo_python):
 
 
 def test_each_frame_is_one_period_on_and_shows_its_own_command(client):
-    assert count_faults(client, 60) == {"uneven_stamps": 0, "wrong_turns": 0, "wrong_frames": 0}
+    faults = count_faults(client, 60)
+    assert faults.pop("bare_frames") < 30
+    assert faults == {"uneven_stamps": 0, "wrong_turns": 0, "wrong_frames": 0}
     client.listen(0.2)
     assert len({len(messages) for messages in client.heard.values()}) == 1
 

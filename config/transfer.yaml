@@ -1,0 +1,14 @@
+# A randomised arena, for a policy that carries over to Gazebo. docs/gazebo.md has the steps.
+/**:
+  ros__parameters:
+    total_steps: 100000
+    arena.randomize:              # drawn anew for each episode; 0 keeps a thing fixed
+      colors: 0.3
+      lighting: 0.5
+      texture: 0.3
+      camera_pose: 0.3
+      noise: 0.02
+      latency: 0.5
+      wheel_slip: 0.1
+    augment:                      # what the learner does to the images that it trains on
+      brightness: 0.1

@@ -1,0 +1,100 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ros_ppo.errors import RosPpoError
+from ros_ppo.safety.guard import Guard
+from ros_ppo.settings import load_settings
+
+
+def make(**rules):
+    parameters = {"action.low": [-0.1, -1], "action.high": [0.2, 1]}
+    return Guard(load_settings(None, {**parameters, **{f"guard.{k}": v for k, v in rules.items()}}))
+
+
+def ask(guard, command, now):
+    if command is not None:
+        guard.on_command(np.array(command, float), now)
+    applied = guard.decide(now)
+    guard.sent(applied.command, now)
+    return applied.command.round(6).tolist(), applied.reason
+
+
+@settings(derandomize=True, max_examples=50, deadline=None)
+@given(st.lists(st.tuples(st.floats(), st.floats(), st.floats(0.001, 0.3)), max_size=20))
+def test_no_input_gets_past_the_limits(inputs):
+    guard, now, last = make(max_acceleration=[0.5, 2]), 0.0, np.zeros(2)
+    ask(guard, last, now)
+    for linear, angular, seconds in inputs:
+        now += seconds
+        command = np.array(ask(guard, [linear, angular], now)[0])
+        assert -0.1 <= command[0] <= 0.2 and abs(command[1]) <= 1
+        assert (
+            not command.any() or (abs(command - last) <= np.array([0.5, 2]) * seconds + 1e-5).all()
+        )
+        last = command
+
+
+def test_it_ramps_up_but_stops_at_once():
+    guard = make(max_acceleration=[1, 10])
+    assert ask(guard, [9, 0], 0.0) == ([0.1, 0], "limited")
+    assert ask(guard, [0.2, 0], 0.1) == ([0.2, 0], "as_asked")
+    assert ask(guard, [0, 0], 0.101) == ([0, 0], "as_asked")
+    assert ask(guard, [math.nan, 1], 0.2) == ask(guard, [1, 1, 1], 0.3) == ([0, 0], "invalid")
+
+
+def test_silence_and_a_clock_that_jumps_back_stop_the_robot():
+    guard = make()
+    ask(guard, [0.1, 0], 10.0)
+    assert ask(guard, None, 10.24)[1] == "as_asked" and ask(guard, None, 10.26) == (
+        [0, 0],
+        "silent",
+    )
+    ask(guard, [0.1, 0], 11.0)
+    assert ask(guard, None, 2.0) == ([0, 0], "silent")
+
+
+def test_teleop_takes_over_but_not_from_the_estop():
+    guard = make()
+    guard.on_teleop(np.array([-0.2, 0]), 0.0)
+    assert ask(guard, [0.1, 0], 0.1) == ([-0.2, 0], "teleop")
+    guard.estop = True
+    assert ask(guard, [0.1, 0], 0.2) == ([0, 0], "estop")
+    guard.estop = False
+    assert ask(guard, None, 0.21) == ([0, 0], "silent")
+
+
+def test_an_obstacle_blocks_only_motion_towards_it():
+    guard = make(stop_distance=0.3)
+    assert ask(guard, [0.1, 0], 0.0)[1] == "scan_stale"
+    guard.on_scan(np.array([2 * math.pi - 0.1, math.pi]), np.array([0.2, 1.0]), 0.0)
+    assert ask(guard, [0.1, 1], 0.1) == ([0, 0], "obstacle")
+    assert ask(guard, [0, 1], 0.2)[1] == ask(guard, [-0.1, 1], 0.3)[1] == "as_asked"
+    assert ask(guard, [-0.1, 0], 0.6)[1] == "scan_stale"
+
+
+def test_outside_the_geofence_only_the_way_back_is_open():
+    guard = make(geofence=[-1, -1, 1, 1])
+    guard.on_pose((0.0, 1.05, math.pi / 2), 0.0)
+    assert ask(guard, [0.1, 0], 0.1) == ([0, 0], "geofence")
+    assert ask(guard, [-0.1, 0], 0.2)[1] == "as_asked"
+
+
+def test_arming_heartbeat_and_battery():
+    guard = make(start_disarmed=True, heartbeat_timeout=1, min_battery=0.2)
+    reasons = [ask(guard, [0.1, 0], 0.0)[1]]
+    guard.armed = True
+    reasons.append(ask(guard, [0.1, 0], 0.1)[1])
+    guard.on_heartbeat(0.1)
+    for now, charge in ((0.2, 0.19), (0.3, 0.21), (0.4, 0.3), (1.2, 0.3)):
+        guard.on_battery(charge, now)
+        reasons.append(ask(guard, [0.1, 0], now)[1])
+    assert reasons == ["disarmed", "heartbeat", "battery", "battery", "as_asked", "heartbeat"]
+
+
+def test_a_timeout_shorter_than_the_period_is_refused():
+    with pytest.raises(RosPpoError, match="guard.command_timeout .* set it to 1 s"):
+        Guard(load_settings(None, {"control.rate_hz": 2}))

@@ -1,0 +1,209 @@
+"""The state machines, on a clock that the test turns."""
+
+import heapq
+import itertools
+import math
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+pytest.importorskip("cv_bridge")
+from ros_ppo.settings import load_settings
+from ros_ppo.task.lockstep import LockstepDriver
+from ros_ppo.task.realtime import RealtimeDriver
+from ros_ppo.task.senses import Senses
+
+PARAMETERS = {
+    "observations.image.type": "field",
+    "observations.image.field": "data",
+    "episode.max_steps": 20,
+}
+
+
+class World:
+    """Both robot and agent. Its camera shows the number of the last action, and of the episode."""
+
+    def __init__(self, parameters=None, latency=0.0, jitter=0.0, offset=0.0, robots=1):
+        settings = load_settings(None, {**PARAMETERS, **(parameters or {})})
+        self.team = [Senses(settings) for _ in range(robots)]
+        self.driver = (LockstepDriver if settings.lockstep else RealtimeDriver)(
+            settings, self.team, self, self
+        )
+        self.now, self.distance, self.camera_on = 1000.0, 2.0, True
+        self.sent, self.steps = [], []
+        self.shown = self.actions = self.resets = self.interruptions = 0
+        self._timing, self._rng = (latency, jitter, offset), np.random.default_rng(0)
+        self._in_flight, self._order = [], itertools.count()
+
+    def missing(self, _spec=None):
+        return None
+
+    def send(self, commands):
+        self.sent.append((self.now, commands.tolist()))
+        self.shown = commands[0, 0]
+        return self.now
+
+    def request_reset(self):
+        self.resets += 1
+
+    def reset_result(self):
+        return True
+
+    def act(self, observation):
+        self.actions += 1
+        self._before = observation
+        return np.full((len(self.team), 2), float(self.actions))
+
+    def observe(self, outcome):
+        self.steps.append((self._before, self.actions, self.resets, outcome))
+
+    def interrupt(self):
+        self.interruptions += 1
+
+    def run(self, seconds, tick=1 / 30):
+        latency, jitter, offset = self._timing
+        for _ in range(round(seconds / tick)):
+            self.now += tick
+            stamp = SimpleNamespace(sec=0, nanosec=(self.now + offset) * 1e9)
+            frame = SimpleNamespace(
+                header=SimpleNamespace(stamp=stamp), data=[self.shown, self.resets]
+            )
+            arrival = self.now + latency + self._rng.uniform(0, jitter) - 1e-9
+            heapq.heappush(self._in_flight, (arrival, next(self._order), frame))
+            while self._in_flight and self._in_flight[0][0] <= self.now:
+                frame = heapq.heappop(self._in_flight)[2]
+                if self.camera_on:
+                    self.team[0].feeds["camera/image_raw"].receive(frame, self.now)
+            self.say("goal_distance", self.distance)
+            self.driver.tick(self.now)
+
+    def say(self, topic, value, robot=0):
+        message = SimpleNamespace(data=value)
+        message.get_fields_and_field_types = lambda: ["data"]
+        self.team[robot].feeds[topic].receive(message, self.now)
+
+    def answer(self, distances=(2.0,), collisions=(False, False), wait=0.01):
+        for robot, distance in enumerate(distances):
+            self.say("camera/image_raw", [self.shown, self.resets], robot)
+            self.say("goal_distance", distance, robot)
+            self.say("collision", collisions[robot], robot)
+        self.now += wait
+        self.driver.tick(self.now)
+
+    def wrongly_paired(self):
+        return sum(
+            (before["image"][0, 1], *outcome.observation["image"][0]) != (episode, action, episode)
+            for before, action, episode, outcome in self.steps
+        )
+
+
+def test_ten_thousand_transitions_with_late_frames_are_all_paired_rightly():
+    world = World(latency=0.03, jitter=0.3)
+    while len(world.steps) < 10_000:
+        world.run(100, tick=0.05)
+    assert world.resets >= 500 and world.interruptions == world.wrongly_paired() == 0
+
+
+@pytest.mark.parametrize("offset", [-3600, -2, -0.3, 0.4, 3600])
+def test_a_camera_on_an_offset_clock_still_trains(offset):
+    world = World(latency=0.03, offset=offset)
+    world.run(30)
+    assert len(world.steps) > 50 and world.wrongly_paired() == 0
+    measured = world.team[0].feeds["camera/image_raw"]
+    assert measured.clock_offset - measured.latency == pytest.approx(offset - 0.033, abs=0.01)
+
+
+def test_a_prompt_camera_keeps_the_rate_and_a_slow_one_gets_its_command_repeated():
+    prompt, slow = World({"episode.max_steps": 999}), World({"episode.max_steps": 999}, latency=0.4)
+    prompt.run(20, tick=0.01), slow.run(20, tick=0.01)
+    assert len(prompt.steps) == pytest.approx(197, abs=2) and len(prompt.sent) == prompt.actions
+    assert len(slow.steps) < 50 and np.diff([at for at, _ in slow.sent]).max() < 0.15
+    assert slow.driver.timing()["sensor_latency"] == pytest.approx(0.4, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    "fault, limit",
+    [
+        (lambda world: setattr(world, "camera_on", False), 0.6),
+        (lambda world: setattr(world, "distance", math.nan), 0.11),
+        (lambda world: setattr(world.team[0], "estop", True), 0.011),
+        (lambda world: world.team[0].on_guard("heartbeat", np.zeros(2)), 0.011),
+    ],
+)
+@pytest.mark.parametrize("reset", ["service", "none"])
+def test_a_fault_stops_the_robot_in_time_and_truncates(fault, limit, reset):
+    world = World({"episode.reset": reset})
+    world.run(1, tick=0.01)
+    began = world.now
+    fault(world)
+    world.run(5, tick=0.01)
+    at, command = world.sent[-1]
+    assert command == [[0, 0]] and at - began <= limit
+    assert world.interruptions == 1 and world.driver.waiting_for
+
+
+def test_a_clock_that_jumps_back_causes_no_hang():
+    world = World()
+    world.run(1)
+    steps, world.now = len(world.steps), 5.0
+    world.run(2)
+    assert world.interruptions == 1 and len(world.steps) > steps + 10 and not world.wrongly_paired()
+
+
+def test_with_no_reset_it_backs_away_a_bounded_distance_then_asks_when_stuck():
+    world = World({"episode.reset": "none", "episode.stuck_after": 2})
+    while "operator" not in (world.driver.waiting_for or "") and world.now < 1100:
+        world.say("collision", True)
+        world.run(0.01, tick=0.01)
+    spans = [(b[0] - a[0], *a[1][0]) for a, b in itertools.pairwise(world.sent)]
+    assert sum(t * v for t, v, _ in spans if v < 0) == pytest.approx(-0.2, abs=0.005)
+    assert any(turn and not v for _, v, turn in spans) and world.actions == 2
+    assert world.driver.go_ahead()
+    world.run(1)
+    assert world.actions > 2 and not world.driver.go_ahead()
+
+
+def started(**options):
+    world = World({"control.mode": "lockstep", **options.pop("parameters", {})}, **options)
+    world.driver.tick(world.now)
+    return world
+
+
+def test_lockstep_resets_again_and_takes_the_last_answer():
+    world = started()
+    world.now += 2.1
+    world.driver.tick(world.now)
+    assert world.resets == 2 and not world.sent
+    world.say("camera/image_raw", [0, 1])  # The answer to the first reset, late.
+    world.answer(wait=0.5)
+    for _ in range(30):
+        world.answer()
+    assert len(world.steps) == 29 and not world.wrongly_paired()
+    assert len(world.sent) == world.actions and world.steps[19][3].endings == ["timeout"]
+
+
+def test_lockstep_refuses_a_double_answer():
+    world = started()
+    world.answer(wait=0.5)
+    world.say("goal_distance", 2.0)
+    world.answer()
+    assert (world.steps, world.resets, world.driver.interruptions) == ([], 2, {"out_of_step": 1})
+
+
+def test_a_team_member_that_arrives_waits_and_a_collision_ends_it_for_all():
+    world = started(robots=2, parameters={"team.robots": ["a", "b"]})
+    world.answer((2.0, 2.0), wait=0.5)
+    world.answer((0.01, 2.0))
+    assert world.sent[-1][1] == [[0, 0], [2, 2]]
+    world.answer((0.01, 0.01))
+    world.answer((2.0, 2.0))
+    world.answer((2.0, 2.0), collisions=(False, True))
+    outcomes = [step[3] for step in world.steps]
+    assert [each.endings for each in outcomes] == [
+        ["success", None],
+        [None, "success"],
+        ["interrupted", "collision"],
+    ]
+    assert outcomes[1].active.tolist() == [False, True] and not outcomes[1].reward_terms[0].any()
+    assert outcomes[0].observation["team_state"].shape == (2, 6)
