@@ -4,6 +4,7 @@ import argparse
 import statistics
 import time
 import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import cpprb
@@ -121,8 +122,14 @@ def rollout_buffer(steps=2048, streams=8, epochs=4, size=256):
         {key: spaces.Box(0, 255, a.shape[1:], a.dtype.type) for key, a in observation.items()}
     )
 
-    def ours():
-        buffer = RolloutBuffer(spec, steps, streams)
+    def our_buffer():
+        return RolloutBuffer(spec, steps, streams)
+
+    def their_buffer():
+        return DictRolloutBuffer(steps, space, spaces.Box(-1, 1, (2,)), "cpu", 0.95, n_envs=streams)
+
+    def ours(buffer):
+        buffer.clear()
         for ended in ends:
             columns = {"action": action, "reward": number, "log_prob": number, "terminated": ended}
             buffer.add(observation, observation, **columns)
@@ -136,10 +143,8 @@ def rollout_buffer(steps=2048, streams=8, epochs=4, size=256):
             for _ in minibatches(rollout, size=size, rng=rng):
                 pass
 
-    def theirs():
-        buffer = DictRolloutBuffer(
-            steps, space, spaces.Box(-1, 1, (2,)), "cpu", 0.95, n_envs=streams
-        )
+    def theirs(buffer):
+        buffer.reset()
         for ended in ends:
             buffer.add(observation, action, number, ended, tensor, tensor)
         buffer.compute_returns_and_advantage(tensor, ends[-1])
@@ -147,10 +152,15 @@ def rollout_buffer(steps=2048, streams=8, epochs=4, size=256):
             for _ in buffer.get(size):
                 pass
 
-    our_time, their_time = in_turn(ours, theirs, rounds=5)
+    # Each keeps its buffer from one rollout to the next, as in its own training loop.
+    our_time, their_time = in_turn(
+        partial(ours, our_buffer()), partial(theirs, their_buffer()), rounds=5
+    )
+    our_bytes = peak_bytes(lambda: ours(our_buffer()))
+    their_bytes = peak_bytes(lambda: theirs(their_buffer()))
     print(
-        f"Rollout buffer: {our_time * 1e3:.0f} ms and {peak_bytes(ours) / 1e6:.0f} MB, "
-        f"Stable-Baselines3 {their_time * 1e3:.0f} ms and {peak_bytes(theirs) / 1e6:.0f} MB: "
+        f"Rollout buffer: {our_time * 1e3:.0f} ms and {our_bytes / 1e6:.0f} MB, "
+        f"Stable-Baselines3 {their_time * 1e3:.0f} ms and {their_bytes / 1e6:.0f} MB: "
         f"{their_time / our_time:.2f}x"
     )
 
@@ -177,7 +187,7 @@ def priorities(items=1_000_000, size=256):
     our_time, *others = in_turn(ours, with_cpprb, with_cumulative_sum, rounds=15, repeats=20)
     for name, seconds in zip(("cpprb", "a cumulative sum"), others, strict=True):
         print(
-            f"LAP: {our_time * 1e6:.0f} µs, {name} {seconds * 1e6:.0f} µs: {seconds / our_time:.1f}x"
+            f"LAP: {our_time * 1e6:.0f} µs, {name} {seconds * 1e6:.0f}: {seconds / our_time:.1f}x"
         )
 
 

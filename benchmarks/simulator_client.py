@@ -57,11 +57,9 @@ class SimulatorClient:
     def __init__(self, simulator, parameters, topics=USUAL, robots=("",), **variables):
         self._folder = tempfile.TemporaryDirectory()
         self._log = Path(self._folder.name, "log")
-        self.environment = {**simulation_environment(), **variables}
-        command = node_command(Sources([], parameters).node(simulator), Path(self._folder.name))
-        if command[0] != sys.executable:  # Another environment's ROS wheels set their own paths.
-            for name in ("_ROS_WHEELS_BOOTSTRAP_COMPLETE", "LD_LIBRARY_PATH"):
-                self.environment.pop(name, None)
+        plan = Sources([], parameters).node(simulator)
+        python, self.environment = plan.interpreter({**simulation_environment(), **variables})
+        command = node_command(plan, Path(self._folder.name), python)
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
                 command, env=self.environment, cwd=ROOT, stdout=log, stderr=log

@@ -11,6 +11,9 @@ from ros_ppo.settings import Settings
 from ros_ppo.settings.files import parameter_file_text, read_parameters
 from ros_ppo.settings.parameters import from_parameters
 
+SIMULATOR_FILES = {"arena": "config/demo.yaml", "gazebo": "config/gazebo.yaml"}
+_ROS_PATHS = ("_ROS_WHEELS_BOOTSTRAP_COMPLETE", "LD_LIBRARY_PATH", "PYTHONPATH")
+
 
 @dataclass(frozen=True)
 class NodePlan:
@@ -26,6 +29,12 @@ class NodePlan:
         text = parameter_file_text(self.settings, use_sim_time=self.use_sim_time)
         path.write_text(text, encoding="utf-8")
         return path
+
+    def interpreter(self, environment: Mapping[str, str]) -> tuple[str | None, dict[str, str]]:
+        """Return the Python for this node, if it has its own, and the environment to run in."""
+        python = environment.get("ROS_PPO_GAZEBO_PYTHON") if self.executable == "gazebo" else None
+        foreign = _ROS_PATHS if python else ()  # That Python has a ROS of its own.
+        return python or None, {k: v for k, v in environment.items() if k not in foreign}
 
 
 @dataclass(frozen=True)

@@ -87,28 +87,33 @@ def in_order(rollout: Rollout, device: str | torch.device = "cpu") -> Minibatch:
 
 class _Gatherer:
     def __init__(self, rollout: Rollout, device: str | torch.device) -> None:
-        self._rollout, self._device = rollout, device
-        self._active, self._valid, self._starts = rollout.active, rollout.valid, rollout.starts
+        def flat(array: Array) -> Array:  # `take` is quicker than indexing by two arrays.
+            return array.reshape(self._rows * self._streams, *array.shape[2:])
+
+        self._device, (self._rows, self._streams) = device, rollout.stored.shape
+        self._observations = {key: flat(array) for key, array in rollout.observations.items()}
+        self._columns = {key: flat(array) for key, array in rollout.columns.items()}
+        self._active, self._valid = flat(rollout.active), flat(rollout.valid)
+        self._starts = flat(rollout.starts)
 
     def __call__(self, rows: Array, streams: Array) -> Minibatch:
         import torch
 
-        inside = rows < len(self._active)
-        index = (np.where(inside, rows, 0), streams)
+        inside = rows < self._rows
+        index = np.where(inside, rows, 0) * self._streams + streams
         absent = ~(inside & self._active[index])
         any_absent = absent.any()
 
         def take(array: Array, fill: bool = False) -> torch.Tensor:
-            taken = array[index]
+            taken = array.take(index, 0)
             if any_absent:
                 taken[absent] = fill
             return torch.from_numpy(taken).to(self._device)
 
         return Minibatch(
-            observations={key: take(array) for key, array in self._rollout.observations.items()},
+            observations={key: take(array) for key, array in self._observations.items()},
             columns={
-                key: take(array, fill=key == "action_mask")
-                for key, array in self._rollout.columns.items()
+                key: take(array, fill=key == "action_mask") for key, array in self._columns.items()
             },
             valid=take(self._valid),
             starts=take(self._starts),

@@ -7,6 +7,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from ros_ppo.cli.options import add_parameter_options
 from ros_ppo.errors import RosPpoError
 from ros_ppo.settings.files import parse_assignments, read_parameters
 from ros_ppo.settings.parameters import from_parameters
@@ -18,15 +19,7 @@ def add_commands(subparsers: Any) -> None:
     parser.add_argument(
         "--output", type=Path, required=True, metavar="FILE", help="for demonstrations.path"
     )
-    parser.add_argument("--params-file", metavar="FILE", help="the file that training will use")
-    parser.add_argument(
-        "-p",
-        action="append",
-        default=[],
-        dest="assignments",
-        metavar="NAME:=VALUE",
-        help="set a parameter; may be repeated",
-    )
+    add_parameter_options(parser)
     parser.add_argument("--namespace", default="", help="the robot's namespace in the recording")
     parser.set_defaults(run=_run)
 

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ros_ppo.cli.options import add_parameter_options
 from ros_ppo.deployment import Sources
 from ros_ppo.errors import RosPpoError
 from ros_ppo.settings.files import parse_assignments
@@ -18,10 +19,7 @@ if TYPE_CHECKING:
 
 def add_commands(subparsers: Any) -> None:
     doctor = subparsers.add_parser("doctor", help="check a running robot, and move nothing")
-    doctor.add_argument("--params-file", metavar="FILE", help="a ROS parameter file")
-    doctor.add_argument(
-        "-p", action="append", default=[], dest="assignments", metavar="NAME:=VALUE"
-    )
+    add_parameter_options(doctor)
     doctor.add_argument("--namespace", default="", help="the robot's namespace")
     doctor.add_argument("--seconds", type=float, default=5.0, help="to listen for (default: 5)")
     doctor.set_defaults(run=_doctor)

@@ -8,7 +8,7 @@ from typing import Any
 from ros_ppo.settings.files import parse_assignments, read_parameters
 
 
-def add_settings_options(parser: argparse.ArgumentParser) -> None:
+def add_parameter_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--params-file", metavar="FILE", help="a ROS parameter file")
     parser.add_argument(
         "-p",
@@ -18,6 +18,10 @@ def add_settings_options(parser: argparse.ArgumentParser) -> None:
         metavar="NAME:=VALUE",
         help="set a parameter; may be repeated",
     )
+
+
+def add_settings_options(parser: argparse.ArgumentParser) -> None:
+    add_parameter_options(parser)
     parser.add_argument("--steps", metavar="N", help="steps to train on (total_steps)")
     parser.add_argument("--run-dir", metavar="DIR", help="where the run is kept, or resumed from")
     parser.add_argument("--seed", metavar="S", help="the random seed")

@@ -23,18 +23,10 @@ _PR_SET_PDEATHSIG = 1
 _STOP_ORDER = (("collector", "policy"), ("guard",), ("learner", "goal", "arena", "gazebo"))
 
 
-def node_command(plan: NodePlan, folder: Path) -> list[str]:
-    python = sys.executable
-    if plan.executable == "gazebo":
-        python = os.environ.get("ROS_PPO_GAZEBO_PYTHON") or python
-    command = [python, "-m", "ros_ppo", plan.executable, "--ros-args"]
-    command += [
-        "--params-file",
-        str(plan.write_parameters(folder)),
-        "-r",
-        f"__ns:={plan.namespace}",
-    ]
-    for old, new in plan.remappings:
+def node_command(plan: NodePlan, folder: Path, python: str | None) -> list[str]:
+    command = [python or sys.executable, "-m", "ros_ppo", plan.executable, "--ros-args"]
+    command += ["--params-file", str(plan.write_parameters(folder))]
+    for old, new in [("__ns", plan.namespace), *plan.remappings]:
         command += ["-r", f"{old}:={new}"]
     return command
 
@@ -77,14 +69,11 @@ class _Group:
         self._first_exit: float | None = None
 
     def start(self, plan: NodePlan) -> None:
-        command = node_command(plan, self._folder)
-        environment = {"RCUTILS_CONSOLE_OUTPUT_FORMAT": "[{name}] {message}", **self._environment}
-        if command[0] != sys.executable:  # Another environment's ROS wheels set their own paths.
-            for name in ("_ROS_WHEELS_BOOTSTRAP_COMPLETE", "LD_LIBRARY_PATH"):
-                environment.pop(name, None)
+        python, environment = plan.interpreter(self._environment)
+        environment.setdefault("RCUTILS_CONSOLE_OUTPUT_FORMAT", "[{name}] {message}")
         try:
             process = subprocess.Popen(
-                command,
+                node_command(plan, self._folder, python),
                 env=environment,
                 stdin=subprocess.DEVNULL,
                 start_new_session=True,  # So that Ctrl-C comes here, and they stop in order.

@@ -12,14 +12,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ros_ppo.cli.options import add_settings_options, overrides
+from ros_ppo.cli.options import add_parameter_options, add_settings_options, overrides
 from ros_ppo.cli.processes import run_nodes
-from ros_ppo.deployment import NodePlan, Sources, robot_nodes, simulated_nodes
+from ros_ppo.deployment import SIMULATOR_FILES, NodePlan, Sources, robot_nodes, simulated_nodes
 from ros_ppo.isolation import how_to_join, simulation_environment
 from ros_ppo.resources import shipped
 from ros_ppo.settings.files import parse_assignments
 
-_SHIPPED = {"arena": "config/demo.yaml", "gazebo": "config/gazebo.yaml"}
 _EVAL_SEED_OFFSET = 1000  # So that the episodes scored are not the first ones trained on.
 
 
@@ -40,12 +39,11 @@ def add_commands(subparsers: Any) -> None:
     score.add_argument("--checkpoint", default="latest", help="latest, best, or a saved one's name")
     score.add_argument("--episodes", type=_count, default=100, metavar="N")
     score.add_argument("--live", action="store_true", help="drive the robot that is running")
-    score.add_argument("--params-file", metavar="FILE", help="changes to the run's parameters")
-    score.add_argument("-p", action="append", default=[], dest="assignments", metavar="NAME:=VALUE")
+    add_parameter_options(score)
     score.set_defaults(run=_eval)
 
     for parser in (demo, score):
-        parser.add_argument("--sim", choices=tuple(_SHIPPED), default="arena")
+        parser.add_argument("--sim", choices=tuple(SIMULATOR_FILES), default="arena")
         parser.add_argument("--domain-id", type=int, help="the simulation's ROS domain")
     for parser in (train, score):
         parser.add_argument("--namespace", default="", help="the robot's namespace")
@@ -60,7 +58,7 @@ def _count(text: str) -> int:
 def _demo(args: argparse.Namespace) -> int:
     from ros_ppo.runs.directory import read_summary, write_summary
 
-    sources = Sources([shipped(_SHIPPED[args.sim]), *_given_file(args)], overrides(args))
+    sources = Sources([shipped(SIMULATOR_FILES[args.sim]), *_given_file(args)], overrides(args))
     nodes = simulated_nodes(sources, args.sim, "collector", copies=args.sims)
     environment = simulation_environment(args.domain_id)
     print(how_to_join(environment), flush=True)

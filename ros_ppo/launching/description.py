@@ -69,10 +69,8 @@ class _Nodes:
 
     def _node(self, plan: NodePlan, on_exit: Callable[..., list[Any]] | None = None) -> Any:
         program: dict[str, Any] = {"package": "ros_ppo", "executable": plan.executable}
-        environment = dict(self._environment)
-        if plan.executable == "gazebo" and (python := environment.get("ROS_PPO_GAZEBO_PYTHON")):
-            for name in ("_ROS_WHEELS_BOOTSTRAP_COMPLETE", "LD_LIBRARY_PATH", "PYTHONPATH"):
-                environment.pop(name, None)  # That environment has a ROS of its own.
+        python, environment = plan.interpreter(self._environment)
+        if python:
             program = {"executable": python, "arguments": ["-m", "ros_ppo", plan.executable]}
         return Node(
             **program,

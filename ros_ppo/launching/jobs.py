@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ros_ppo.deployment import NodePlan, Sources, robot_nodes, simulated_nodes
+from ros_ppo.deployment import SIMULATOR_FILES, NodePlan, Sources, robot_nodes, simulated_nodes
 from ros_ppo.errors import RosPpoError
 from ros_ppo.resources import shipped
 from ros_ppo.settings.files import parse_assignments
@@ -39,11 +39,11 @@ ARGUMENTS = {
 
 
 def demo(arguments: Arguments) -> list[NodePlan]:
-    return _simulation(arguments, "arena", "config/demo.yaml")
+    return _simulation(arguments, "arena")
 
 
 def gazebo(arguments: Arguments) -> list[NodePlan]:
-    return _simulation(arguments, "gazebo", "config/gazebo.yaml")
+    return _simulation(arguments, "gazebo")
 
 
 def train(arguments: Arguments) -> list[NodePlan]:
@@ -71,8 +71,9 @@ def whole_number(arguments: Arguments, name: str, lowest: int) -> int | None:
     return int(text) if text else None
 
 
-def _simulation(arguments: Arguments, simulator: str, defaults: str) -> list[NodePlan]:
-    sources, namespace = _sources(arguments, defaults), arguments.get("namespace", "")
+def _simulation(arguments: Arguments, simulator: str) -> list[NodePlan]:
+    sources = _sources(arguments, SIMULATOR_FILES[simulator])
+    namespace = arguments.get("namespace", "")
     copies = whole_number(arguments, "sims", 1) or 1
     robots = simulated_nodes(sources, simulator, "collector", namespace, copies)
     return [sources.node("learner", namespace), *robots]

@@ -146,8 +146,10 @@ class Fleet:
         rollout = self._settings.rollout
         if self._settings.algorithm != "ppo":
             return 1
+        left = self._settings.total_steps - self._ledger.trained
+        steps = min(rollout.steps, max(left, 1))
         # With fewer segments than collectors, updates would outrun each one's segment.
-        return max(rollout.episodes or math.ceil(rollout.steps / rollout.segment_steps), len(self))
+        return max(rollout.episodes or math.ceil(steps / rollout.segment_steps), len(self))
 
     def _advance(self, member: _Member, sent: int, taken: int, segments: int) -> None:
         """Messages arrive in order, so what was sent before this one and is not here is lost."""

@@ -131,6 +131,8 @@ def _train(learner: Learner, environments: Environments, rng: np.random.Generato
             recorder.set_actor(Actor(with_weights(weights.graph, weights.tensors)), weights.version)
             while not _enough(recorder, settings):
                 _step(recorder, environments)
+            for segment in recorder.segments:
+                learner.inspect(segment)
             metrics = learner.update([("gym", segment) for segment in recorder.segments])
             recorder.segments = []
             bar.set_postfix_str(f"return {metrics['episode_return']:.1f}", refresh=False)

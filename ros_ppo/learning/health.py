@@ -17,7 +17,7 @@ _MIN_STEPS = 32
 _BLACK = 4 / 255
 _SATURATED = 0.97
 _STEPS_WITHOUT_PROGRESS = 30_000
-_UPDATES_WITHOUT_PROGRESS = 40
+_UPDATES_WITHOUT_PROGRESS = 25
 _JITTER_METRES, _COMMANDED_METRES = 0.1, 5.0
 _DROPPED_SHARE = 0.2
 
@@ -32,9 +32,13 @@ class Health:
         self._improved = self._has_moved = False
         self._gained = self._commanded = 0.0
 
-    def check(self, rollouts: Iterable[Rollout], metrics: Mapping[str, Any]) -> list[str]:
-        found = [warning for rollout in rollouts for warning in self._sensors(rollout)]
-        found += [*self._policy(rollouts, metrics), *self._progress(metrics)]
+    def check_robot(self, rollout: Rollout) -> list[str]:
+        return self._new(self._sensors(rollout))
+
+    def check_learning(self, rollouts: Iterable[Rollout], metrics: Mapping[str, Any]) -> list[str]:
+        return self._new([*self._policy(rollouts, metrics), *self._progress(metrics)])
+
+    def _new(self, found: Iterable[str]) -> list[str]:
         new = [warning for warning in dict.fromkeys(found) if warning not in self._given]
         self._given.update(new)
         return new

@@ -30,7 +30,7 @@ from ros_ppo.settings import Settings
 from ros_ppo.settings.parameters import with_changes
 from ros_ppo.spec import Spec
 from ros_ppo.wire.framing import new_identity
-from ros_ppo.wire.messages import Weights
+from ros_ppo.wire.messages import Segment, Weights
 
 _log = logging.getLogger(__name__)
 _RECENT_EPISODES = 100
@@ -122,6 +122,11 @@ class Learner:
         tensors = self._graph.weights(self.trainer.explorer)
         return Weights(version=self.progress.version, graph=self._graph.serialized, tensors=tensors)
 
+    def inspect(self, segment: Segment) -> None:
+        """Warn of what is wrong with the robot, without waiting for an update's worth of steps."""
+        for warning in self._health.check_robot(segment.rollout):
+            self._warn(warning)
+
     def update(self, segments: list[Sourced], figures: Mapping[str, float] | None = None) -> Row:
         """Learn from the segments, save, and return the metrics, which include `figures`."""
         progress, began = self.progress, time.monotonic()
@@ -143,14 +148,15 @@ class Learner:
         now = time.monotonic()
         progress.wall_time = now - self._origin
         assert progress.spec is not None
+        scores = recent_scores(progress.recent)
         self.metrics = {
             "step": progress.step,
             "wall_time": progress.wall_time,
             "policy_version": progress.version,
             "episodes": progress.episodes,
-            **recent_scores(progress.recent),
+            **scores,
             "return_per": "agent",
-            "team_return": recent_scores(progress.recent)["episode_return"] * progress.spec.agents,
+            "team_return": scores["episode_return"] * progress.spec.agents,
             **statistics,
             **measured,
             **(figures or {}),
@@ -209,7 +215,8 @@ class Learner:
         if weights != self._reward_weights:
             self._reward_weights = weights
             self.tune({f"reward.{term}": value for term, value in weights})
-        for warning in self._health.check([each.rollout for _, each in segments], self.metrics):
+        rollouts = [each.rollout for _, each in segments]
+        for warning in self._health.check_learning(rollouts, self.metrics):
             self._warn(warning)
         self._clips.watch([(source, each.rollout) for source, each in segments])
         if time.monotonic() - self._clip_time > _CLIP_SECONDS:

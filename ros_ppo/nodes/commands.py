@@ -9,10 +9,6 @@ import numpy as np
 from geometry_msgs.msg import Twist, TwistStamped
 from std_msgs.msg import Float64MultiArray
 
-from ros_ppo.task.fields import command_of as from_message
-
-__all__ = ["COMMAND_TYPES", "CommandOutput", "from_message", "to_message"]
-
 COMMAND_TYPES = {"twist": Twist, "twist_stamped": TwistStamped, "array": Float64MultiArray}
 KINDS = {
     "geometry_msgs/msg/Twist": "twist",

@@ -9,13 +9,13 @@ from typing import Any
 from std_msgs.msg import Empty
 
 from ros_ppo.nodes import applied
-from ros_ppo.nodes.commands import COMMAND_TYPES, CommandOutput, from_message
+from ros_ppo.nodes.commands import COMMAND_TYPES, CommandOutput
 from ros_ppo.nodes.runtime import BaseNode, ClockWatch, Every, run
 from ros_ppo.nodes.topics import Estop, Follower, best_effort_qos, under
 from ros_ppo.safety.guard import Guard
 from ros_ppo.safety.reasons import AS_ASKED, HOLDS, LIMITED
 from ros_ppo.settings.robot import Source
-from ros_ppo.task.fields import pose_of, scan_of
+from ros_ppo.task.fields import command_of, pose_of, scan_of
 
 
 class GuardNode(BaseNode):
@@ -33,7 +33,7 @@ class GuardNode(BaseNode):
         self._look, self._second, self._clock_watch = Every(0.1), Every(1.0), ClockWatch()
 
         def on_teleop(message: Any) -> None:
-            guard.on_teleop(from_message(message, size), self.now())
+            guard.on_teleop(command_of(message, size), self.now())
             self._fresh_input = True
 
         self._inputs: list[Estop | Follower] = [
@@ -109,7 +109,7 @@ class GuardNode(BaseNode):
             self._listening = True
 
     def _on_command(self, message: Any) -> None:
-        self._guard.on_command(from_message(message, len(self.settings.action.low)), self.now())
+        self._guard.on_command(command_of(message, len(self.settings.action.low)), self.now())
         self._fresh_input = True
 
     def _arm(self, armed: bool) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
@@ -21,10 +21,11 @@ from ros_ppo.wire.messages import Hello, Message, Segment, Status, Weights
 _HEADLINES = ("step", "episode_return", "success_rate", "collision_rate", "steps_per_second")
 _RESEND_SECONDS = 2.0
 _FAREWELL_SECONDS = 3.0
+_MOST_UNINSPECTED = 16
 
 
 class LearnerNode(BaseNode):
-    """Only the worker thread touches the `Learner`, so callbacks never wait for an update."""
+    """Updates run in a worker thread, which has the `Learner` to itself until it is done."""
 
     tunable = TUNABLE
 
@@ -42,6 +43,7 @@ class LearnerNode(BaseNode):
         self._worker = ThreadPoolExecutor(1)
         self._job: Future[Weights] | None = None
         self._changes: dict[str, Any] = {}
+        self._uninspected: deque[Segment] = deque(maxlen=_MOST_UNINSPECTED)
         self._final_figures: dict[str, float] = {}
         self._published = self._finished_at = 0.0
         self._heartbeat, self._second = Every(0.5), Every(1.0)
@@ -91,6 +93,7 @@ class LearnerNode(BaseNode):
         now = time.monotonic()
         if isinstance(message, Segment):
             self._fleet.on_segment(run, sender, message, now)
+            self._uninspected.append(message)
         elif isinstance(message, Hello):
             self._fleet.on_hello(run, sender, message, now)
             lacking = self._weights and message.version < self._weights.version
@@ -108,6 +111,8 @@ class LearnerNode(BaseNode):
         if self._changes:
             learner.tune(self._changes)
             self._changes = {}
+        while self._weights and self._uninspected:
+            learner.inspect(self._uninspected.popleft())
         if self._weights is None:
             if spec := fleet.spec:
                 self._submit(lambda: learner.start(spec))

@@ -16,9 +16,10 @@ from sensor_msgs.msg import Image, LaserScan
 from std_msgs.msg import Bool, Float32
 
 from ros_ppo.errors import RosPpoError
-from ros_ppo.nodes.commands import COMMAND_TYPES, from_message
+from ros_ppo.nodes.commands import COMMAND_TYPES
 from ros_ppo.nodes.runtime import BaseNode
 from ros_ppo.sim.readings import NANOSECONDS, Frame, Reading, Scan
+from ros_ppo.task.fields import command_of
 
 _DEPTH = 10
 _DISCOVERY_SECONDS = 0.5
@@ -169,7 +170,7 @@ class SimulatorNode(BaseNode):
     def _on_command(self, robot: int, message: Any) -> None:
         if self.settings.lockstep:
             self.tick()  # One spin can deliver several commands, and each is owed its own step.
-        command = from_message(message, 2)
+        command = command_of(message, 2)
         if not np.isfinite(command).all():
             self.get_logger().warning("stopping on a command that is not finite", once=True)
             command = np.zeros(2)

@@ -13,7 +13,7 @@ STORE = get_typestore(Stores.LATEST)
 SPEC = Spec(
     observations={
         "goal_distance": ObservationSpec(shape=(1,)),
-        "image": ObservationSpec(shape=(64, 64, 3), dtype="uint8"),
+        "image": ObservationSpec(shape=(32, 32, 3), dtype="uint8"),
     },
     action=load_settings().action.spec(),
 )

@@ -123,6 +123,13 @@ def test_real_time_never_waits_and_what_is_too_old_is_dropped(weights):
     assert (trained, lost) == (16, 0) and dropped > 650
 
 
+def test_the_last_update_takes_only_the_steps_that_are_left(weights):
+    network = Network(weights, control__mode="lockstep", rollout__max_lag=0, total_steps=12)
+    while network.version < 2:
+        network.advance(1)
+    assert network.accounts()[0] == 12
+
+
 def test_a_large_fleet_drops_nothing(weights):
     network = Network(weights, collectors=16)
     network.advance(30)

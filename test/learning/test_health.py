@@ -18,6 +18,10 @@ def rollout():
     return record(CAMERA, SETTINGS, actor, endings={(20, 0): "timeout"})[0].rollout
 
 
+def check(health, rollout, metrics):
+    return health.check_robot(rollout) + health.check_learning([rollout], metrics)
+
+
 def fill(rollout, **values):
     arrays = {**rollout.observations, **rollout.columns}
     arrays["progress"] = arrays["reward_terms"][..., REWARD_TERMS.index("progress")]
@@ -34,28 +38,28 @@ def fill(rollout, **values):
         ({"image": 90, "goal_distance": 1, "progress": 0}, {}, "move nothing.*action.topic"),
         ({"action": np.array([1, -1])}, {}, "saturated.*ppo.learning_rate"),
         ({}, {"entropy": -6}, "entropy has collapsed.*ppo.entropy_bonus"),
-        ({}, {"step": 40_000}, "no progress.*reward"),
-        ({}, {"step": 5000, "steps_dropped": 2000}, "cannot keep up.*ppo.epochs"),
+        ({}, {"step": 50_000}, "no progress.*reward"),
+        ({}, {"step": 5000, "steps_dropped": 3000}, "cannot keep up.*ppo.epochs"),
     ],
 )
 def test_each_cause_gives_its_warning_once(rollout, values, metrics, words):
     health = Health(CAMERA, SETTINGS)
-    assert health.check([rollout], METRICS) == []
+    assert check(health, rollout, METRICS) == []
     fill(rollout, **values)
-    (warning,) = health.check([rollout], METRICS | metrics)
+    (warning,) = check(health, rollout, METRICS | metrics)
     assert re.search(words, warning)
-    assert health.check([rollout], METRICS | metrics) == []
+    assert check(health, rollout, METRICS | metrics) == []
 
 
 def test_a_run_that_improves_hears_nothing(rollout):
     health = Health(CAMERA, SETTINGS)
     for step, score in ((64, -2), (20_000, -1), (90_000, -1)):
-        assert health.check([rollout], METRICS | {"step": step, "episode_return": score}) == []
+        assert check(health, rollout, METRICS | {"step": step, "episode_return": score}) == []
 
 
 def test_a_robot_that_stands_still_is_noticed_through_sensor_noise(rollout):
     health = Health(CAMERA, SETTINGS)
     fill(rollout, progress=np.resize([0.02, -0.02], (64, 1)))
-    assert health.check([rollout], METRICS) == []
-    (warning,) = health.check([rollout] * 5, METRICS)
+    assert check(health, rollout, METRICS) == []
+    (warning,) = [each for _ in range(5) for each in health.check_robot(rollout)]
     assert "move nothing" in warning

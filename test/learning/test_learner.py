@@ -132,9 +132,11 @@ def test_what_a_run_records(start, tmp_path):
 def test_the_best_checkpoint_is_kept_beside_the_latest(start, tmp_path):
     learner = start({"rollout.segment_steps": 20})
     every_step = {(step, 0): "done" for step in range(20)}
-    returns = [train_once(learner, seed, endings=every_step)["episode_return"] for seed in range(5)]
-    assert Checkpoints(tmp_path).load("best").record["version"] == 1 + np.argmax(returns) < 5
-    assert Checkpoints(tmp_path).load().record["version"] == 5
+    returns = []
+    while len(returns) < 3 or returns[-1] == max(returns):
+        returns.append(train_once(learner, len(returns), endings=every_step)["episode_return"])
+    assert Checkpoints(tmp_path).load("best").record["version"] == 1 + np.argmax(returns)
+    assert Checkpoints(tmp_path).load().record["version"] == len(returns)
 
 
 def test_a_kept_checkpoint_is_never_pruned(start, tmp_path):

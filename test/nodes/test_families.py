@@ -33,7 +33,7 @@ FAMILIES = {
     },
     "memory, choices and a privileged critic": {
         "policy.memory": "lstm",
-        "action.choices": [0.2, 0, 0, 1, 0, -1],
+        "action.choices": [0.2, 0.0, 0.0, 1.0, 0.0, -1.0],
         **{f"observations.pose.{key}": value for key, value in PRIVILEGED.items()},
     },
     "td7": {"algorithm": "td7"},

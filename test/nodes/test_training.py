@@ -53,7 +53,7 @@ def test_learns_on_a_robot_with_its_own_camera_then_deploys(graph, small):
 
     rows = metrics(small["run_dir"])
     assert rows[0]["success_rate"] < 0.4 and rows[-1]["success_rate"] > 0.9
-    assert all(map(balanced, rows)) and rows[-1]["steps_trained"] == rows[-1]["step"] == 3072
+    assert all(map(balanced, rows)) and rows[-1]["steps_trained"] == rows[-1]["step"] == 3008
     scoring = graph.run("eval", small["run_dir"], "--live", "--episodes", 20)
     assert scoring.wait(60) == 0
     assert "over 20 episodes: success 100%" in scoring.output
@@ -141,6 +141,13 @@ def test_live_tuning_pausing_and_watching(graph, small):
     assert list(run_dir.glob("checkpoints/saved-*")) and robot.commands == commands
     assert graph.call(Trigger, "/learner/resume").success
     graph.wait_until(lambda: robot.commands > commands)
+
+
+def test_a_black_camera_is_reported_before_the_first_update(graph, small):
+    settings = {**small, "rollout.steps": 10**6, "total_steps": 10**7, "arena.blank_camera": True}
+    learner, *_ = (graph.start(name, settings) for name in ("learner", "arena", "collector"))
+    graph.wait_until(lambda: "the camera `image` is black" in learner.output)
+    assert not metrics(small["run_dir"])
 
 
 def test_ctrl_c_leaves_a_checkpoint_and_no_process(graph, tmp_path):

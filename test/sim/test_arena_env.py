@@ -56,8 +56,8 @@ def test_the_reward_is_progress_and_the_time_limit_truncates():
 
 
 def test_images_are_shaped_as_the_collector_shapes_them():
-    env = make(**{"observations.image.width": 32, "observations.image.grayscale": True})
-    assert env.reset(seed=0)[0]["image"].shape == (64, 32, 1)
+    env = make(**{"observations.image.width": 20, "observations.image.grayscale": True})
+    assert env.reset(seed=0)[0]["image"].shape == (32, 20, 1)
 
 
 def test_an_observation_that_needs_ros_is_refused():
