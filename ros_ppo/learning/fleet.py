@@ -29,7 +29,7 @@ class _Member(BaseModel):
     taken: int = 0
     position: int = 0
     segments: int = 0
-    heard: float | None = Field(None, exclude=True)
+    heard: float | None = Field(default=None, exclude=True)
 
 
 class _Ledger(BaseModel):

@@ -125,8 +125,10 @@ class LearnerNode(BaseNode):
             work()
             return self._learner.weights()
 
+        executor = self.executor
+        assert executor is not None
         self._job = self._worker.submit(job)
-        self._job.add_done_callback(lambda _: self.executor.create_task(lambda: None))
+        self._job.add_done_callback(lambda _: executor.create_task(lambda: None))  # Wakes `tick`.
 
     def _publish(self, weights: Weights) -> None:
         self._weights = weights

@@ -112,11 +112,11 @@ class RosRobot:
     def _connect_service(self) -> str | None:
         if self._client is None:
             episode = self._settings.episode
-            kind = episode.reset_type if episode.reset == "service" else "trigger"
+            kind: str = episode.reset_type if episode.reset == "service" else "trigger"
             if kind == "auto":
                 offered = dict(self._node.get_service_names_and_types()).get(self._service, [])
                 known = {"std_srvs/srv/Trigger": "trigger", "std_srvs/srv/Empty": "empty"}
-                kind = next((known[each] for each in offered if each in known), kind)  # type: ignore[assignment]
+                kind = next((known[each] for each in offered if each in known), kind)
             if kind != "auto":
                 service_type = Trigger if kind == "trigger" else Empty
                 self._client = self._node.create_client(service_type, self._service)

@@ -17,7 +17,7 @@ from ros_ppo.spec import Array, Arrays
 from ros_ppo.task.reward import navigation_verdict
 
 
-class ArenaEnv(gymnasium.Env[Arrays, Any]):
+class ArenaEnv(gymnasium.Env[Any, Any]):
     """One robot. Actions are from -1 to 1 over `action.low` to `action.high`, or a choice."""
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 10}
