@@ -1,8 +1,8 @@
 """skrl's MAPPO on simple_spread_v3, scored as `benchmarks.scores` scores ours.
 
 It keeps skrl's default settings, an actor and a critic for each agent as in skrl's examples, and
-is given what ours has: 64x64 tanh networks, normalisers, bootstrapping at the time limit, and
-about as many steps in an update.
+is given what ours has: 64x64 tanh networks, normalisers, bootstrapping at the time limit with the
+discount that suits it, and about as many steps in an update.
 """
 
 from __future__ import annotations
@@ -56,6 +56,7 @@ def _make_agent(env: Any) -> MAPPO:
         "action_space": env.action_space(names[0]),
     }
     cfg: dict[str, Any] = {"rollouts": _EPISODE_STEPS, "time_limit_bootstrap": True}
+    cfg["discount_factor"] = 1 - 2 / _EPISODE_STEPS
     sizes = {"observation": spaces["observation_space"], "state": env.state_space, "value": 1}
     for kind, size in sizes.items():
         cfg[f"{kind}_preprocessor"] = RunningStandardScaler

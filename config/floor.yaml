@@ -3,7 +3,7 @@
 /**:
   ros__parameters:
     use_sim_time: true
-    total_steps: 20000
+    total_steps: 40000
     control.mode: realtime
 
     observations:

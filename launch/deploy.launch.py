@@ -3,7 +3,7 @@
 from ros_ppo.launching import jobs
 from ros_ppo.launching.description import launch_description
 
-ARGUMENTS = ["params_file", "namespace", "use_sim_time", "model", "goal"]
+ARGUMENTS = [*jobs.COMMON, "model"]
 
 
 def generate_launch_description():

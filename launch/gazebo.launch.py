@@ -3,20 +3,7 @@
 from ros_ppo.launching import jobs
 from ros_ppo.launching.description import launch_description
 
-ARGUMENTS = [
-    "params_file",
-    "namespace",
-    "use_sim_time",
-    "run_dir",
-    "total_steps",
-    "seed",
-    "algorithm",
-    "goal",
-    "sims",
-    "domain_id",
-    "gui",
-    "world",
-]
+ARGUMENTS = [*jobs.SIMULATION, "gui", "world"]
 
 
 def generate_launch_description():

@@ -36,6 +36,9 @@ ARGUMENTS = {
     "gui": Argument("true to open Gazebo's window", "gazebo.gui"),
     "world": Argument("An SDF file in place of the shipped room", "gazebo.world"),
 }
+COMMON = ("params_file", "namespace", "use_sim_time", "goal")
+TRAINING = (*COMMON, "run_dir", "total_steps", "seed", "algorithm")
+SIMULATION = (*TRAINING, "sims", "domain_id")
 
 
 def demo(arguments: Arguments) -> list[NodePlan]:

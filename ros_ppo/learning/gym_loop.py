@@ -26,6 +26,7 @@ from ros_ppo.sim.environments import ARENA, Environments
 _COPIES = 8
 _MINIBATCH = 256
 _LONGEST_EPISODE = 10_000
+_SHORTEST_HORIZON = 10
 # Far from any training seed, so that evaluation meets new episodes.
 _EVALUATION_SEED = 2**40
 _VECTOR_DEFAULTS = {
@@ -96,7 +97,10 @@ def settings_for(
         if not has_images:
             defaults = {**_VECTOR_DEFAULTS, "ppo.minibatch_size": _MINIBATCH * probe.spec.agents}
         if env_id != ARENA:
-            defaults["episode.max_steps"] = probe.time_limit or _LONGEST_EPISODE
+            limit = defaults["episode.max_steps"] = probe.time_limit or _LONGEST_EPISODE
+            # Past the time limit the critic has only its own guesses to learn from.
+            gamma = from_parameters(defaults).ppo.gamma
+            defaults["ppo.gamma"] = min(gamma, 1 - 1 / max(limit / 2, _SHORTEST_HORIZON))
     defaults["control.mode"] = "lockstep"
     rollout = from_parameters({**defaults, **parameters}).rollout
     if rollout.episodes and (copies or 1) > 1:

@@ -29,7 +29,6 @@ def _number_as_typed(value: Any) -> Any:
 
 
 Real = Annotated[float, BeforeValidator(_number_as_typed)]
-Whole = Annotated[int, BeforeValidator(_number_as_typed)]
 Positive = Annotated[float, Field(gt=0), BeforeValidator(_number_as_typed)]
 NonNegative = Annotated[float, Field(ge=0), BeforeValidator(_number_as_typed)]
 Fraction = Annotated[float, Field(ge=0, le=1), BeforeValidator(_number_as_typed)]

@@ -19,7 +19,7 @@ def names(plans):
 def test_each_file_names_real_arguments_and_executables(job):
     source = shipped(f"launch/{job}.launch.py").read_text()
     (declared,) = (each.value for each in ast.parse(source).body if isinstance(each, ast.Assign))
-    arguments = dict.fromkeys(ast.literal_eval(declared), "")
+    arguments = dict.fromkeys(eval(ast.unparse(declared)), "")
     assert {"params_file", "namespace", "use_sim_time"} <= arguments.keys() <= jobs.ARGUMENTS.keys()
     assert f"jobs.{job}," in source
     assert ("simulated=True" in source) == (job in ("demo", "gazebo"))

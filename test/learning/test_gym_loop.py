@@ -54,3 +54,9 @@ def test_defaults_suit_the_task_and_give_way():
     assert copies * vector.rollout.segment_steps == vector.rollout.steps
     camera, _ = settings_for("ros_ppo.sim:Arena-v0", {})
     assert camera.ppo == type(camera.ppo)()
+
+
+def test_the_discount_looks_no_further_than_half_a_short_episode():
+    pytest.importorskip("mpe2")
+    assert settings_for("simple_spread_v3", {})[0].ppo.gamma == pytest.approx(1 - 2 / 25)
+    assert settings_for("simple_spread_v3", {"ppo.gamma": 0.99})[0].ppo.gamma == 0.99
