@@ -1,10 +1,10 @@
-import math
 
 import gymnasium
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
+from benchmarks.scripted import beeline, careful, success_rate
 from ros_ppo import RosPpoError
 from ros_ppo.resources import shipped
 from ros_ppo.settings import load_settings
@@ -15,31 +15,12 @@ def make(**overrides):
     return gymnasium.make("ros_ppo.sim:Arena-v0", settings=settings).unwrapped
 
 
-def success_rate(policy, episodes):
-    env, successes = make(**{"arena.blank_camera": True}), 0
-    for seed in range(episodes):
-        env.reset(seed=seed)
-        ended = False
-        while not ended:
-            _, _, terminated, truncated, info = env.step(policy(env.arena))
-            ended = terminated or truncated
-        successes += info["is_success"]
-    return successes / episodes
-
-
-def beeline(arena):
-    east, north = arena.goals[0] - arena.poses[0, :2]
-    bearing = math.remainder(math.atan2(north, east) - arena.poses[0, 2], math.tau)
-    return np.array([1 if abs(bearing) < 0.2 else -1, np.clip(4 * bearing, -1, 1)])
-
-
-def test_random_driving_rarely_succeeds():
+def test_the_arena_can_be_solved_but_not_by_chance_or_a_beeline():
+    blind = load_settings(shipped("config/demo.yaml"), {"arena.blank_camera": True})
     rng = np.random.default_rng(0)
-    assert success_rate(lambda _: rng.uniform(-1, 1, 2), 100) < 0.15
-
-
-def test_obstacles_often_stop_a_scripted_beeline():
-    assert 0.2 < success_rate(beeline, 100) < 0.8
+    assert success_rate(lambda _: rng.uniform(-1, 1, 2), 100, blind) < 0.15
+    assert 0.2 < success_rate(beeline, 100, blind) < 0.8
+    assert success_rate(careful, 100, blind) > 0.9
 
 
 def test_it_keeps_the_gymnasium_contract():
