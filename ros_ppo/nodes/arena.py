@@ -35,7 +35,7 @@ class ArenaNode(SimulatorNode):
         on_wall_clock = not (self.use_sim_time or self.settings.lockstep)
         # A stamp of zero reads as no stamp at all.
         self._time: int = self.get_clock().now().nanoseconds if on_wall_clock else NANOSECONDS
-        self._next_capture = self._next_clock = self._time
+        self._next_clock, self._next_capture = self._time, self._time + self._sensor_period
         self._next_wall_tick = time.monotonic()
         self._applied = np.zeros((robots, 2))
         self._commanded_at = np.full(robots, self._time)

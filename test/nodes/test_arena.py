@@ -68,7 +68,7 @@ def test_a_free_run_delays_frames_and_stops_a_base_left_alone():
         def turning():
             return [bool(each.twist.twist.angular.z) for each in client.heard["odom"]]
 
-        client.wait_until(lambda: any(turning()) and not turning()[-1])
+        client.wait_until(lambda: any(turning()) and not turning()[-1] and client.heard[CAMERA])
         assert not client.reset_service.service_is_ready()
         assert client.node.count_publishers("/goal_distance") == 0
         frame = nanoseconds(client.heard[CAMERA][-1].header.stamp)
