@@ -62,7 +62,7 @@ def run(graph, quiet_steps):
     settings = {**read_parameters(shipped("config/demo.yaml")), "run_dir": run_dir}
     settings |= {"total_steps": 10**7, "ppo.learning_rate": 5e-4, "rollout.compress": "always"}
     graph.environment["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "SUBNET"
-    graph.environment["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(shipped("config/fastdds_wifi.xml"))
+    graph.environment["FASTDDS_DEFAULT_PROFILES_FILE"] = str(shipped("config/fastdds_wifi.xml"))
 
     def start(name, robot):
         if name == "learner":

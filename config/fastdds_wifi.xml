@@ -2,8 +2,8 @@
 <!--
   For a network that loses packets. Fast DDS sends datagrams of 64 kB, each of which is lost whole
   with any of its 45 packets, and offers to resend only every 3 s. This profile sends single packets,
-  and offers every 50 ms. On the learner's host and the robots, set both of these to this file:
-    FASTRTPS_DEFAULT_PROFILES_FILE (Humble and Jazzy), FASTDDS_DEFAULT_PROFILES_FILE (Kilted)
+  and offers every 50 ms. On the learner's host and the robots, set FASTDDS_DEFAULT_PROFILES_FILE to
+  this file. It is for Fast DDS 3 (Kilted); Humble and Jazzy need fastdds2_wifi.xml.
   It turns on UDP on every interface, so it is for real robots, not for simulation.
 -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
@@ -27,7 +27,7 @@
   <data_writer profile_name="wifi_writer" is_default_profile="true">
     <historyMemoryPolicy>PREALLOCATED_WITH_REALLOC</historyMemoryPolicy>
     <times>
-      <heartbeatPeriod><sec>0</sec><nanosec>50000000</nanosec></heartbeatPeriod>
+      <heartbeat_period><sec>0</sec><nanosec>50000000</nanosec></heartbeat_period>
     </times>
   </data_writer>
 </profiles>

@@ -19,7 +19,7 @@ from ros_ppo.wire.framing import RefusedError, new_identity
 from ros_ppo.wire.messages import Hello, Message, Segment, Status, Weights
 
 _HEADLINES = ("step", "episode_return", "success_rate", "collision_rate", "steps_per_second")
-_RESEND_SECONDS = 2.0
+_RESEND_SECONDS, _LONGEST_RESEND_SECONDS = 2.0, 30.0
 _FAREWELL_SECONDS = 3.0
 _MOST_UNINSPECTED = 16
 
@@ -46,6 +46,7 @@ class LearnerNode(BaseNode):
         self._uninspected: deque[Segment] = deque(maxlen=_MOST_UNINSPECTED)
         self._final_figures: dict[str, float] = {}
         self._published = self._finished_at = 0.0
+        self._resend_seconds = _RESEND_SECONDS
         self._heartbeat, self._second = Every(0.5), Every(1.0)
 
         identity = new_identity()
@@ -97,11 +98,10 @@ class LearnerNode(BaseNode):
         elif isinstance(message, Hello):
             self._fleet.on_hello(run, sender, message, now)
             lacking = self._weights and message.version < self._weights.version
-            if (
-                lacking
-                and sender not in self._fleet.refusals
-                and now - self._published > _RESEND_SECONDS
-            ):
+            overdue = now - self._published > self._resend_seconds
+            if lacking and overdue and sender not in self._fleet.refusals:
+                # A new copy displaces one that is on its way, so a slow link is given longer.
+                self._resend_seconds = min(2 * self._resend_seconds, _LONGEST_RESEND_SECONDS)
                 self._send_weights()
         else:
             raise RefusedError("foreign")
@@ -131,7 +131,7 @@ class LearnerNode(BaseNode):
         self._job.add_done_callback(lambda _: executor.create_task(lambda: None))  # Wakes `tick`.
 
     def _publish(self, weights: Weights) -> None:
-        self._weights = weights
+        self._weights, self._resend_seconds = weights, _RESEND_SECONDS
         self._fleet.memory_size = self._learner.trainer.explorer.memory_size
         self._fleet.update_done()
         self._send_weights()
