@@ -59,9 +59,9 @@ FAULTS = {
 
 
 @contextmanager
-def training(settings, guarded, **robot_options):
+def training(settings, guarded, large_images=False, **robot_options):
     with tempfile.TemporaryDirectory() as folder:
-        graph = Graph(folder)
+        graph = Graph(folder, large_images=large_images)
         robot = PaintingRobot(graph.node, **robot_options)
         settings = {**settings, "run_dir": Path(folder, "run")}
         try:
@@ -122,11 +122,14 @@ def pairing(transitions=10_000):
     print(f"{counts['wrong']} of {counts.total()} transitions were paired wrongly")
 
 
-def lateness(seconds=60):
+def lateness(seconds=60, large_images=True):
     """Commands at the base that came over 1.5 periods after the last, with the learner busy."""
     settings = {"control.rate_hz": 30, "episode.max_steps": 10**6, "total_steps": 10**7}
-    settings |= {"rollout.steps": 64, "ppo.epochs": 150, "ppo.target_kl": 0}
-    with training(settings, True, rate=30, size=(480, 640)) as (graph, robot, start_collector):
+    settings |= {"rollout.steps": 64, "ppo.epochs": 500, "ppo.target_kl": 0}
+    # Far from the bounds, no two decisions are equal, so that a repeat can be told from one.
+    settings |= {"policy.initial_std": 0.1, "ppo.learning_rate": 1e-8}
+    camera = {"rate": 30, "size": (480, 640), "large_images": large_images}
+    with training(settings, True, **camera) as (graph, robot, start_collector):
         start_collector()
         graph.wait_until(lambda: metrics(graph.folder / "run"))
         learner = psutil.Process(graph.processes[0].pid)
@@ -147,6 +150,7 @@ def lateness(seconds=60):
 
 if __name__ == "__main__":
     parts = {"stops": stops, "pairing": pairing, "lateness": lateness}
+    parts["lateness-no-profile"] = lambda: lateness(large_images=False)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parts[parser.parse_args().part]()

@@ -16,6 +16,7 @@ from rclpy.signals import SignalHandlerOptions
 
 from ros_ppo.isolation import simulation_environment
 from ros_ppo.nodes.runtime import Executor
+from ros_ppo.resources import shipped
 
 
 class Process(subprocess.Popen):
@@ -32,9 +33,15 @@ class Process(subprocess.Popen):
 class Graph:
     """Starts nodes, and has a `node` of its own that spins in a thread."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, *, large_images=False):
         self.folder, self.processes = Path(folder), []
         self.environment = simulation_environment()
+        if large_images:  # Without its UDP transport, which would reach beyond this host.
+            text = shipped("config/fastdds_large_images.xml").read_text()
+            in_use = "<transport_id>large_udp</transport_id>\n      </userTransports>"
+            assert in_use in text
+            (path := self.folder / "dds.xml").write_text(text.replace(in_use, "</userTransports>"))
+            self.environment["FASTDDS_DEFAULT_PROFILES_FILE"] = str(path)
         self.context = rclpy.Context()
         with mock.patch.dict(os.environ, self.environment, clear=True):
             no_handlers = SignalHandlerOptions.NO
