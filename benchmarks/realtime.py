@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+from geometry_msgs.msg import TwistStamped
 from std_msgs.msg import Bool
 
 from benchmarks.rig import Graph, metrics
@@ -95,31 +96,39 @@ def stops():
                 fault.mend(robot, collector)
 
 
-def pairing(transitions=10_000):
+def pairing(transitions=10_000, command_latency=0.005):
     """Count stored frames that show another action or episode than their own."""
-    settings = {**SMALL, "control.rate_hz": 100, "control.command_latency": 0.005}
+    settings = {**SMALL, "control.rate_hz": 100, "control.command_latency": command_latency}
     settings |= {"rollout.steps": 2048, "episode.max_steps": 50, "episode.settle_time": 0}
-    counts, action = Counter(), Settings().action.spec()
+    rollouts, action = [], Settings().action.spec()
 
-    def check(_run, _sender, segment):
-        if not isinstance(segment, Segment):
-            return
-        rollout = segment.rollout
+    def keep(_run, _sender, message):  # Checking here would hold up the robot's commands.
+        if isinstance(message, Segment):
+            rollouts.append(message.rollout)
+
+    options = {"rate": 200, "latency": 0.012, "kind": TwistStamped}
+    with training(settings, False, **options) as (graph, robot, start_collector):
+        graph.node.settings = Settings()
+        Inlet(graph.node, "rollouts", keep, Counter())
+        start_collector()
+        graph.wait_until(
+            lambda: len(rollouts) * SMALL["rollout.segment_steps"] >= transitions, 1000
+        )
+    total, wrong = 0, []
+    for rollout in rollouts:
         images = rollout.observations["image"][:, 0]
         following = np.roll(images, -1, 0)
         following[rollout.final_index[:, 0]] = rollout.final_observations["image"]
         commands = action.to_command(rollout.columns["action"][:, 0])
         for before, command, after in zip(images, commands, following, strict=True):
             shown, episode = PaintingRobot.read_paint(after)
-            right = np.allclose(shown, command) and episode == PaintingRobot.read_paint(before)[1]
-            counts["right" if right else "wrong"] += 1
-
-    with training(settings, False, rate=200, latency=0.012) as (graph, _, start_collector):
-        graph.node.settings = Settings()
-        Inlet(graph.node, "rollouts", check, Counter())
-        start_collector()
-        graph.wait_until(lambda: counts.total() >= transitions, 1000)
-    print(f"{counts['wrong']} of {counts.total()} transitions were paired wrongly")
+            total += 1
+            if not np.allclose(shown, command) or episode != PaintingRobot.read_paint(before)[1]:
+                wrong.append(command)
+    slow = [command for command, delay in robot.delays.items() if delay > command_latency]
+    excused = sum(any(np.allclose(command, each) for each in slow) for command in wrong)
+    print(f"{len(wrong)} of {total} transitions were paired wrongly")
+    print(f"{len(slow)} commands took over control.command_latency, {excused} of them among those")
 
 
 def lateness(seconds=60, large_images=True):

@@ -12,7 +12,7 @@ from sensor_msgs.msg import Image
 from std_msgs.msg import Bool, Float32
 from std_srvs.srv import Trigger
 
-from ros_ppo.task.fields import command_of
+from ros_ppo.task.fields import command_of, stamp_of
 
 
 def image_message(pixels, encoding="rgb8", padding=0):
@@ -33,6 +33,7 @@ class PaintingRobot:
     ):
         self.commands = []  # (time, command)
         self.messages = deque(maxlen=1)
+        self.delays = {}  # Seconds from the stamp to the arrival, of each stamped command.
         self.episode, self.distance = 0, 2.0
         self.camera_on = self.running = True
         self._node, self._rate, self._latency, self._offset = node, rate, latency, offset
@@ -65,6 +66,8 @@ class PaintingRobot:
         self._command = command_of(message, 2)
         self.commands.append((time.monotonic(), self._command))
         self.messages.append(message)
+        if (stamp := stamp_of(message)) is not None:
+            self.delays.setdefault(tuple(self._command), time.time() - stamp)
 
     def _on_reset(self, _, response):
         self.episode += 1
