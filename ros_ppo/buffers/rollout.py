@@ -148,17 +148,20 @@ class RolloutBuffer:
         given = _checked(columns, self._columns, lead, complete=False)
 
         row = self._rows
-        for key, array in self._observations.items():
-            array[row] = observed[key]
-        for key, array in self._columns.items():
-            array[row] = given.get(key, key in _DEFAULT_TRUE)
+        if not row:
+            for key, array in self._columns.items():
+                array.fill(key in _DEFAULT_TRUE)
+        for key, array in observed.items():
+            self._observations[key][row] = array
+        for key, array in given.items():
+            self._columns[key][row] = array
         self._latest = {
             key: np.array(array, self._observations[key].dtype) for key, array in following.items()
         }
         self._rows += 1
-        self._lengths[:] = self._rows
+        self._lengths.fill(self._rows)
         ends = self._columns["terminated"][row] | self._columns["truncated"][row]
-        if ends.any():
+        if np.count_nonzero(ends):  # Several times quicker than `any`.
             self._finals.update(self._latest_of(ends))
 
     def truncate(self) -> None:
@@ -213,8 +216,8 @@ class RolloutBuffer:
 def _checked(
     given: Mapping[str, ArrayLike], stored: Arrays, lead: tuple[int, ...], *, complete: bool
 ) -> Arrays:
-    if complete and (missing := stored.keys() - given.keys()):
-        raise RosPpoError(f"{', '.join(sorted(missing))} is missing")
+    if complete and not stored.keys() <= given.keys():
+        raise RosPpoError(f"{', '.join(sorted(stored.keys() - given.keys()))} is missing")
     arrays = {}
     for key, value in given.items():
         if key not in stored:
@@ -222,7 +225,8 @@ def _checked(
         array, room = np.asarray(value), stored[key]
         if array.shape != lead + room.shape[2:]:
             raise RosPpoError(f"{key} has shape {array.shape}, not {lead + room.shape[2:]}")
-        if room.dtype.kind in "iu" and not np.can_cast(array.dtype, room.dtype):
+        differs = array.dtype != room.dtype
+        if differs and room.dtype.kind in "iu" and not np.can_cast(array.dtype, room.dtype):
             raise RosPpoError(f"{key} has dtype {array.dtype}, not {room.dtype}")
         arrays[key] = array
     return arrays

@@ -29,16 +29,15 @@ def augment(observations: Mapping[str, Tensor], settings: AugmentSettings) -> di
 def _shift(images: Tensor, most: int) -> Tensor:
     """Move images by whole pixels, repeating the edge (Kostrikov et al. 2020, arXiv:2004.13649)."""
     count, height, width, channels = images.shape
-
-    def moved(size: int) -> Tensor:
-        offsets = torch.randint(-most, most + 1, (count, 1), device=images.device)
-        return (torch.arange(size, device=images.device) + offsets).clamp_(0, size - 1)
-
-    rows = moved(height) + height * torch.arange(count, device=images.device)[:, None]
-    lines = images.reshape(count * height, width * channels).index_select(0, rows.flatten())
-    columns = moved(width)[:, :, None] * channels + torch.arange(channels, device=images.device)
-    sources = columns.flatten(1)[:, None].expand(-1, height, -1)
-    return lines.view(count, height, -1).gather(2, sources).view(images.shape)
+    left, right = (edge.expand(-1, -1, most, -1) for edge in (images[:, :, :1], images[:, :, -1:]))
+    padded = torch.cat([left, images, right], 2)
+    # Every run of `width` pixels, as a view, so that each new row is one plain copy.
+    runs = padded.flatten().unfold(0, width * channels, channels)
+    down, across = torch.randint(-most, most + 1, (2, count, 1), device=images.device)
+    rows = (torch.arange(height, device=images.device) + down).clamp_(0, height - 1)
+    rows += height * torch.arange(count, device=images.device)[:, None]
+    firsts = rows * padded.shape[2] + most + across
+    return runs.index_select(0, firsts.flatten()).view(images.shape)
 
 
 def _recolor(images: Tensor, settings: AugmentSettings) -> Tensor:
