@@ -1,4 +1,9 @@
+import os
+
 import pytest
+
+# On a busy machine, torch's threads spend their time waiting for each other.
+os.environ["OMP_NUM_THREADS"] = "1"
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ros_ppo.algorithms.optimizer import FlatAdam
 from ros_ppo.algorithms.state import Statistics, Trainable, choose_device
 from ros_ppo.buffers import Minibatch, Rollout, gae, minibatches
 from ros_ppo.buffers.minibatches import in_order
@@ -37,8 +38,7 @@ class PPO(Trainable):
         self.spec, self.settings = spec, settings
         self.device = choose_device(settings.device)
         self.model = ActorCritic(spec, settings.policy).to(self.device)
-        self._parameters = list(self.model.parameters())
-        self.optimizers = [torch.optim.Adam(self._parameters, eps=1e-5, fused=True)]
+        self.optimizers = [FlatAdam(self.model.parameters(), eps=1e-5)]
         self._rng = np.random.default_rng(settings.seed)
 
     def update(
@@ -50,7 +50,6 @@ class PPO(Trainable):
         """
         ppo = self.settings.ppo
         rate = ppo.learning_rate * (max(1 - progress, 0.0) if ppo.schedule == "linear" else 1)
-        self.optimizers[0].param_groups[0]["lr"] = rate
         if not rollout.valid.any():
             return {}
         with self.undone_unless_finite() as statistics:
@@ -58,7 +57,7 @@ class PPO(Trainable):
             returns, values = (rollout.columns[key][rollout.valid] for key in ("return", "value"))
             if ppo.normalize_values:
                 self.model.value_head.rescale(self._tensor(returns))
-            statistics.update(self._optimize(rollout), learning_rate=rate)
+            statistics.update(self._optimize(rollout, rate), learning_rate=rate)
             unexplained = np.var(returns - values) / (np.var(returns) + 1e-8)
             statistics["explained_variance"] = float(1 - unexplained)
             # Last, so that the policy above was the one that the collectors ran.
@@ -103,35 +102,26 @@ class PPO(Trainable):
         ppo, columns = self.settings.ppo, batch.columns
         seen = self._evaluate(batch)
         log_prob, entropy = self._score(batch, seen)
-        steps = batch.valid.sum()
 
-        def valid(values: Tensor) -> Tensor:
-            return torch.where(batch.valid, values, 0.0)
-
-        def mean(values: Tensor) -> Tensor:
-            return valid(values).sum() / steps
-
-        log_ratio = valid(log_prob - columns["proximal_log_prob"])
+        log_ratio = torch.where(batch.valid, log_prob - columns["proximal_log_prob"], 0.0)
         ratio = log_ratio.exp()
         clipped = ratio.clamp(1 - ppo.clip_range, 1 + ppo.clip_range)
-        lag_weight = valid(columns["proximal_log_prob"] - columns["log_prob"]).exp()
-        advantage = valid(columns["advantage"]) * lag_weight.clamp(max=_MAX_LAG_WEIGHT)
+        lag_weight = (columns["proximal_log_prob"] - columns["log_prob"]).exp()
+        advantage = columns["advantage"] * lag_weight.clamp(max=_MAX_LAG_WEIGHT)
+        cost = torch.where(batch.valid, -advantage, 0.0)
+        error = seen.value - self.model.value_head.normalize(columns["return"])
 
-        policy_loss = -mean(torch.min(ratio * advantage, clipped * advantage))
-        value_loss = mean(
-            valid(seen.value - self.model.value_head.normalize(columns["return"])) ** 2
-        )
-        entropy = mean(entropy)
-        loss = policy_loss + ppo.value_weight * value_loss - ppo.entropy_bonus * entropy
-
-        with torch.no_grad():
-            return loss, {
-                "policy_loss": policy_loss.detach(),
-                "value_loss": value_loss.detach(),
-                "entropy": entropy.detach(),
-                "kl": mean(ratio - 1 - log_ratio),
-                "clip_fraction": mean((ratio != clipped).float()),
-            }
+        each_step = {
+            "policy_loss": torch.max(ratio * cost, clipped * cost),
+            "value_loss": torch.where(batch.valid, error, 0.0).square(),
+            "entropy": entropy,
+            "kl": (ratio - 1 - log_ratio).detach(),
+            "clip_fraction": (ratio != clipped).float(),
+        }
+        terms = torch.where(batch.valid, torch.stack(list(each_step.values())), 0.0)
+        means = terms.sum((1, 2)) / batch.valid.sum()
+        loss = means.dot(means.new_tensor([1, ppo.value_weight, -ppo.entropy_bonus, 0, 0]))
+        return loss, dict(zip(each_step, means.detach(), strict=True))
 
     def draw(self, rollout: Rollout) -> Iterator[Minibatch]:
         """Yield one epoch of minibatches, as the settings describe them."""
@@ -156,7 +146,7 @@ class PPO(Trainable):
     def clone_behavior(self, rollout: Rollout, gradient_steps: int) -> Statistics:
         """Fit the actor to recorded actions. Exploration noise stays as it is."""
         self._update_normalizers(rollout)
-        self.optimizers[0].param_groups[0]["lr"] = self.settings.ppo.learning_rate
+        ppo, optimizer = self.settings.ppo, self.optimizers[0]
         losses: list[float] = []
         with self.undone_unless_finite() as statistics:
             while len(losses) < gradient_steps:
@@ -166,12 +156,13 @@ class PPO(Trainable):
                         mean, log_std = seen.distribution.chunk(2, -1)
                         seen = seen._replace(distribution=torch.cat([mean, log_std.detach()], -1))
                     loss = -self._score(batch, seen)[0][batch.valid].mean()
-                    self._descend(loss)
+                    optimizer.descend(loss, ppo.learning_rate, ppo.max_grad_norm)
                     losses.append(loss.item())
             statistics.update(cloning_loss=losses[-1] if losses else 0.0)
+        optimizer.state.clear()  # Its moments know nothing of the critic.
         return statistics
 
-    def _optimize(self, rollout: Rollout) -> Statistics:
+    def _optimize(self, rollout: Rollout, rate: float) -> Statistics:
         ppo = self.settings.ppo
         history = []
         for batch in (batch for _ in range(ppo.epochs) for batch in self.draw(rollout)):
@@ -179,16 +170,9 @@ class PPO(Trainable):
             history.append(torch.stack(list(statistics.values())))
             if ppo.target_kl and len(history) > 1 and statistics["kl"] > 1.5 * ppo.target_kl:
                 break
-            self._descend(loss)
+            self.optimizers[0].descend(loss, rate, ppo.max_grad_norm)
         means = torch.stack(history).mean(0).tolist()
         return dict(zip(statistics, means, strict=True), minibatches=len(history))
-
-    def _descend(self, loss: Tensor) -> None:
-        self.optimizers[0].zero_grad()
-        loss.backward()
-        limit = self.settings.ppo.max_grad_norm
-        torch.nn.utils.clip_grad_norm_(self._parameters, limit, foreach=True)
-        self.optimizers[0].step()
 
     def _evaluate(self, batch: Minibatch, critic_memory: Tensor | None = None) -> Evaluation:
         if critic_memory is None:

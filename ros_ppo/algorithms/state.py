@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor, nn
 
+from ros_ppo.algorithms.optimizer import FlatAdam
 from ros_ppo.errors import RosPpoError
 
 Statistics = dict[str, float]
@@ -23,7 +24,7 @@ class Trainable:
     """Networks and their optimisers."""
 
     model: nn.Module
-    optimizers: list[torch.optim.Optimizer]
+    optimizers: list[FlatAdam]
 
     def state(self) -> dict[str, Tensor]:
         """Return a copy of the weights, normalisers and optimiser moments."""

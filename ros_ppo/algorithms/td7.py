@@ -7,8 +7,9 @@ from collections import defaultdict
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from ros_ppo.algorithms.optimizer import FlatAdam
 from ros_ppo.algorithms.state import NonFiniteUpdateError, Statistics, Trainable, choose_device
 from ros_ppo.buffers import ReplayBuffer, ReplaySample
 from ros_ppo.errors import RosPpoError
@@ -19,6 +20,7 @@ from ros_ppo.settings import Settings
 from ros_ppo.spec import Spec
 
 _MIN_SHIFT = 2
+_FIRST_NOISE = 0.8
 
 
 class _State(NamedTuple):
@@ -31,8 +33,8 @@ class _State(NamedTuple):
 class TD7(Trainable):
     """TD3 with learned state-action embeddings, prioritised replay and clipped value targets.
 
-    Images go through an encoder that only the critics' loss trains, with random shifts, as in
-    DrQ-v2 (Yarats et al. 2021, arXiv:2107.09645). Its features stand in for the paper's state.
+    Images go through an encoder, with random shifts, that the critics train, as in DrQ-v2 (Yarats
+    et al. 2021, arXiv:2107.09645), and a model of the reward. Its features are the paper's state.
     """
 
     model: Td7Networks
@@ -44,11 +46,10 @@ class TD7(Trainable):
         self.spec, self.settings = spec, settings
         self.device = choose_device(settings.device)
         self.model = model = Td7Networks(spec, settings).to(self.device)
-        judging = [model.embedding, model.critics, model.actor.encoders]
-        self.optimizers = [
-            torch.optim.Adam([p for part in judging for p in part.parameters()], fused=True),
-            torch.optim.Adam(model.actor.head.parameters(), fused=True),
-        ]
+        judging = nn.ModuleList(
+            [model.embedding, model.critics, model.reward, model.actor.encoders]
+        )
+        self.optimizers = [FlatAdam(judging.parameters()), FlatAdam(model.actor.head.parameters())]
         shift = max(settings.augment.shift, _MIN_SHIFT)
         self._augment = settings.augment.model_copy(update={"shift": shift})
 
@@ -58,14 +59,14 @@ class TD7(Trainable):
         Raises `NonFiniteUpdateError`, with the networks unchanged, if the result is not finite.
         """
         td7, model = self.settings.td7, self.model
-        for optimizer in self.optimizers:
-            optimizer.param_groups[0]["lr"] = td7.learning_rate
         history: dict[str, list[Tensor]] = defaultdict(list)
         with self.undone_unless_finite() as statistics:
-            model.actor.log_std.fill_(math.log(td7.exploration_noise))
             for _ in range(gradient_steps):
                 for name, value in self._step(replay).items():
                     history[name].append(value.detach())
+            left = 1 - int(model.gradient_steps) / td7.noise_steps if td7.noise_steps else 0
+            noise = td7.exploration_noise + max(left, 0) * (_FIRST_NOISE - td7.exploration_noise)
+            model.actor.log_std.fill_(math.log(noise))
             statistics.update({k: torch.stack(v).mean().item() for k, v in history.items()})
         return statistics
 
@@ -83,13 +84,18 @@ class TD7(Trainable):
             with_action = model.actor.embedding.with_action(embedded, batch.action)
 
         predicted = model.embedding.with_action(model.embedding(state.actor.detach()), batch.action)
-        embedding_loss = torch.nn.functional.mse_loss(predicted, next_embedded)
+        embedding_loss = nn.functional.mse_loss(predicted, next_embedded)
         values = model.critics(state.critic, batch.action, embedded, with_action)
         targets = target[:, None].expand_as(values)
-        huber = torch.nn.functional.huber_loss(values, targets, delta=replay.min_priority)
-        critic_loss = 2 * huber
-        # The two losses share no weights, so one step serves both.
-        self._descend(0, embedding_loss + critic_loss)
+        huber = nn.functional.huber_loss(values, targets, delta=replay.min_priority)
+        losses = {"embedding_loss": embedding_loss, "value_loss": 2 * huber, "q": target.mean()}
+        loss = embedding_loss + losses["value_loss"]
+        if td7.reward_model_weight:
+            losses["reward_loss"] = model.reward.loss(
+                state.critic, batch.action, batch.reward_terms
+            )
+            loss = loss + td7.reward_model_weight * losses["reward_loss"]
+        self.optimizers[0].descend(loss, td7.learning_rate)
 
         errors = (values.detach() - targets).abs().amax(-1)
         if not errors.isfinite().all():
@@ -98,12 +104,11 @@ class TD7(Trainable):
             )
         replay.update_priorities(batch.indices, errors.cpu().numpy())
 
-        losses = {"embedding_loss": embedding_loss, "value_loss": critic_loss, "q": target.mean()}
         steps = int(model.gradient_steps.add_(1))
         if steps % td7.actor_period == 0:
             detached = _State(state.actor.detach(), state.critic.detach())
             losses["policy_loss"] = self._actor_loss(batch, detached, embedded)
-            self._descend(1, losses["policy_loss"])
+            self.optimizers[1].descend(losses["policy_loss"], td7.learning_rate)
         if steps % td7.target_period == 0:
             model.advance_targets()
             replay.reset_max_priority()
@@ -123,20 +128,16 @@ class TD7(Trainable):
         return target
 
     def _actor_loss(self, batch: ReplaySample, state: _State, embedded: Tensor) -> Tensor:
-        model = self.model
-        action = torch.tanh(model.actor.head(state.actor, embedded))
+        td7, model = self.settings.td7, self.model
+        unbounded = model.actor.head(state.actor, embedded)
+        action = torch.tanh(unbounded)
         with_action = model.actor.embedding.with_action(embedded, action)
         value = model.critics(state.critic, action, embedded, with_action)
         cloning = ((action - batch.action) ** 2).mean(-1) * batch.demonstrated
-        weight = self.settings.td7.cloning_weight * value.abs().mean().detach()
-        return -value.mean() + weight * cloning.mean()
+        weight = td7.cloning_weight * value.abs().mean().detach()
+        saturation = td7.saturation_weight * unbounded.square().mean()
+        return -value.mean() + weight * cloning.mean() + saturation
 
     def _encode(self, actor: Td7Actor, observations: dict[str, Tensor]) -> _State:
         features = actor.encoders(augment(observations, self._augment))
         return _State(joined(features, actor.keys), joined(features, features))
-
-    def _descend(self, which: int, loss: Tensor) -> None:
-        optimizer = self.optimizers[which]
-        optimizer.zero_grad()
-        loss.backward(inputs=optimizer.param_groups[0]["params"])
-        optimizer.step()

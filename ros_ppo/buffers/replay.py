@@ -25,12 +25,14 @@ _NONE = -1
 class ReplaySample:
     """Tensors of shape `[batch, ...]`. The target is `reward + discount * value(next)`.
 
-    `indices` names the transitions for `update_priorities`, and is never reused.
+    `reward_terms` are the first step's, unweighted. `indices` names the transitions for
+    `update_priorities`, and is never reused.
     """
 
     observations: dict[str, torch.Tensor]
     action: torch.Tensor
     reward: torch.Tensor
+    reward_terms: torch.Tensor
     discount: torch.Tensor
     next_observations: dict[str, torch.Tensor]
     demonstrated: torch.Tensor
@@ -145,7 +147,8 @@ class ReplayBuffer:
         if not self._count:
             raise RosPpoError("the replay buffer is empty")
         slots, links = self._priorities.sample(size, self._rng), self._slots["next"]
-        reward = self._slots["reward_terms"].take(slots, 0) @ self.reward_weights
+        terms = self._slots["reward_terms"].take(slots, 0)
+        reward = terms @ self.reward_weights
         discount = np.where(self._slots["terminated"][slots], 0, np.float32(gamma))
         last = links[slots] % self.capacity
         for _ in range(n_step - 1):
@@ -162,6 +165,7 @@ class ReplayBuffer:
             observations={key: tensor(array) for key, array in self._stacks(slots).items()},
             action=tensor(self._slots["action"].take(slots, 0)),
             reward=tensor(reward),
+            reward_terms=tensor(terms),
             discount=tensor(discount),
             next_observations={key: tensor(array) for key, array in self._stacks(last).items()},
             demonstrated=tensor(self._slots["demonstrated"][slots]),

@@ -10,7 +10,10 @@ from torch import Tensor, nn
 
 from ros_ppo.models.encoders import Encoders, joined
 from ros_ppo.settings import Settings
+from ros_ppo.settings.parameters import REWARD_TERMS
 from ros_ppo.spec import Spec
+
+_SCALE_STEP = 0.01
 
 
 def _unit_scale(features: Tensor) -> Tensor:
@@ -68,6 +71,31 @@ class Critics(nn.Module):
         return torch.cat([twin(inputs, *embeddings) for twin in self.twins], -1)
 
 
+class RewardModel(nn.Module):
+    """Predicts each term of a step's reward, in units of that term's usual size.
+
+    In the critics' loss, rare large terms drown the small ones that come with every step, and it
+    is those that show an image encoder where to look.
+    """
+
+    mean_square: Tensor
+
+    def __init__(self, features: int, actions: int, width: int) -> None:
+        super().__init__()
+        self._layers = nn.Sequential(
+            nn.Linear(features + actions, width), nn.ELU(), nn.Linear(width, len(REWARD_TERMS))
+        )
+        self.register_buffer("mean_square", torch.zeros(len(REWARD_TERMS)))
+
+    def loss(self, state: Tensor, action: Tensor, terms: Tensor) -> Tensor:
+        terms = nn.functional.pad(terms, (0, len(REWARD_TERMS) - terms.shape[-1]))
+        share = torch.where(self.mean_square > 0, _SCALE_STEP, 1.0)
+        self.mean_square.lerp_(terms.square().mean(0), share)
+        predicted = self._layers(torch.cat([state, action], -1))
+        scaled = terms / self.mean_square.sqrt().clamp(min=1e-8)
+        return nn.functional.huber_loss(predicted, scaled, reduction="sum") / len(terms)
+
+
 class Td7Actor(nn.Module):
     """All that acting needs: the encoders, the fixed embedding and the actor's head."""
 
@@ -102,6 +130,7 @@ class Td7Networks(nn.Module):
         self.actor = Td7Actor(spec, settings)
         features = self.actor.encoders.size(spec.observations)
         self.critics = Critics(features, spec.action.size, settings.td7.hidden_size)
+        self.reward = RewardModel(features, spec.action.size, settings.td7.hidden_size)
         self.embedding = copy.deepcopy(self.actor.embedding).requires_grad_(True)
         self.target_actor = copy.deepcopy(self.actor).requires_grad_(False)
         self.target_critics = copy.deepcopy(self.critics).requires_grad_(False)

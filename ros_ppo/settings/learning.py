@@ -85,30 +85,36 @@ class PpoSettings(Group):
 class Td7Settings(Group):
     """TD7, the off-policy algorithm."""
 
-    learning_rate: Positive = 3e-4
+    learning_rate: Positive = 6e-4
     """Adam's step size."""
     gamma: Fraction = 0.97
     """Discount."""
     batch_size: Count = 128
     """Transitions in a gradient step."""
-    updates_per_step: Positive = 0.5
+    updates_per_step: Positive = 1.0
     """Gradient steps for each step of the robot. In real time, an upper limit."""
     n_step: Count = 3
     """Rewards summed before the critic's estimate takes over."""
     random_steps: CountOrZero = 1000
     """Steps of random actions before learning starts. Recorded driving counts towards them."""
-    exploration_noise: Positive = 0.3
+    exploration_noise: Positive = 0.2
     """Noise on the actions while collecting, where their range is -1 to 1."""
+    noise_steps: CountOrZero = 4000
+    """Gradient steps over which the noise falls from 0.8 to `td7.exploration_noise`."""
     target_noise: NonNegative = 0.2
     """Noise on the target policy's actions."""
     target_noise_clip: NonNegative = 0.5
     """Bound on that noise."""
-    target_period: Count = 100
+    target_period: Count = 50
     """Gradient steps between copies to the target and fixed networks."""
     actor_period: Count = 2
     """Gradient steps of the critics for each one of the actor."""
     hidden_size: Count = 128
     """Width of the hidden layers and of the embeddings."""
+    reward_model_weight: NonNegative = 1.0
+    """Weight of predicting the reward's terms, which trains the image encoders."""
+    saturation_weight: NonNegative = 0.003
+    """Weight of the penalty that keeps the actor from sticking to a bound of its actions."""
     cloning_weight: NonNegative = 0.1
     """Weight of the behaviour-cloning term, which applies to recorded and taken-over steps."""
     checkpoint_after: CountOrZero = 750_000

@@ -56,6 +56,25 @@ def test_targets_are_clipped_and_copies_move_a_generation_at_a_time():
     assert not torch.equal(trained, first)
 
 
+def test_the_reward_model_learns_a_small_term_beside_a_large_one():
+    replay = ReplayBuffer(VECTOR, 500, reward_terms=2, normalize_actions=False, seed=0)
+    for action in np.random.default_rng(0).uniform(-1, 1, (200, 2)):
+        replay.add(STATE, action, action * (1e-3, 1e3), STATE, terminated=True)
+    td7 = TD7(VECTOR, small_settings({"td7.learning_rate": 0.01, "td7.batch_size": 64}))
+    assert td7.update(replay, 1)["reward_loss"] > 0.5
+    td7.update(replay, 100)
+    assert td7.update(replay, 5)["reward_loss"] < 0.05
+
+
+def test_exploration_noise_falls_to_its_setting():
+    td7, replay = TD7(VECTOR, small_settings({"td7.noise_steps": 4})), bandit(lambda _: 1)
+    noises = []
+    for _ in range(3):
+        td7.update(replay, 2)
+        noises.append(td7.model.actor.log_std.exp()[0].item())
+    assert noises == pytest.approx([0.5, 0.2, 0.2])
+
+
 def test_a_non_finite_update_is_undone():
     td7, replay = TD7(VECTOR, small_settings()), bandit(lambda _: 1)
     td7.update(replay, 2)

@@ -1,0 +1,23 @@
+import copy
+
+import pytest
+import torch
+
+from ros_ppo.algorithms.optimizer import FlatAdam
+
+
+@pytest.mark.parametrize("max_norm", [None, 0.1, 100.0])
+def test_takes_the_steps_of_torchs_adam_and_clipping(max_norm):
+    torch.manual_seed(0)
+    ours = torch.nn.Sequential(torch.nn.Conv2d(3, 4, 2), torch.nn.Flatten(), torch.nn.Linear(16, 1))
+    theirs = copy.deepcopy(ours)
+    flat, plain = FlatAdam(ours.parameters()), torch.optim.Adam(theirs.parameters(), 0.01)
+    for scale in (1, 5, 0.1, 2):
+        images = scale * torch.randn(8, 3, 3, 3)
+        flat.descend(ours(images).square().mean(), 0.01, max_norm)
+        plain.zero_grad()
+        theirs(images).square().mean().backward()
+        if max_norm:
+            torch.nn.utils.clip_grad_norm_(theirs.parameters(), max_norm)
+        plain.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
