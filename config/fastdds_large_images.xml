@@ -1,6 +1,7 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!--
-  Fast DDS drops best-effort images that are larger than its 512 kB shared-memory segment.
+  Fast DDS drops best-effort images that are larger than its 512 kB shared-memory segment, and
+  stalls on reliable ones.
   This profile enlarges the segment and the socket buffers. Before starting the camera's driver,
   and the nodes that read it, set both of these to the path of this file:
     FASTRTPS_DEFAULT_PROFILES_FILE (Humble and Jazzy), FASTDDS_DEFAULT_PROFILES_FILE (Kilted)

@@ -43,7 +43,7 @@ def test_a_healthy_camera_is_described():
         ({"publishers": [], "seconds": 0}, "error", "nothing publishes", "to /oak/image_raw?"),
         ({"seconds": 0}, "error", "no message arrived", "driver"),
         ({"publishers": BEST_EFFORT, "seconds": 0}, "error", "no message", "large_images.xml"),
-        ({"publishers": BEST_EFFORT, "rate": 4, "width": 480}, "warning", "4.0 Hz", "images.xml"),
+        ({"rate": 4, "width": 480}, "warning", "4.0 Hz", "images.xml"),
         ({"rate": 4}, "warning", "4.0 Hz", "control.rate_hz"),
         ({"seconds": 1}, "error", "silent for 1.05 s", "control.sensor_timeout"),
         ({"delay": 0.3}, "warning", "300 ms after capture", "control.rate_hz"),

@@ -37,7 +37,7 @@ def judge_topic(
     if not problems and need.heard:
         problems = list(_reading_problems(need, settings))
         if not settings.lockstep:
-            problems += _timing_problems(need, publishers, settings, now)
+            problems += _timing_problems(need, settings, now)
     if problems:
         return [Finding(level, topic, text, remedy) for level, text, remedy in problems]
     return [Finding("ok", topic, _description(need, publishers))]
@@ -104,16 +104,13 @@ def _reading_problems(need: Need, settings: Settings) -> Iterator[_Problem]:
             yield "warning", f"the battery is at {reading:.3g}, so the guard would pause", remedy
 
 
-def _timing_problems(
-    need: Need, publishers: Sequence[Publisher], settings: Settings, now: float
-) -> Iterator[_Problem]:
+def _timing_problems(need: Need, settings: Settings, now: float) -> Iterator[_Problem]:
     if not need.steady:
         return
     control, rate = settings.control, _rate(need)
     arrivals, stamps = zip(*need.heard, strict=True)
     large = len(getattr(need.message, "data", b"")) if hasattr(need.message, "encoding") else 0
-    lossy = large > _SHARED_MEMORY_BYTES and any(each.best_effort for each in publishers)
-    faster = _large_images() if lossy else "publish it faster"
+    faster = _large_images() if large > _SHARED_MEMORY_BYTES else "publish it faster"
     if (gap := np.diff([*arrivals, now]).max()) > control.sensor_timeout:
         text = f"it was silent for {gap:.2f} s, which would stop the robot"
         yield "error", text, f"{faster}; or raise control.sensor_timeout"
@@ -162,6 +159,6 @@ def _description(need: Need, publishers: Sequence[Publisher]) -> str:
 
 def _large_images() -> str:
     return (
-        "best effort loses large frames: make the camera reliable or compressed, or use the "
-        f"Fast DDS profile {shipped('config/fastdds_large_images.xml')}"
+        "Fast DDS loses or delays large frames: use a compressed topic, or give the camera the "
+        f"profile {shipped('config/fastdds_large_images.xml')}"
     )
