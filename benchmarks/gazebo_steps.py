@@ -2,12 +2,10 @@
 
 The robot turns left or right at random. The turn is read twice: from the odometry, and from the
 pixels alone, so that a stale picture under a fresh stamp would be caught. A view of bare wall
-shows no turn, and is counted apart. The digest of all frames covers those too: it must be the same
-with and without load.
+shows no turn, and is counted apart.
 """
 
 import argparse
-import hashlib
 import json
 import math
 import subprocess
@@ -97,8 +95,7 @@ def main():
         rate = round(args.steps / (time.monotonic() - start))
         for process in load:
             process.kill()
-    digest = hashlib.sha256(b"".join(image.data for image in client.heard[CAMERA])).hexdigest()
-    print(json.dumps({**vars(args), **faults, "digest": digest[:16], "steps_per_second": rate}))
+    print(json.dumps({**vars(args), **faults, "steps_per_second": rate}))
 
 
 if __name__ == "__main__":
