@@ -96,8 +96,11 @@ def stops():
                 fault.mend(robot, collector)
 
 
-def pairing(transitions=10_000, command_latency=0.005):
-    """Count stored frames that show another action or episode than their own."""
+def pairing(transitions=10_000, command_latency=0.02):
+    """Count stored frames that show another action or episode than their own.
+
+    The rate is ten times the default, but a command is allowed as long as at the default rate.
+    """
     settings = {**SMALL, "control.rate_hz": 100, "control.command_latency": command_latency}
     settings |= {"rollout.steps": 2048, "episode.max_steps": 50, "episode.settle_time": 0}
     rollouts, action = [], Settings().action.spec()

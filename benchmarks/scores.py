@@ -23,6 +23,7 @@ class Task(NamedTuple):
 _HIDDEN = "benchmarks.hidden_velocity:HiddenVelocity-v0"
 _TD7 = {"algorithm": "td7"}
 _SMALL_TD7 = {**_TD7, "td7.hidden_size": 64, "td7.batch_size": 128}
+_MEDIUM_TD7 = {**_TD7, "td7.hidden_size": 192, "td7.batch_size": 128}
 TASKS = {
     "cartpole": Task("CartPole-v1", 100_000, 3, "490"),
     "pendulum": Task("Pendulum-v1", 200_000, 3, "-200", episodes=100),
@@ -32,8 +33,8 @@ TASKS = {
     "hopper": Task("Hopper-v4", 1_000_000, 2, "2383", episodes=20),
     "halfcheetah": Task("HalfCheetah-v4", 1_000_000, 2, "1443", episodes=20),
     "spread": Task("mpe2.simple_spread_v3", 1_000_000, 2, "benchmarks.mappo_peer", episodes=500),
-    "td7-hopper": Task("Hopper-v4", 300_000, 1, "2358", _TD7, episodes=20),
-    "td7-halfcheetah": Task("HalfCheetah-v4", 300_000, 1, "12025", _TD7, episodes=20),
+    "td7-hopper": Task("Hopper-v4", 300_000, 1, "2358", _MEDIUM_TD7, episodes=20),
+    "td7-halfcheetah": Task("HalfCheetah-v4", 300_000, 1, "12025", _MEDIUM_TD7, episodes=20),
 }
 
 

@@ -15,12 +15,14 @@ from ros_ppo.buffers import ReplayBuffer, ReplaySample
 from ros_ppo.errors import RosPpoError
 from ros_ppo.models.augment import augment
 from ros_ppo.models.encoders import joined
+from ros_ppo.models.precision import autocast
 from ros_ppo.models.td7 import Td7Actor, Td7Networks
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Spec
 
 _MIN_SHIFT = 2
 _FIRST_NOISE = 0.8
+_LARGE_WIDTH = 128
 
 
 class _State(NamedTuple):
@@ -50,6 +52,8 @@ class TD7(Trainable):
             [model.embedding, model.critics, model.reward, model.actor.encoders]
         )
         self.optimizers = [FlatAdam(judging.parameters()), FlatAdam(model.actor.head.parameters())]
+        large = settings.td7.hidden_size >= _LARGE_WIDTH
+        self._autocast = autocast(settings.td7.precision, self.device, large=large)
         shift = max(settings.augment.shift, _MIN_SHIFT)
         self._augment = settings.augment.model_copy(update={"shift": shift})
 
@@ -75,29 +79,12 @@ class TD7(Trainable):
         batch = replay.sample(
             td7.batch_size, gamma=td7.gamma, n_step=td7.n_step, device=self.device
         )
-        state = self._encode(model.actor, batch.observations)
-        with torch.no_grad():
-            following = self._encode(model.target_actor, batch.next_observations)
-            target = self._target(batch, following)
-            next_embedded = model.embedding(following.actor)
-            embedded = model.actor.embedding(state.actor)
-            with_action = model.actor.embedding.with_action(embedded, batch.action)
-
-        predicted = model.embedding.with_action(model.embedding(state.actor.detach()), batch.action)
-        embedding_loss = nn.functional.mse_loss(predicted, next_embedded)
-        values = model.critics(state.critic, batch.action, embedded, with_action)
-        targets = target[:, None].expand_as(values)
-        huber = nn.functional.huber_loss(values, targets, delta=replay.min_priority)
-        losses = {"embedding_loss": embedding_loss, "value_loss": 2 * huber, "q": target.mean()}
-        loss = embedding_loss + losses["value_loss"]
-        if td7.reward_model_weight:
-            losses["reward_loss"] = model.reward.loss(
-                state.critic, batch.action, batch.reward_terms
-            )
-            loss = loss + td7.reward_model_weight * losses["reward_loss"]
+        with self._autocast:
+            state = self._encode(model.actor, batch.observations)
+            embedded = model.actor.embedding(state.actor.detach())
+            loss, errors, losses = self._critic_loss(batch, state, embedded, replay.min_priority)
         self.optimizers[0].descend(loss, td7.learning_rate)
 
-        errors = (values.detach() - targets).abs().amax(-1)
         if not errors.isfinite().all():
             raise NonFiniteUpdateError(
                 "the critics gave NaN or infinity: the update was thrown away"
@@ -107,12 +94,38 @@ class TD7(Trainable):
         steps = int(model.gradient_steps.add_(1))
         if steps % td7.actor_period == 0:
             detached = _State(state.actor.detach(), state.critic.detach())
-            losses["policy_loss"] = self._actor_loss(batch, detached, embedded)
+            with self._autocast:
+                losses["policy_loss"] = self._actor_loss(batch, detached, embedded)
             self.optimizers[1].descend(losses["policy_loss"], td7.learning_rate)
         if steps % td7.target_period == 0:
             model.advance_targets()
             replay.reset_max_priority()
         return losses
+
+    def _critic_loss(
+        self, batch: ReplaySample, state: _State, embedded: Tensor, huber_delta: float
+    ) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
+        """Return the loss of all but the actor's head, each step's TD error, and statistics."""
+        td7, model = self.settings.td7, self.model
+        with torch.no_grad():
+            following = self._encode(model.target_actor, batch.next_observations)
+            target = self._target(batch, following)
+            next_embedded = model.embedding(following.actor)
+            with_action = model.actor.embedding.with_action(embedded, batch.action)
+
+        predicted = model.embedding.with_action(model.embedding(state.actor.detach()), batch.action)
+        embedding_loss = nn.functional.mse_loss(predicted, next_embedded)
+        values = model.critics(state.critic, batch.action, embedded, with_action)
+        targets = target[:, None].expand_as(values)
+        huber = nn.functional.huber_loss(values, targets, delta=huber_delta)
+        losses = {"embedding_loss": embedding_loss, "value_loss": 2 * huber, "q": target.mean()}
+        loss = embedding_loss + losses["value_loss"]
+        if td7.reward_model_weight:
+            losses["reward_loss"] = model.reward.loss(
+                state.critic, batch.action, batch.reward_terms
+            )
+            loss = loss + td7.reward_model_weight * losses["reward_loss"]
+        return loss, (values.detach() - targets).abs().amax(-1), losses
 
     def _target(self, batch: ReplaySample, following: _State) -> Tensor:
         td7, model = self.settings.td7, self.model

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from ros_ppo.models.encoders import Encoders, joined
+from ros_ppo.models.precision import Output
 from ros_ppo.settings import Settings
 from ros_ppo.settings.parameters import REWARD_TERMS
 from ros_ppo.spec import Spec
@@ -21,13 +22,10 @@ def _unit_scale(features: Tensor) -> Tensor:
     return features / features.abs().mean(-1, keepdim=True).clamp(min=1e-8)
 
 
-def _three_layers(inputs: int, width: int, outputs: int, activation: type[nn.Module]) -> nn.Module:
+def _three_layers(inputs: int, last: nn.Linear, activation: type[nn.Module]) -> nn.Module:
+    width = last.in_features
     return nn.Sequential(
-        nn.Linear(inputs, width),
-        activation(),
-        nn.Linear(width, width),
-        activation(),
-        nn.Linear(width, outputs),
+        nn.Linear(inputs, width), activation(), nn.Linear(width, width), activation(), last
     )
 
 
@@ -36,8 +34,8 @@ class Embedding(nn.Module):
 
     def __init__(self, features: int, actions: int, width: int) -> None:
         super().__init__()
-        self._state = _three_layers(features, width, width, nn.ELU)
-        self._state_action = _three_layers(width + actions, width, width, nn.ELU)
+        self._state = _three_layers(features, nn.Linear(width, width), nn.ELU)
+        self._state_action = _three_layers(width + actions, nn.Linear(width, width), nn.ELU)
 
     def forward(self, state: Tensor) -> Tensor:
         return _unit_scale(self._state(state))
@@ -53,7 +51,7 @@ class Head(nn.Module):
         super().__init__()
         self._input = nn.Linear(inputs, width)
         activation = nn.ReLU if actor else nn.ELU
-        self._layers = _three_layers((1 + embeddings) * width, width, outputs, activation)
+        self._layers = _three_layers((1 + embeddings) * width, Output(width, outputs), activation)
 
     def forward(self, inputs: Tensor, *embeddings: Tensor) -> Tensor:
         return self._layers(torch.cat([_unit_scale(self._input(inputs)), *embeddings], -1))
@@ -83,7 +81,7 @@ class RewardModel(nn.Module):
     def __init__(self, features: int, actions: int, width: int) -> None:
         super().__init__()
         self._layers = nn.Sequential(
-            nn.Linear(features + actions, width), nn.ELU(), nn.Linear(width, len(REWARD_TERMS))
+            nn.Linear(features + actions, width), nn.ELU(), Output(width, len(REWARD_TERMS))
         )
         self.register_buffer("mean_square", torch.zeros(len(REWARD_TERMS)))
 

@@ -87,19 +87,19 @@ class Td7Settings(Group):
 
     learning_rate: Positive = 6e-4
     """Adam's step size."""
-    gamma: Fraction = 0.97
+    gamma: Fraction = 0.95
     """Discount."""
-    batch_size: Count = 128
+    batch_size: Count = 64
     """Transitions in a gradient step."""
-    updates_per_step: Positive = 1.0
+    updates_per_step: Positive = 2.0
     """Gradient steps for each step of the robot. In real time, an upper limit."""
     n_step: Count = 3
     """Rewards summed before the critic's estimate takes over."""
-    random_steps: CountOrZero = 1000
+    random_steps: CountOrZero = 500
     """Steps of random actions before learning starts. Recorded driving counts towards them."""
     exploration_noise: Positive = 0.2
     """Noise on the actions while collecting, where their range is -1 to 1."""
-    noise_steps: CountOrZero = 4000
+    noise_steps: CountOrZero = 5000
     """Gradient steps over which the noise falls from 0.8 to `td7.exploration_noise`."""
     target_noise: NonNegative = 0.2
     """Noise on the target policy's actions."""
@@ -109,8 +109,10 @@ class Td7Settings(Group):
     """Gradient steps between copies to the target and fixed networks."""
     actor_period: Count = 2
     """Gradient steps of the critics for each one of the actor."""
-    hidden_size: Count = 128
+    hidden_size: Count = 96
     """Width of the hidden layers and of the embeddings."""
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    """Of training. `auto` is bfloat16 on a CPU that has it, from a width of 128."""
     reward_model_weight: NonNegative = 1.0
     """Weight of predicting the reward's terms, which trains the image encoders."""
     saturation_weight: NonNegative = 0.003

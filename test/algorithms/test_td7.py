@@ -9,6 +9,7 @@ from ros_ppo.errors import RosPpoError
 from ros_ppo.experience import Episode
 from ros_ppo.learning.assessment import Assessment
 from ros_ppo.models.augment import augment
+from ros_ppo.models.precision import Output, autocast
 from ros_ppo.settings.learning import AugmentSettings
 
 STATE = {"state": np.ones(3, np.float32)}
@@ -30,9 +31,18 @@ def learned_action(replay, changes=None):
     return exported(td7.model.actor, VECTOR).act({"state": STATE["state"][None]}).action[0]
 
 
-def test_finds_the_best_action():
-    action = learned_action(bandit(lambda action: action[0] - action[1]))
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_finds_the_best_action(precision):
+    replay = bandit(lambda action: action[0] - action[1])
+    action = learned_action(replay, {"td7.precision": precision})
     assert action == pytest.approx([1, -1], abs=0.1)
+
+
+def test_an_output_keeps_its_digits_in_bfloat16():
+    layer = Output(1, 1)
+    layer.load_state_dict({"weight": torch.ones(1, 1), "bias": torch.tensor([1000.0])})
+    with autocast("bfloat16", torch.device("cpu"), large=False):
+        assert layer(torch.tensor([0.5])).item() == 1000.5
 
 
 def test_the_cloning_term_follows_demonstrations():

@@ -1,0 +1,24 @@
+"""bfloat16 for the large products of training. Weights, outputs and acting stay float32."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor, nn
+
+
+def autocast(precision: str, device: torch.device, *, large: bool) -> torch.autocast:
+    """Return a reusable context for forward passes. Leave it before the weights change.
+
+    Unless the layers are `large`, converting costs more than it saves.
+    """
+    native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
+    reduced = precision == "bfloat16" or (precision == "auto" and native and large)
+    return torch.autocast(device.type, torch.bfloat16, enabled=reduced)
+
+
+class Output(nn.Linear):
+    """A last layer. In bfloat16 a value of 1000 would move in steps of 4."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        with torch.autocast(features.device.type, enabled=False):
+            return super().forward(features.float())
