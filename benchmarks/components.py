@@ -20,6 +20,7 @@ from ros_ppo.acting.sampling import Sampler
 from ros_ppo.algorithms import PPO
 from ros_ppo.buffers import RolloutBuffer, gae, minibatches
 from ros_ppo.buffers.priorities import SumTree
+from ros_ppo.learning.cpu import prepare_cpu
 from ros_ppo.learning.trainers import OnPolicy
 from ros_ppo.models.graph import ActorGraph
 from ros_ppo.settings import load_settings
@@ -226,7 +227,7 @@ def main(argv=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=[job.__name__ for job in jobs])
     only = parser.parse_args(argv).only
-    torch.set_num_threads(1)
+    prepare_cpu(threads=1)  # The peers run in this process, and gain from it as well.
     for job in jobs:
         if not only or job.__name__ in only:
             job()

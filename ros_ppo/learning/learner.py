@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import os
 import time
 from collections import deque
 from collections.abc import Mapping
@@ -18,6 +17,7 @@ from ros_ppo.algorithms import NonFiniteUpdateError
 from ros_ppo.algorithms.state import choose_device
 from ros_ppo.errors import RosPpoError
 from ros_ppo.experience import Episode
+from ros_ppo.learning.cpu import prepare_cpu
 from ros_ppo.learning.health import Health
 from ros_ppo.learning.trainers import Trainer, make_trainer
 from ros_ppo.models.graph import ActorGraph
@@ -60,7 +60,7 @@ class Learner:
     trainer: Trainer
 
     def __init__(self, settings: Settings, *, use_sim_time: bool = False) -> None:
-        torch.set_num_threads(settings.threads or min(max(len(os.sched_getaffinity(0)) // 2, 1), 8))
+        prepare_cpu(settings.threads)
         choose_device(settings.device)
         self.settings, self._use_sim_time = settings, use_sim_time
         self.directory = RunDirectory(settings.run_dir)

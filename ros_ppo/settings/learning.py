@@ -39,20 +39,20 @@ class PolicySettings(Group):
     """A recurrent layer, for tasks in which one observation does not tell enough."""
     memory_size: Count = 64
     """Width of the recurrent layer."""
-    initial_std: Positive = 0.8
+    initial_std: Positive = 1.0
     """Exploration noise at the start, where the action's range is -1 to 1."""
-    noise_correlation: Annotated[Fraction, Field(lt=1)] = 0.8
+    noise_correlation: Annotated[Fraction, Field(lt=1)] = 0.5
     """Of one step's exploration noise with the last step's. 0 draws it afresh each step."""
 
 
 class PpoSettings(Group):
     """Proximal policy optimisation."""
 
-    learning_rate: Positive = 8e-4
+    learning_rate: Positive = 1.5e-3
     """Adam's step size at the start of the run."""
     schedule: Literal["linear", "constant"] = "linear"
     """`linear` lowers the learning rate to 0 at `total_steps`."""
-    gamma: Fraction = 0.97
+    gamma: Fraction = 0.96
     """Discount. The policy looks about 1 / (1 - gamma) steps ahead."""
     gae_lambda: Fraction = 0.9
     """0 trusts the critic, 1 trusts the rewards that followed."""
@@ -64,7 +64,7 @@ class PpoSettings(Group):
     """Weight of the critic's loss."""
     epochs: Count = 4
     """Passes over each rollout."""
-    minibatch_size: Count = 128
+    minibatch_size: Count = 256
     """Steps in a minibatch."""
     minibatches: CountOrZero = 0
     """If above 0, the number of minibatches in an epoch, in place of `ppo.minibatch_size`."""
@@ -141,8 +141,8 @@ class ReplaySettings(Group):
 class AugmentSettings(Group):
     """Random changes to the images that the learner trains on."""
 
-    shift: CountOrZero = 1
-    """Largest shift, in pixels. TD7 uses at least 2."""
+    shift: CountOrZero = 0
+    """Largest shift, in pixels; TD7 uses at least 2. It blurs how far away things are."""
     brightness: Fraction = 0.0
     """Largest relative change of brightness."""
     color: Fraction = 0.0

@@ -1,0 +1,17 @@
+"""Sets a process up for training on the CPU."""
+
+import os
+
+import numpy as np
+import torch
+
+_MOST_THREADS = 8
+_KEPT_BYTES = 30 << 20
+
+
+def prepare_cpu(threads: int) -> None:
+    """Use that many threads, or with 0 half of the cores, and keep freed memory for reuse."""
+    torch.set_num_threads(threads or min(max(len(os.sched_getaffinity(0)) // 2, 1), _MOST_THREADS))
+    # glibc returns blocks to the kernel unless it has freed a larger one, of at most 32 MB (see
+    # mallopt(3)). Faulting them in again for every minibatch takes a third of an update.
+    np.empty(_KEPT_BYTES, np.uint8)
