@@ -118,9 +118,14 @@ class PPO(Trainable):
             "kl": (ratio - 1 - log_ratio).detach(),
             "clip_fraction": (ratio != clipped).float(),
         }
+        weights = [1, ppo.value_weight, -ppo.entropy_bonus, 0, 0]
+        if not self.spec.action.discrete:
+            beyond = (seen.distribution.chunk(2, -1)[0].abs() - 1).relu()
+            each_step["saturation_loss"] = beyond.square().sum(-1)
+            weights.append(ppo.saturation_weight)
         terms = torch.where(batch.valid, torch.stack(list(each_step.values())), 0.0)
         means = terms.sum((1, 2)) / batch.valid.sum()
-        loss = means.dot(means.new_tensor([1, ppo.value_weight, -ppo.entropy_bonus, 0, 0]))
+        loss = means.dot(means.new_tensor(weights))
         return loss, dict(zip(each_step, means.detach(), strict=True))
 
     def draw(self, rollout: Rollout) -> Iterator[Minibatch]:

@@ -116,8 +116,8 @@ class Health:
             and (abs(taken) >= 1).mean() > _SATURATED
         ):
             yield (
-                f"the actions are saturated at their bounds: lower {name}.learning_rate, or widen "
-                "action.low and action.high"
+                f"the actions are saturated at their bounds: raise {name}.saturation_weight, or "
+                "widen action.low and action.high"
             )
         # For continuous actions, the entropy at a deviation of 0.02.
         floor = 0.02 if action.discrete else math.log(0.02 * math.sqrt(math.tau * math.e))

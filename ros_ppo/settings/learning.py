@@ -60,6 +60,8 @@ class PpoSettings(Group):
     """How far an update may move an action's probability, as a ratio."""
     entropy_bonus: NonNegative = 0.005
     """Weight of the reward for staying random."""
+    saturation_weight: NonNegative = 0.04
+    """Weight of a penalty on mean actions beyond their bounds, where noise explores nothing."""
     value_weight: NonNegative = 1.0
     """Weight of the critic's loss."""
     epochs: Count = 4

@@ -95,6 +95,17 @@ def test_lag_weights_the_loss_and_is_not_clipped():
     assert late["clip_fraction"] == 0
 
 
+@pytest.mark.parametrize(("weight", "direction"), [(0.0, 0), (0.1, -1)])
+def test_the_saturation_penalty_moves_a_mean_that_no_reward_can(weight, direction):
+    ppo, rollout = collected(VECTOR, {"ppo.saturation_weight": weight})
+    head = ppo.model.action_head
+    with torch.no_grad():
+        head.weight.zero_(), head.bias.fill_(21)
+    rollout.columns["action"][:] = 1
+    assert ppo.update(rollout)["saturation_loss"] == pytest.approx(2 * 20**2, rel=0.05)
+    assert (head.bias - 21).sign().tolist() == [direction] * 2
+
+
 def test_a_non_finite_update_is_undone():
     ppo, rollout = collected(VECTOR)
     ppo.update(rollout)
