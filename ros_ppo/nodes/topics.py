@@ -89,7 +89,10 @@ class Estop:
         self._hears_best_effort = False
         latched = QoSProfile(depth=_DEPTH, durability=DurabilityPolicy.TRANSIENT_LOCAL)
         for qos in (_DEPTH, latched):
-            node.create_subscription(Bool, self._topic, self._callback, qos)
+            subscription = node.create_subscription(Bool, self._topic, self._callback, qos)
+            # Each would log that a publisher is not heard, when another subscription hears it.
+            while subscription.event_handlers:
+                node.remove_waitable(subscription.event_handlers.pop())
 
     def connect(self) -> bool:
         publishers = self._node.get_publishers_info_by_topic(self._topic)

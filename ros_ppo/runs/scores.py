@@ -50,8 +50,12 @@ def evaluation_scores(episodes: Sequence[Episode]) -> dict[str, float]:
 
 
 def describe_evaluation(scores: dict[str, float]) -> str:
-    return (
-        "Greedy over {eval_episodes} episodes: success {eval_success_rate:.0%} "
+    success = (
+        "success {eval_success_rate:.0%} "
         "(95% interval {eval_success_low:.0%} to {eval_success_high:.0%}), "
-        "return {eval_return:.2f} ± {eval_return_margin:.2f}"
-    ).format(**scores)
+    )
+    # Most Gymnasium tasks define no success, and 0% would read as a failure.
+    if "env_id" in scores and not scores["eval_success_rate"]:
+        success = ""
+    returns = "return {eval_return:.2f} ± {eval_return_margin:.2f}"
+    return ("Greedy over {eval_episodes} episodes: " + success + returns).format(**scores)

@@ -9,7 +9,7 @@ import pytest
 pytest.importorskip("rclpy")
 from geometry_msgs.msg import PoseStamped, Twist, TwistStamped
 from nav_msgs.msg import Odometry
-from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from std_msgs.msg import Bool, Float32
 from std_srvs.srv import Trigger
 
@@ -113,6 +113,19 @@ def test_the_guard_hears_a_latched_estop_arming_and_teleop(graph, make_robot):
     )
     graph.wait_until(lambda: "teleop" in reasons)
     assert min(command[0] for _, command in robot.commands) == -0.2
+
+
+@pytest.mark.parametrize("reliability", ["RELIABLE", "BEST_EFFORT"])
+def test_the_guard_hears_an_unlatched_estop_and_does_not_log_otherwise(graph, reliability):
+    qos, reasons = QoSProfile(depth=1, reliability=ReliabilityPolicy[reliability]), []
+    estop = graph.node.create_publisher(Bool, "estop", qos)
+    graph.node.create_subscription(
+        applied.TYPE, applied.TOPIC, lambda m: reasons.append(m.message), 9
+    )
+    guard = graph.start("guard", {"action.type": "twist"})
+    graph.wait_until(lambda: estop.publish(Bool(data=True)) or "estop" in reasons)
+    guard.send_signal(signal.SIGINT)
+    assert guard.wait(30) == 0 and "incompatible" not in guard.output
 
 
 def test_the_goal_node_follows_a_list_and_rviz(graph):
