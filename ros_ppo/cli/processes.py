@@ -18,6 +18,7 @@ from ros_ppo.errors import RosPpoError
 _POLL_SECONDS = 0.1
 _EXIT_SECONDS = 60.0  # A learner first finishes its update.
 _LAST_STOP_SECONDS = 3.0
+_LAST_SAVE_SECONDS = 20.0
 _PR_SET_PDEATHSIG = 1
 # Those that command the robot go first, so that their last zero still reaches it.
 _STOP_ORDER = (("collector", "policy"), ("guard",), ("learner", "goal", "arena", "gazebo"))
@@ -99,9 +100,10 @@ class _Group:
                 raise RosPpoError(f"the {plan.executable} node ended with {cause}")
         if ended:  # At the end of a run, the others leave just before the learner.
             self._first_exit = self._first_exit or time.monotonic()
-            if time.monotonic() - self._first_exit > 2 * _LAST_STOP_SECONDS:
-                if not any(plan.executable in ("learner", "policy") for plan, _ in self._running):
-                    return True
+            waited = time.monotonic() - self._first_exit
+            if not any(plan.executable in ("learner", "policy") for plan, _ in self._running):
+                return waited > _LAST_STOP_SECONDS
+            if waited > _LAST_SAVE_SECONDS:
                 raise RosPpoError(f"the {ended[0][0].executable} node was stopped")
         return False
 

@@ -28,6 +28,7 @@ except ImportError:
     from rclpy.executors import SingleThreadedExecutor as Executor  # type: ignore[assignment]
 
 # Python handles signals only between waits, so this bounds the delay of a stop.
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _LONGEST_WAIT = 0.05
 _REPEAT_WAITING_SECONDS = 10.0
 _FROZEN_SECONDS = 1.0
@@ -172,7 +173,7 @@ class _RosLogHandler(logging.Handler):
 def run(node_class: Callable[[], BaseNode], argv: Sequence[str] | None = None) -> int:
     """Run a node until it is done or signalled, and return the exit status."""
     signals: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in _STOP_SIGNALS:
         signal.signal(number, lambda number, _: signals.append(number))
     try:
         _init(argv)
@@ -193,6 +194,9 @@ def run(node_class: Callable[[], BaseNode], argv: Sequence[str] | None = None) -
     finally:
         with contextlib.suppress(Exception):
             rclpy.try_shutdown()
+        # Python drops its handlers as it exits, and a late signal would turn that into a failure.
+        for number in _STOP_SIGNALS:
+            signal.signal(number, signal.SIG_IGN)
     return 0
 
 

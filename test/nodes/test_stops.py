@@ -128,6 +128,13 @@ def test_the_guard_hears_an_unlatched_estop_and_does_not_log_otherwise(graph, re
     assert guard.wait(30) == 0 and "incompatible" not in guard.output
 
 
+def test_a_signal_to_a_node_that_is_already_leaving_is_no_failure(graph):
+    goal = graph.start("goal")
+    graph.wait_until(lambda: graph.node.count_publishers("goal_bearing"))
+    graph.wait_until(lambda: goal.terminate() or goal.poll() is not None, interval=0.001)
+    assert goal.returncode == 0
+
+
 def test_the_goal_node_follows_a_list_and_rviz(graph):
     distances, bearings = [], []
     graph.node.create_subscription(Float32, "goal_distance", lambda m: distances.append(m.data), 1)
