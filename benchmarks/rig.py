@@ -14,7 +14,7 @@ import rclpy
 import yaml
 from rclpy.signals import SignalHandlerOptions
 
-from ros_ppo.isolation import simulation_environment
+from ros_ppo.isolation import release_domain, simulation_environment
 from ros_ppo.nodes.runtime import Executor
 from ros_ppo.resources import shipped
 
@@ -97,6 +97,7 @@ class Graph:
         self._executor.shutdown()
         self.node.destroy_node()
         self.context.try_shutdown()
+        release_domain(self.environment)
 
     def _spin(self):
         while self._spinning:

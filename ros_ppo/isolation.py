@@ -19,7 +19,7 @@ _WAYS_OUT = (
     "CYCLONEDDS_URI",
 )
 _DOMAINS = range(40, 101)  # Higher ones overlap Linux's ephemeral ports.
-_claims: list[socket.socket] = []
+_claims: dict[int, socket.socket] = {}
 
 
 def simulation_environment(domain: int | None = None) -> dict[str, str]:
@@ -32,6 +32,11 @@ def simulation_environment(domain: int | None = None) -> dict[str, str]:
     return environment
 
 
+def release_domain(environment: Mapping[str, str]) -> None:
+    """Give back the domain that `simulation_environment` chose, once its nodes have ended."""
+    _claims.pop(int(environment["ROS_DOMAIN_ID"])).close()
+
+
 def how_to_join(environment: Mapping[str, str]) -> str:
     names = ("ROS_DOMAIN_ID", "ROS_AUTOMATIC_DISCOVERY_RANGE", "ROS_LOCALHOST_ONLY")
     exports = " ".join(f"{name}={environment[name]}" for name in names if name in environment)
@@ -39,7 +44,7 @@ def how_to_join(environment: Mapping[str, str]) -> str:
 
 
 def _claim_domain() -> int:
-    """Take a domain that no node on this host is in, and hold it until this process ends."""
+    """Take a domain that no node on this host is in, and hold it until release or exit."""
     for domain in random.SystemRandom().sample(_DOMAINS, len(_DOMAINS)):
         if str(domain) == os.environ.get("ROS_DOMAIN_ID"):
             continue
@@ -52,6 +57,6 @@ def _claim_domain() -> int:
         except OSError:
             claim.close()
             continue
-        _claims.append(claim)
+        _claims[domain] = claim
         return domain
     raise RosPpoError("every ROS domain is in use on this host: stop other simulations")
