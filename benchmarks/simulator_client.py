@@ -20,7 +20,7 @@ from std_srvs.srv import Trigger
 
 from ros_ppo.cli.processes import node_command
 from ros_ppo.deployment import Sources
-from ros_ppo.isolation import simulation_environment
+from ros_ppo.isolation import release_domain, simulation_environment
 from ros_ppo.nodes.commands import to_message
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -92,6 +92,7 @@ class SimulatorClient:
             self.node.destroy_node()
             self._context.try_shutdown()
             self._folder.cleanup()
+            release_domain(self.environment)
 
     @property
     def log(self):

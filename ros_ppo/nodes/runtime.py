@@ -27,8 +27,8 @@ try:  # A tenth of the cost for each message. Humble lacks it.
 except ImportError:
     from rclpy.executors import SingleThreadedExecutor as Executor  # type: ignore[assignment]
 
-# Python handles signals only between waits, so this bounds the delay of a stop.
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+# Python handles signals only between waits, so this bounds the delay of a stop.
 _LONGEST_WAIT = 0.05
 _REPEAT_WAITING_SECONDS = 10.0
 _FROZEN_SECONDS = 1.0
