@@ -21,7 +21,7 @@ _ACTIVATIONS = {"tanh": torch.nn.Tanh, "relu": torch.nn.ReLU, "elu": torch.nn.EL
 
 
 class OurEncoders(BaseFeaturesExtractor):
-    """This package's encoders, fed as Stable-Baselines3 feeds any: images channels first."""
+    """This package's layers as torch's own modules, fed images channels first, as any is there."""
 
     def __init__(self, space, settings):
         channels, height, width = space["image"].shape
@@ -32,9 +32,13 @@ class OurEncoders(BaseFeaturesExtractor):
         encoders = Encoders(specs, settings.policy)
         super().__init__(space, encoders.size(specs))
         self.encoders = encoders
+        for layer in encoders.modules():
+            if isinstance(layer, torch.nn.Conv2d):
+                layer.__class__ = torch.nn.Conv2d
 
     def forward(self, observations):
-        inputs = {**observations, "image": observations["image"].permute(0, 2, 3, 1)}
+        pixels = observations["image"].mul(2 / 255).sub_(1)
+        inputs = {**observations, "image": pixels.permute(0, 2, 3, 1)}
         return joined(self.encoders(inputs), inputs)
 
 

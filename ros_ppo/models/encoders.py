@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import torch
 from torch import Tensor, nn
 
+from ros_ppo.models.convolutions import HalvingConvolution, PatchConvolution
 from ros_ppo.models.normalizers import ObservationNormalizer
 from ros_ppo.settings.learning import PolicySettings
 from ros_ppo.spec import ObservationSpec
@@ -40,16 +41,20 @@ class ImageEncoder(nn.Module):
     def __init__(self, spec: ObservationSpec, settings: PolicySettings) -> None:
         super().__init__()
         height, width, channels = (int(side) for side in spec.shape)
-        self._scale = 2 / 255 if spec.dtype == "uint8" else 1.0
+        scale = 2 / 255 if spec.dtype == "uint8" else 1.0
         layers: list[nn.Module] = []
         side = min(height, width)
         patch = max(1, min(4, side // 8), side // 16)  # Leaves 8 to 16 patches along that side.
         for depth, outputs in enumerate(settings.image_channels):
-            kernel, stride, padding = (3, 2, 1) if depth else (patch, patch, 0)
-            convolution = nn.Conv2d(channels, outputs, kernel, stride, padding)
+            convolution: nn.Conv2d
+            if depth:
+                convolution = HalvingConvolution(channels, outputs)
+                height, width = math.ceil(height / 2), math.ceil(width / 2)
+            else:
+                convolution = PatchConvolution(channels, outputs, patch, scale)
+                height, width = height // patch, width // patch
             nn.init.orthogonal_(convolution.weight, math.sqrt(2))
             layers += [convolution, nn.ReLU(inplace=True)]
-            height, width = ((n + 2 * padding - kernel) // stride + 1 for n in (height, width))
             channels = outputs
         self.convolutions = nn.Sequential(*layers)
         self.projection = linear(height * width * channels, settings.image_features)
@@ -62,8 +67,7 @@ class ImageEncoder(nn.Module):
         return torch.cat([self._encode(part) for part in images.split(_IMAGES_AT_ONCE)])
 
     def _encode(self, images: Tensor) -> Tensor:
-        pixels = images.to(torch.float32, copy=True).mul_(self._scale).sub_(1.0)
-        maps = self.convolutions(pixels.permute(0, 3, 1, 2))
+        maps = self.convolutions(images.permute(0, 3, 1, 2))
         return torch.relu(self.norm(self.projection(maps.permute(0, 2, 3, 1).flatten(1))))
 
 
