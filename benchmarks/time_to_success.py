@@ -90,15 +90,19 @@ def main(argv=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
     parser.add_argument("--seeds", nargs="+", type=int, default=range(_SEEDS))
-    parser.add_argument("--patience", type=float, default=5.5, help="a peer's limit, in our times")
+    parser.add_argument("--patience", type=float, default=5, help="a peer's limit, in our times")
     parser.add_argument("--output", type=Path, default=Path("runs/benchmarks"))
     args = parser.parse_args(argv)
     args.output.mkdir(parents=True, exist_ok=True)
     for contender in args.contenders:
         ours = load(args.output, "ours")
         limit = 600 if contender == "ours" or not ours else min(args.patience * median(ours), 3600)
+        out_of_time = 0
         for seed in args.seeds:
+            if out_of_time > len(args.seeds) / 2:  # The rest could not change the median.
+                break
             run = race(contender, seed, limit)
+            out_of_time += math.isinf(run["seconds"])
             (args.output / f"{contender}-{seed}.json").write_text(json.dumps(run))
             seconds, step, success = run["curve"][-1]
             print(f"{contender}, seed {seed}: {success:.0%} at {seconds:.1f} s, step {step}")

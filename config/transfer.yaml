@@ -11,5 +11,4 @@
       latency: 0.5
       wheel_slip: 0.1
     augment:                      # what the learner does to the images that it trains on
-      shift: 1
       brightness: 0.1

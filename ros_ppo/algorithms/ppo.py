@@ -62,6 +62,8 @@ class PPO(Trainable):
             statistics["explained_variance"] = float(1 - unexplained)
             # Last, so that the policy above was the one that the collectors ran.
             self._update_normalizers(rollout)
+            if ppo.final_std and ppo.schedule == "linear":
+                self.model.narrow_noise(ppo.final_std, min(progress, 1.0))
         return statistics
 
     @torch.no_grad()
@@ -164,7 +166,7 @@ class PPO(Trainable):
                     optimizer.descend(loss, ppo.learning_rate, ppo.max_grad_norm)
                     losses.append(loss.item())
             statistics.update(cloning_loss=losses[-1] if losses else 0.0)
-        optimizer.state.clear()  # Its moments know nothing of the critic.
+        optimizer.reset()  # Its moments know nothing of the critic.
         return statistics
 
     def _optimize(self, rollout: Rollout, rate: float) -> Statistics:

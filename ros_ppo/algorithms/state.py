@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
@@ -28,10 +27,7 @@ class Trainable:
 
     def state(self) -> dict[str, Tensor]:
         """Return a copy of the weights, normalisers and optimiser moments."""
-        tensors = dict(self.model.state_dict(prefix="model/"))
-        for number, optimizer in enumerate(self.optimizers):
-            for index, moments in optimizer.state_dict()["state"].items():
-                tensors |= {f"optimizer/{number}/{index}/{k}": v for k, v in moments.items()}
+        tensors = {**self.model.state_dict(prefix="model/"), **self._moments()}
         return {
             key: tensor.clone(memory_format=torch.contiguous_format)
             for key, tensor in tensors.items()
@@ -46,13 +42,9 @@ class Trainable:
                 "td7.hidden_size of that run's params.yaml"
             )
         self.model.load_state_dict(weights)
-        for number, optimizer in enumerate([] if weights_only else self.optimizers):
-            moments: dict[int, dict[str, Tensor]] = defaultdict(dict)
-            for key, tensor in state.items():
-                if key.startswith(f"optimizer/{number}/"):
-                    index, name = key.split("/")[2:]
-                    moments[int(index)][name] = tensor
-            optimizer.load_state_dict({**optimizer.state_dict(), "state": moments})
+        if not weights_only:
+            for key, tensor in self._moments().items():
+                tensor.copy_(state.get(key, torch.zeros(())))
 
     @contextmanager
     def undone_unless_finite(self) -> Iterator[Statistics]:
@@ -67,6 +59,13 @@ class Trainable:
         except NonFiniteUpdateError:
             self.load_state(before)
             raise
+
+    def _moments(self) -> dict[str, Tensor]:
+        return {
+            f"optimizer/{number}/0/{name}": tensor
+            for number, optimizer in enumerate(self.optimizers)
+            for name, tensor in optimizer.state.items()
+        }
 
 
 def choose_device(name: str) -> torch.device:

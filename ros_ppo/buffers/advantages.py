@@ -36,11 +36,12 @@ def gae(
     if not (0 <= gamma <= 1 and 0 <= lam <= 1):
         raise RosPpoError(f"gamma ({gamma}) and lam ({lam}) must be between 0 and 1")
 
-    ends = np.logical_or(terminated, truncated)
+    goes_on = ~np.logical_or(terminated, truncated)
     # Selecting, not multiplying by 0, keeps a NaN beyond an episode's end out of it.
     future = np.where(terminated, 0.0, np.asarray(next_values, np.float64))
     advantages = rewards + gamma * future - values
     for step in reversed(range(len(advantages) - 1)):
-        advantages[step] += np.where(ends[step], 0.0, gamma * lam * advantages[step + 1])
+        row = advantages[step, ...]
+        np.add(row, gamma * lam * advantages[step + 1], out=row, where=goes_on[step])
     dtype = np.result_type(np.asarray(rewards), np.asarray(values), np.float32)
     return advantages.astype(dtype), (advantages + values).astype(dtype)

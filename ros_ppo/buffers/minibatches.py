@@ -103,12 +103,13 @@ class _Gatherer:
         index = np.where(inside, rows, 0) * self._streams + streams
         absent = ~(inside & self._active[index])
         any_absent, device = absent.any(), torch.device(self._device)
+        on_cpu = device.type == "cpu"
 
         def take(array: Array, fill: bool = False) -> torch.Tensor:
             taken = array.take(index, 0)
             if any_absent:
                 taken[absent] = fill
-            return torch.from_numpy(taken).to(device)
+            return torch.from_numpy(taken) if on_cpu else torch.from_numpy(taken).to(device)
 
         return Minibatch(
             observations={key: take(array) for key, array in self._observations.items()},

@@ -84,6 +84,15 @@ class ActorCritic(nn.Module):
             self._distribution(acting), self.value_head(judging), actor_memory, critic_memory
         )
 
+    @torch.no_grad()
+    def narrow_noise(self, final_std: float, share: float) -> None:
+        """Bound the noise, `share` of the way from its widest to `final_std`.
+
+        A policy that keeps wide noise relies on it to get unstuck, and has none once deployed.
+        """
+        if not self.spec.action.discrete:
+            self.log_std.clamp_(max=(1 - share) * _MAX_LOG_STD + share * math.log(final_std))
+
     def _distribution(self, hidden: Tensor) -> Tensor:
         output = self.action_head(hidden)
         if self.spec.action.discrete:

@@ -34,6 +34,9 @@ class LearnerNode(BaseNode):
         self._learner = Learner(
             self.settings, use_sim_time=self.get_parameter("use_sim_time").value
         )
+        # It keeps wall time, and each of a simulator's ticks would take the GIL from an update.
+        for clock in [each for each in self.subscriptions if each.topic_name == "/clock"]:
+            self.destroy_subscription(clock)
         progress = self._learner.progress
         self.get_logger().info(f"the run is in {self._learner.directory.path}")
         self._run = progress.run

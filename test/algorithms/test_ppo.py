@@ -158,3 +158,19 @@ def test_behaviour_cloning_fits_the_recorded_actions():
     ppo.clone_behavior(rollout, 150)
     found = exported(ppo.model, VECTOR).act({"state": rollout.observations["state"][:, 0]}).action
     assert abs(found - wanted[:, 0]).mean() < 0.08
+
+
+@pytest.mark.parametrize(
+    ("changes", "progress", "narrowed"),
+    [
+        ({}, 1.0, True),
+        ({}, 0.1, False),
+        ({"ppo.final_std": 0}, 1.0, False),
+        ({"ppo.schedule": "constant"}, 1.0, False),
+    ],
+)
+def test_the_noise_narrows_by_the_end_of_a_run(changes, progress, narrowed):
+    ppo, rollout = collected(CAMERA, changes)
+    ppo.update(rollout, progress)
+    expected = 0.25 if narrowed else 1.0
+    assert ppo.model.log_std.exp().tolist() == pytest.approx([expected] * 2, rel=0.05)

@@ -94,7 +94,7 @@ def test_init_from_takes_only_the_weights(start, tmp_path):
     child = start({"run_dir": str(tmp_path / "child"), "init_from": str(tmp_path), "seed": 5})
     assert_same(child.weights().tensors, parent.weights().tensors)
     assert child.progress.step == 0 and child.progress.run != parent.progress.run
-    assert not child.trainer.algorithm.optimizers[0].state
+    assert not child.trainer.algorithm.optimizers[0].state["exp_avg"].any()
 
 
 def test_a_run_refuses_another_robot_or_network(start):

@@ -150,6 +150,15 @@ def test_a_black_camera_is_reported_before_the_first_update(graph, small):
     assert not metrics(small["run_dir"])
 
 
+def test_the_learner_leaves_a_simulated_clock_alone(graph, small):
+    learner = graph.start("learner", {**small, "use_sim_time": True})
+    graph.wait_until(lambda: "waiting for a collector" in learner.output)
+    graph.wait_until(lambda: graph.node.count_subscribers("/ppo/rollouts"))
+    graph.wait_until(lambda: not graph.node.count_subscribers("/clock"), timeout=10)
+    learner.terminate()
+    assert learner.wait(30) == 0
+
+
 def test_ctrl_c_leaves_a_checkpoint_and_no_process(graph, tmp_path):
     robot = BeaconRobot(graph.node)
     demo = graph.run("demo", "--run-dir", tmp_path / "run", "-p", "action.low:=[0, -1.5]")
