@@ -2,6 +2,7 @@
 /**:
   ros__parameters:
     total_steps: 100000
+    ppo.final_std: 0.25           # it is scored with no noise, so it learns to do without
     arena.randomize:              # drawn anew for each episode; 0 keeps a thing fixed
       colors: 0.3
       lighting: 0.5

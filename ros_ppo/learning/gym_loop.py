@@ -43,7 +43,6 @@ _VECTOR_DEFAULTS = {
     "ppo.epochs": 10,
     "ppo.entropy_bonus": 0.0,
     "ppo.saturation_weight": 0.0,
-    "ppo.final_std": 0.0,
     # The values of TD7's paper.
     "td7.learning_rate": 3e-4,
     "td7.gamma": 0.99,

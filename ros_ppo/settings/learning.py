@@ -52,7 +52,7 @@ class PpoSettings(Group):
     """Adam's step size at the start of the run."""
     schedule: Literal["linear", "constant"] = "linear"
     """`linear` lowers the learning rate to 0 at `total_steps`."""
-    final_std: NonNegative = 0.25
+    final_std: NonNegative = 0.0
     """With `linear`, a bound on the exploration noise falls to this. 0 sets no such bound."""
     gamma: Fraction = 0.96
     """Discount. The policy looks about 1 / (1 - gamma) steps ahead."""

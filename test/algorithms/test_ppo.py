@@ -163,10 +163,10 @@ def test_behaviour_cloning_fits_the_recorded_actions():
 @pytest.mark.parametrize(
     ("changes", "progress", "narrowed"),
     [
-        ({}, 1.0, True),
-        ({}, 0.1, False),
-        ({"ppo.final_std": 0}, 1.0, False),
-        ({"ppo.schedule": "constant"}, 1.0, False),
+        ({"ppo.final_std": 0.25}, 1.0, True),
+        ({"ppo.final_std": 0.25}, 0.1, False),
+        ({"ppo.final_std": 0.25, "ppo.schedule": "constant"}, 1.0, False),
+        ({}, 1.0, False),
     ],
 )
 def test_the_noise_narrows_by_the_end_of_a_run(changes, progress, narrowed):
