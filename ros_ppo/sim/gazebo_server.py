@@ -19,6 +19,7 @@ INSTALL_HINT = "run `make gazebo-env`, or install Gazebo with its Python binding
 # The pipe on standard input closes however we end, SIGKILL included, and the group goes with it.
 _WITH_WATCHDOG = 'exec 3<&0; (read _ <&3; kill -KILL 0) & exec "$@" </dev/null 3<&-'
 _LOG_TAIL_BYTES = 20_000
+_FEW_CORES = 2
 
 
 class GazeboServer:
@@ -76,6 +77,9 @@ class GazeboServer:
 def _environment() -> dict[str, str]:
     # The server embeds Python, which the rclpy wheels would otherwise restart.
     environment = {"PATH": os.defpath, **os.environ, "_ROS_WHEELS_BOOTSTRAP_COMPLETE": "1"}
+    if len(os.sched_getaffinity(0)) <= _FEW_CORES:
+        # With no core to spare, Mesa's software renderer is quicker without its worker threads.
+        environment.setdefault("LP_NUM_THREADS", "0")
     prefix = Path(sys.prefix)
     if (prefix / "conda-meta").is_dir() and (prefix / "bin" / "gz").exists():
         # What activating that conda environment would set.
