@@ -113,9 +113,16 @@ def fleet(seconds):
     for robots in (1, 4, 16):
         with new_graph() as (graph, run_dir):
             learner = graph.start("learner", {**_DEMO, "run_dir": run_dir})
-            for robot in range(robots):
-                for name in ("arena", "collector"):
+            for name in ("arena", "collector"):
+                before = len(graph.node.get_node_names())
+                for robot in range(robots):
                     graph.start(name, _DEMO, "-r", f"__ns:=/robot_{robot}")
+                # Past the 32nd, nodes on one host find only earlier ones: collectors must be last.
+                graph.wait_until(
+                    lambda least=before + robots: (
+                        len(names := graph.node.get_node_names()) >= least and "learner" in names
+                    )
+                )
             graph.wait_until(
                 lambda robots=robots, run_dir=run_dir: any(
                     row["collectors"] == robots for row in metrics(run_dir)[-1:]

@@ -12,6 +12,7 @@ from ros_ppo.settings.files import parameter_file_text, read_parameters
 from ros_ppo.settings.parameters import from_parameters
 
 SIMULATOR_FILES = {"arena": "config/demo.yaml", "gazebo": "config/gazebo.yaml"}
+_GAZEBO_PYTHON = "ROS_PPO_GAZEBO_PYTHON"
 _ROS_PATHS = ("_ROS_WHEELS_BOOTSTRAP_COMPLETE", "LD_LIBRARY_PATH", "PYTHONPATH")
 
 
@@ -32,9 +33,17 @@ class NodePlan:
 
     def interpreter(self, environment: Mapping[str, str]) -> tuple[str | None, dict[str, str]]:
         """Return the Python for this node, if it has its own, and the environment to run in."""
-        python = environment.get("ROS_PPO_GAZEBO_PYTHON") if self.executable == "gazebo" else None
-        foreign = _ROS_PATHS if python else ()  # That Python has a ROS of its own.
-        return python or None, {k: v for k, v in environment.items() if k not in foreign}
+        if self.executable == "gazebo":
+            return gazebo_interpreter(environment)
+        return None, dict(environment)
+
+
+def gazebo_interpreter(environment: Mapping[str, str]) -> tuple[str | None, dict[str, str]]:
+    """Return the Python that is named for Gazebo's bindings, if any, and its environment."""
+    python = environment.get(_GAZEBO_PYTHON) or None
+    # That Python has a ROS of its own, and must not hand the node on again.
+    foreign = (*_ROS_PATHS, _GAZEBO_PYTHON) if python else ()
+    return python, {k: v for k, v in environment.items() if k not in foreign}
 
 
 @dataclass(frozen=True)

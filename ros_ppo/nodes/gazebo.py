@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 import os
+import sys
 import time
 from collections.abc import Sequence
 from typing import Any
 
 from geometry_msgs.msg import TwistStamped
 
+from ros_ppo.deployment import gazebo_interpreter
 from ros_ppo.errors import RosPpoError
 from ros_ppo.nodes.commands import to_message
 from ros_ppo.nodes.runtime import run
@@ -108,4 +110,11 @@ class GazeboNode(SimulatorNode):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    python, environment = gazebo_interpreter(os.environ)
+    if python:
+        arguments = sys.argv[1:] if argv is None else argv
+        try:
+            os.execvpe(python, [python, "-m", "ros_ppo", "gazebo", *arguments], environment)
+        except OSError as error:
+            sys.exit(f"error: cannot run ROS_PPO_GAZEBO_PYTHON, {python}: {error.strerror}")
     return run(GazeboNode, argv)

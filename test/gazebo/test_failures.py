@@ -1,6 +1,8 @@
 """Whatever goes wrong, one line says why and no process stays."""
 
 import signal
+import subprocess
+import sys
 import time
 
 import psutil
@@ -10,6 +12,7 @@ pytest.importorskip("rclpy")
 
 from benchmarks.simulator_client import ROOT, SimulatorClient  # noqa: E402
 from ros_ppo.errors import RosPpoError  # noqa: E402
+from ros_ppo.isolation import release_domain, simulation_environment  # noqa: E402
 from ros_ppo.sim.gazebo_server import GazeboServer  # noqa: E402
 
 LOCKSTEP = {"control.mode": "lockstep"}
@@ -85,3 +88,25 @@ def test_a_missing_gazebo_or_world_is_named(monkeypatch, tmp_path):
         GazeboServer(ROOT / "worlds" / "room.sdf")
     with pytest.raises(RosPpoError, match="there is no file"):
         GazeboServer(tmp_path / "absent.sdf")
+
+
+def test_a_node_started_by_hand_moves_to_gazebos_python(gazebo_python, tmp_path):
+    def run(python):
+        command = [
+            sys.executable,
+            "-m",
+            "ros_ppo",
+            "gazebo",
+            "--ros-args",
+            "-p",
+            "gazebo.world:=gone",
+        ]
+        environment = {**simulation_environment(), "ROS_PPO_GAZEBO_PYTHON": str(python)}
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
+        release_domain(environment)
+        assert done.returncode == 1
+        return done.stderr.splitlines()[-1]
+
+    # The world is looked for only once the bindings are found.
+    assert "there is no file gone" in run(gazebo_python)
+    assert "cannot run ROS_PPO_GAZEBO_PYTHON" in run(tmp_path / "python")
