@@ -7,11 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ros_ppo.errors import RosPpoError
 from ros_ppo.settings import Settings
 from ros_ppo.settings.files import parameter_file_text, read_parameters
 from ros_ppo.settings.parameters import from_parameters
 
 SIMULATOR_FILES = {"arena": "config/demo.yaml", "gazebo": "config/gazebo.yaml"}
+# With the discovery range at LOCALHOST, two nodes past that many never find each other.
+_MOST_LOCAL_NODES = 32
 _GAZEBO_PYTHON = "ROS_PPO_GAZEBO_PYTHON"
 _ROS_PATHS = ("_ROS_WHEELS_BOOTSTRAP_COMPLETE", "LD_LIBRARY_PATH", "PYTHONPATH")
 
@@ -89,4 +92,9 @@ def simulated_nodes(
         home = f"{namespace}/sim_{copy}" if copies > 1 else namespace
         seed = sources.node(simulator, home).settings.seed + copy
         nodes += [sources.node(simulator, home, seed=seed), *robot_nodes(sources, driver, home)]
+    if len(nodes) > _MOST_LOCAL_NODES:
+        raise RosPpoError(
+            f"this simulation takes {len(nodes)} nodes, and DDS connects only {_MOST_LOCAL_NODES} "
+            "when it is kept on one host: use fewer sims or robots"
+        )
     return nodes

@@ -84,6 +84,7 @@ def test_each_robot_of_a_team_is_driven_through_its_own_guard():
         (jobs.train, {"params_file": "absent.yaml"}, "absent.yaml"),
         (jobs.deploy, {}, "model:=FILE"),
         (jobs.demo, {"sims": "0"}, "sims:=0"),
+        (jobs.demo, {"sims": "17"}, "takes 34 nodes"),
     ],
 )
 def test_a_bad_argument_is_named(job, arguments, words):
