@@ -9,37 +9,34 @@ import torch
 from stable_baselines3 import PPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from torch import nn
 
-from ros_ppo.models.encoders import Encoders, joined
+from ros_ppo.models.encoders import ImageEncoder
 from ros_ppo.resources import shipped
 from ros_ppo.settings import load_settings
 from ros_ppo.settings.parameters import with_changes
 from ros_ppo.sim.arena_env import ArenaEnv
 from ros_ppo.spec import ObservationSpec
 
-_ACTIVATIONS = {"tanh": torch.nn.Tanh, "relu": torch.nn.ReLU, "elu": torch.nn.ELU}
+_ACTIVATIONS = {"tanh": nn.Tanh, "relu": nn.ReLU, "elu": nn.ELU}
 
 
 class OurEncoders(BaseFeaturesExtractor):
     """This package's layers as torch's own modules, fed images channels first, as any is there."""
 
     def __init__(self, space, settings):
+        super().__init__(space, 1 + settings.policy.image_features)
         channels, height, width = space["image"].shape
-        specs = {
-            "image": ObservationSpec(shape=(height, width, channels), dtype="uint8"),
-            "goal_distance": ObservationSpec(shape=(1,)),
-        }
-        encoders = Encoders(specs, settings.policy)
-        super().__init__(space, encoders.size(specs))
-        self.encoders = encoders
-        for layer in encoders.modules():
-            if isinstance(layer, torch.nn.Conv2d):
-                layer.__class__ = torch.nn.Conv2d
+        spec = ObservationSpec(shape=(height, width, channels), dtype="uint8")
+        ours, layers = ImageEncoder(spec, settings.policy), []
+        for convolution in ours.convolutions:
+            convolution.__class__ = nn.Conv2d
+            layers += [convolution, nn.ReLU(inplace=True)]
+        self.image = nn.Sequential(*layers, nn.Flatten(), ours.projection, ours.norm, nn.ReLU())
 
     def forward(self, observations):
         pixels = observations["image"].mul(2 / 255).sub_(1)
-        inputs = {**observations, "image": pixels.permute(0, 2, 3, 1)}
-        return joined(self.encoders(inputs), inputs)
+        return torch.cat([observations["goal_distance"], self.image(pixels)], -1)
 
 
 def matched(settings, **changes):

@@ -102,6 +102,10 @@ class Spec(_Frozen):
         return {key: each for key, each in self.observations.items() if not each.critic_only}
 
     @property
+    def has_images(self) -> bool:
+        return any(each.is_image for each in self.observations.values())
+
+    @property
     def first_camera(self) -> str | None:
         return next((key for key, each in self.actor_observations.items() if each.is_image), None)
 

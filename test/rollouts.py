@@ -41,6 +41,7 @@ def small_settings(changes=None):
         "policy.image_features": 8,
         "policy.memory_size": 4,
         "augment.shift": 0,
+        "ppo.precision": "float32",
         "ppo.chunk_length": 4,
         "ppo.minibatch_size": 8,
         "ppo.epochs": 1,

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable
 
 import torch
 from torch import Tensor, nn
 
-_MEAN_DECAY, _SQUARE_DECAY = 0.9, 0.999
-
 
 class FlatAdam:
     """Makes the weights views of one vector, since small networks pay mostly for each call.
 
-    Move the network to its device first. It avoids `torch.optim`, whose first use imports torch's
-    compiler: a quarter of the learner's start-up.
+    Move the network to its device first. It calls the fused kernel of `torch.optim.Adam` itself,
+    since that class's first use imports torch's compiler: a quarter of the learner's start-up.
     """
 
     def __init__(self, weights: Iterable[nn.Parameter], eps: float = 1e-8) -> None:
@@ -23,7 +20,7 @@ class FlatAdam:
         self._flat = nn.utils.parameters_to_vector(self._weights).detach()
         nn.utils.vector_to_parameters(self._flat, self._weights)
         self.state = {
-            "step": torch.zeros(()),
+            "step": self._flat.new_zeros(()),
             "exp_avg": torch.zeros_like(self._flat),
             "exp_avg_sq": torch.zeros_like(self._flat),
         }
@@ -34,12 +31,21 @@ class FlatAdam:
         gradient = torch.cat([each.flatten() for each in gradients])
         if max_norm is not None:
             gradient.mul_((max_norm / gradient.dot(gradient).sqrt()).clamp(max=1))
-        step = float(self.state["step"].add_(1))
-        mean = self.state["exp_avg"].lerp_(gradient, 1 - _MEAN_DECAY)
-        square = self.state["exp_avg_sq"].lerp_(gradient.square_(), 1 - _SQUARE_DECAY)
-        correction = math.sqrt(1 - _SQUARE_DECAY**step)
-        scale = torch.sqrt(square, out=gradient).add_(self._eps * correction)
-        self._flat.addcdiv_(mean, scale, value=-rate * correction / (1 - _MEAN_DECAY**step))
+        torch._fused_adam_(
+            [self._flat],
+            [gradient],
+            [self.state["exp_avg"]],
+            [self.state["exp_avg_sq"]],
+            [],
+            [self.state["step"].add_(1)],
+            lr=rate,
+            beta1=0.9,
+            beta2=0.999,
+            weight_decay=0.0,
+            eps=self._eps,
+            amsgrad=False,
+            maximize=False,
+        )
 
     def reset(self) -> None:
         for tensor in self.state.values():

@@ -16,6 +16,7 @@ from ros_ppo.buffers.minibatches import in_order
 from ros_ppo.models.actor_critic import ActorCritic, Evaluation
 from ros_ppo.models.augment import augment
 from ros_ppo.models.distributions import log_prob_and_entropy
+from ros_ppo.models.precision import autocast
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Arrays, Spec
 
@@ -39,6 +40,7 @@ class PPO(Trainable):
         self.device = choose_device(settings.device)
         self.model = ActorCritic(spec, settings.policy).to(self.device)
         self.optimizers = [FlatAdam(self.model.parameters(), eps=1e-5)]
+        self._autocast = autocast(settings.ppo.precision, self.device, large=spec.has_images)
         self._rng = np.random.default_rng(settings.seed)
 
     def update(
@@ -185,7 +187,8 @@ class PPO(Trainable):
         if critic_memory is None:
             critic_memory = self._first_memory(batch, "critic_memory")
         actor_memory = self._first_memory(batch, "actor_memory")
-        return self.model(batch.observations, batch.starts, actor_memory, critic_memory)
+        memories = actor_memory, critic_memory
+        return self.model(batch.observations, batch.starts, *memories, self._autocast)
 
     def _first_memory(self, batch: Minibatch, key: str) -> Tensor:
         if key in batch.columns:

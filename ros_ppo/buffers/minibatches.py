@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -61,10 +62,9 @@ def minibatches(
         parts = np.split(order, range(per_batch, len(order), per_batch))
     else:
         parts = np.array_split(order, count)
-    gather = _Gatherer(rollout, device)
-    for part in parts:
-        if len(part):
-            yield gather(first_rows[chunks[part]] + np.arange(length)[:, None], streams[part])
+    if sizes := [len(part) for part in parts if len(part)]:
+        rows = first_rows[chunks[order]] + np.arange(length)[:, None]
+        yield from _gather(rollout, rows, streams[order], sizes, device)
 
 
 def critic_minibatches(
@@ -82,40 +82,41 @@ def critic_minibatches(
 def in_order(rollout: Rollout, device: str | torch.device = "cpu") -> Minibatch:
     """Return the whole rollout as one batch, with its streams in their places."""
     rows, streams = rollout.stored.shape
-    return _Gatherer(rollout, device)(np.arange(rows)[:, None], np.arange(streams))
+    return next(_gather(rollout, np.arange(rows)[:, None], np.arange(streams), [streams], device))
 
 
-class _Gatherer:
-    def __init__(self, rollout: Rollout, device: str | torch.device) -> None:
-        def flat(array: Array) -> Array:  # `take` is quicker than indexing by two arrays.
-            return array.reshape(self._rows * self._streams, *array.shape[2:])
+def _gather(
+    rollout: Rollout, rows: Array, streams: Array, sizes: list[int], device: str | torch.device
+) -> Iterator[Minibatch]:
+    """Yield the steps at `rows[time, sequence]` of `streams[sequence]`, `sizes` sequences each."""
+    import torch
 
-        self._device, (self._rows, self._streams) = device, rollout.stored.shape
-        self._observations = {key: flat(array) for key, array in rollout.observations.items()}
-        self._columns = {key: flat(array) for key, array in rollout.columns.items()}
-        self._active, self._valid = flat(rollout.active), flat(rollout.valid)
-        self._starts = flat(rollout.starts)
+    steps, width = rollout.stored.shape
+    inside = rows < steps
+    index = np.where(inside, rows, 0) * width + streams
+    absent = ~(inside & rollout.active.take(index))
+    any_absent = absent.any()
 
-    def __call__(self, rows: Array, streams: Array) -> Minibatch:
-        import torch
+    def flat(array: Array) -> Array:  # `take` is quicker than indexing by two arrays.
+        return array.reshape(steps * width, *array.shape[2:])
 
-        inside = rows < self._rows
-        index = np.where(inside, rows, 0) * self._streams + streams
-        absent = ~(inside & self._active[index])
-        any_absent, device = absent.any(), torch.device(self._device)
-        on_cpu = device.type == "cpu"
+    def take(array: Array, part: slice, fill: bool = False) -> torch.Tensor:
+        taken = array.take(index[:, part], 0)
+        if any_absent:
+            taken[absent[:, part]] = fill
+        return torch.from_numpy(taken).to(device)
 
-        def take(array: Array, fill: bool = False) -> torch.Tensor:
-            taken = array.take(index, 0)
-            if any_absent:
-                taken[absent] = fill
-            return torch.from_numpy(taken) if on_cpu else torch.from_numpy(taken).to(device)
+    def split(array: Array, fill: bool = False) -> tuple[torch.Tensor, ...]:
+        return take(flat(array), slice(None), fill).split(sizes, 1)
 
-        return Minibatch(
-            observations={key: take(array) for key, array in self._observations.items()},
-            columns={
-                key: take(array, fill=key == "action_mask") for key, array in self._columns.items()
-            },
-            valid=take(self._valid),
-            starts=take(self._starts),
+    # Columns are small, and are taken for all minibatches at once. Images would fill the memory.
+    columns = {key: split(array, key == "action_mask") for key, array in rollout.columns.items()}
+    observations = {key: flat(array) for key, array in rollout.observations.items()}
+    valid, starts = split(rollout.valid), split(rollout.starts)
+    for number, bounds in enumerate(pairwise(accumulate(sizes, initial=0))):
+        yield Minibatch(
+            observations={key: take(array, slice(*bounds)) for key, array in observations.items()},
+            columns={key: parts[number] for key, parts in columns.items()},
+            valid=valid[number],
+            starts=starts[number],
         )

@@ -97,7 +97,7 @@ def settings_for(
     """Return the settings for a task, and how many copies of it to step side by side."""
     given = from_parameters(parameters)
     with closing(Environments(env_id, given)) as probe:
-        has_images = any(each.is_image for each in probe.spec.observations.values())
+        has_images = probe.spec.has_images
         defaults: dict[str, Any] = {}
         if not has_images:
             defaults = {**_VECTOR_DEFAULTS, "ppo.minibatch_size": _MINIBATCH * probe.spec.agents}

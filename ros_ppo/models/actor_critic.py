@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 import torch
@@ -17,6 +18,7 @@ from ros_ppo.spec import Spec
 
 # Wider noise would only pile the actions up on their bounds.
 _MAX_LOG_STD = 0.5
+_FLOAT32 = nullcontext()
 
 
 class Evaluation(NamedTuple):
@@ -74,12 +76,18 @@ class ActorCritic(nn.Module):
         starts: Tensor,
         actor_memory: Tensor,
         critic_memory: Tensor,
+        precision: AbstractContextManager[object] = _FLOAT32,
     ) -> Evaluation:
-        """Run `[time, batch, ...]` sequences from the memories before their first steps."""
-        flat = self.encoders({key: value.flatten(0, 1) for key, value in observations.items()})
-        features = {key: value.unflatten(0, starts.shape) for key, value in flat.items()}
-        acting, actor_memory = self.actor.memory(self.actor(features), actor_memory, starts)
-        judging, critic_memory = self.critic.memory(self.critic(features), critic_memory, starts)
+        """Run `[time, batch, ...]` sequences from the memories before their first steps.
+
+        `precision` covers the encoders and hidden layers, never the memories or the heads.
+        """
+        with precision:
+            features = self.encoders({k: each.flatten(0, 1) for k, each in observations.items()})
+            towers = self.actor(features), self.critic(features)
+        acting, judging = (each.float().unflatten(0, starts.shape) for each in towers)
+        acting, actor_memory = self.actor.memory(acting, actor_memory, starts)
+        judging, critic_memory = self.critic.memory(judging, critic_memory, starts)
         return Evaluation(
             self._distribution(acting), self.value_head(judging), actor_memory, critic_memory
         )

@@ -14,7 +14,7 @@ from ros_ppo.settings.learning import PolicySettings
 from ros_ppo.spec import ObservationSpec
 
 _ACTIVATIONS = {"tanh": nn.Tanh, "relu": nn.ReLU, "elu": nn.ELU}
-_IMAGES_AT_ONCE = 128
+_IMAGES_AT_ONCE = 256
 
 
 def linear(inputs: int, outputs: int, gain: float = math.sqrt(2)) -> nn.Linear:
@@ -54,7 +54,7 @@ class ImageEncoder(nn.Module):
                 convolution = PatchConvolution(channels, outputs, patch, scale)
                 height, width = height // patch, width // patch
             nn.init.orthogonal_(convolution.weight, math.sqrt(2))
-            layers += [convolution, nn.ReLU(inplace=True)]
+            layers.append(convolution)
             channels = outputs
         self.convolutions = nn.Sequential(*layers)
         self.projection = linear(height * width * channels, settings.image_features)
@@ -67,8 +67,14 @@ class ImageEncoder(nn.Module):
         return torch.cat([self._encode(part) for part in images.split(_IMAGES_AT_ONCE)])
 
     def _encode(self, images: Tensor) -> Tensor:
-        maps = self.convolutions(images.permute(0, 3, 1, 2))
-        return torch.relu(self.norm(self.projection(maps.permute(0, 2, 3, 1).flatten(1))))
+        if images.is_cpu and torch.is_autocast_enabled("cpu"):
+            maps = images
+            for convolution in self.convolutions:
+                maps = convolution.by_product(maps)  # type: ignore[operator]
+            flat = maps.permute(1, 2, 0, 3).flatten(0, 2).T
+        else:
+            flat = self.convolutions(images.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).flatten(1)
+        return torch.relu(self.norm(self.projection(flat)))
 
 
 class Encoders(nn.Module):

@@ -84,6 +84,8 @@ class PpoSettings(Group):
     """Scale each rollout's advantages to mean 0 and deviation 1."""
     normalize_values: bool = True
     """Let the critic predict returns scaled to mean 0 and deviation 1."""
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    """Of training. `auto` is bfloat16 on a CPU that has it, where there are images."""
 
 
 class Td7Settings(Group):

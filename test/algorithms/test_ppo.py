@@ -43,6 +43,20 @@ def test_recomputed_log_probabilities_are_the_collectors(spec, segments, memory,
             torch.testing.assert_close(value[batch.valid], expected, atol=1e-4, rtol=0)
 
 
+@pytest.mark.parametrize("memory", ["none", "gru"])
+def test_bfloat16_leaves_the_ratio_at_one_and_the_gradient_as_it_was(memory):
+    changes = {"policy.memory": memory, "policy.image_channels": [4, 6], "ppo.minibatches": 1}
+    exact, rollout = collected(CAMERA, changes)
+    reduced = collected(CAMERA, {**changes, "ppo.precision": "bfloat16"})[0]
+    annotated = reduced.annotate(rollout)
+    statistics = reduced.loss(next(reduced.draw(annotated)))[1]
+    assert statistics["clip_fraction"] == 0
+    assert statistics["kl"] < 1e-6
+    lag = annotated.columns["proximal_log_prob"] - rollout.columns["log_prob"]
+    assert 0 < np.abs(lag).max() < 0.05
+    assert torch.cosine_similarity(gradients(reduced, rollout), gradients(exact, rollout), 0) > 0.99
+
+
 @pytest.mark.parametrize("memory", ["none", "lstm"])
 @pytest.mark.parametrize("sampling", ["steps", "chunks", "sequences"])
 def test_padded_and_inactive_entries_change_no_gradient(memory, sampling):
