@@ -24,6 +24,7 @@ from ros_ppo.learning.cpu import prepare_cpu
 from ros_ppo.learning.trainers import OnPolicy
 from ros_ppo.models.graph import ActorGraph
 from ros_ppo.settings import load_settings
+from ros_ppo.settings.parameters import with_changes
 from ros_ppo.sim.environments import ARENA, Environments
 from ros_ppo.wire.codec import decode, encode
 from ros_ppo.wire.framing import Sender, new_identity
@@ -79,14 +80,17 @@ def _rng():
 
 def update():
     steps = SETTINGS.rollout.steps
-    trainer, segments = OnPolicy(SPEC, SETTINGS), collect(steps)
+    segments, precisions = collect(steps), ("auto", "float32")
+    trainers = [OnPolicy(SPEC, with_changes(SETTINGS, {"ppo.precision": p})) for p in precisions]
     peer = matched(SETTINGS, learning_rate=SETTINGS.ppo.learning_rate).learn(steps)
-    ours, theirs = in_turn(lambda: trainer.train(segments, 0), peer.train, rounds=15)
+    jobs = [partial(trainer.train, segments, 0) for trainer in trainers]
+    theirs, *times = in_turn(peer.train, *jobs, rounds=15)
     samples = steps * SETTINGS.ppo.epochs
-    print(
-        f"PPO update: {samples / ours:.0f} samples/s, Stable-Baselines3 {samples / theirs:.0f}: "
-        f"{theirs / ours:.2f}x"
-    )
+    for precision, ours in zip(precisions, times, strict=True):
+        print(
+            f"PPO update, precision {precision}: {samples / ours:.0f} samples/s, "
+            f"Stable-Baselines3 {samples / theirs:.0f}: {theirs / ours:.2f}x"
+        )
 
 
 def inference():
@@ -155,7 +159,7 @@ def rollout_buffer(steps=2048, streams=8, epochs=4, size=256):
 
     # Each keeps its buffer from one rollout to the next, as in its own training loop.
     our_time, their_time = in_turn(
-        partial(ours, our_buffer()), partial(theirs, their_buffer()), rounds=5
+        partial(ours, our_buffer()), partial(theirs, their_buffer()), rounds=15
     )
     our_bytes = peak_bytes(lambda: ours(our_buffer()))
     their_bytes = peak_bytes(lambda: theirs(their_buffer()))

@@ -70,12 +70,14 @@ def watch(graph, run_dir, process, seconds):
 
 
 def lockstep(seconds):
-    bare = bare_steps_per_second(seconds / 2)
+    """The bare loop runs before and after, so that a drift in the machine's speed falls on both."""
+    before = bare_steps_per_second(seconds / 2)
     with new_graph() as (graph, run_dir):
         learner = graph.start("learner", {**_DEMO, "run_dir": run_dir})
         graph.start("arena", _DEMO)
         graph.start("collector", _DEMO)
         rate, cores, _ = watch(graph, run_dir, learner, seconds)
+    bare = (before + bare_steps_per_second(seconds / 2)) / 2
     print(f"Lock-step: {rate:.0f} steps/s learning, {bare:.0f} bare: {rate / bare:.0%}")
     print(f"The learner took {cores / rate * 1e3:.2f} ms of CPU a step")
 
