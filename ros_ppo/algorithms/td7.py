@@ -57,8 +57,10 @@ class TD7(Trainable):
         shift = max(settings.augment.shift, _MIN_SHIFT)
         self._augment = settings.augment.model_copy(update={"shift": shift})
 
-    def update(self, replay: ReplayBuffer, gradient_steps: int) -> Statistics:
-        """Take that many gradient steps.
+    def update(
+        self, replay: ReplayBuffer, gradient_steps: int, *, offline: bool = False
+    ) -> Statistics:
+        """Take that many gradient steps. `offline` ones hold the actor near the stored actions.
 
         Raises `NonFiniteUpdateError`, with the networks unchanged, if the result is not finite.
         """
@@ -66,7 +68,7 @@ class TD7(Trainable):
         history: dict[str, list[Tensor]] = defaultdict(list)
         with self.undone_unless_finite() as statistics:
             for _ in range(gradient_steps):
-                for name, value in self._step(replay).items():
+                for name, value in self._step(replay, offline).items():
                     history[name].append(value.detach())
             left = 1 - int(model.gradient_steps) / td7.noise_steps if td7.noise_steps else 0
             noise = td7.exploration_noise + max(left, 0) * (_FIRST_NOISE - td7.exploration_noise)
@@ -74,7 +76,7 @@ class TD7(Trainable):
             statistics.update({k: torch.stack(v).mean().item() for k, v in history.items()})
         return statistics
 
-    def _step(self, replay: ReplayBuffer) -> dict[str, Tensor]:
+    def _step(self, replay: ReplayBuffer, offline: bool) -> dict[str, Tensor]:
         td7, model = self.settings.td7, self.model
         batch = replay.sample(
             td7.batch_size, gamma=td7.gamma, n_step=td7.n_step, device=self.device
@@ -95,7 +97,7 @@ class TD7(Trainable):
         if steps % td7.actor_period == 0:
             detached = _State(state.actor.detach(), state.critic.detach())
             with self._autocast:
-                losses["policy_loss"] = self._actor_loss(batch, detached, embedded)
+                losses["policy_loss"] = self._actor_loss(batch, detached, embedded, offline)
             self.optimizers[1].descend(losses["policy_loss"], td7.learning_rate)
         if steps % td7.target_period == 0:
             model.advance_targets()
@@ -140,16 +142,19 @@ class TD7(Trainable):
         model.value_range.copy_(torch.stack(torch.cat([target, model.value_range]).aminmax()))
         return target
 
-    def _actor_loss(self, batch: ReplaySample, state: _State, embedded: Tensor) -> Tensor:
+    def _actor_loss(
+        self, batch: ReplaySample, state: _State, embedded: Tensor, offline: bool
+    ) -> Tensor:
         td7, model = self.settings.td7, self.model
         unbounded = model.actor.head(state.actor, embedded)
         action = torch.tanh(unbounded)
         with_action = model.actor.embedding.with_action(embedded, action)
         value = model.critics(state.critic, action, embedded, with_action)
-        cloning = ((action - batch.action) ** 2).mean(-1) * batch.demonstrated
-        weight = td7.cloning_weight * value.abs().mean().detach()
-        saturation = td7.saturation_weight * unbounded.square().mean()
-        return -value.mean() + weight * cloning.mean() + saturation
+        loss = td7.saturation_weight * unbounded.square().mean() - value.mean()
+        if offline:
+            weight = td7.cloning_weight * value.abs().mean().detach()
+            loss = loss + weight * nn.functional.mse_loss(action, batch.action)
+        return loss
 
     def _encode(self, actor: Td7Actor, observations: dict[str, Tensor]) -> _State:
         features = actor.encoders(augment(observations, self._augment))

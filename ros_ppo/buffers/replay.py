@@ -35,7 +35,6 @@ class ReplaySample:
     reward_terms: torch.Tensor
     discount: torch.Tensor
     next_observations: dict[str, torch.Tensor]
-    demonstrated: torch.Tensor
     indices: Array
 
 
@@ -71,7 +70,6 @@ class ReplayBuffer:
             "reward_terms": ((reward_terms,), "float32"),
             "has_step": ((), "bool"),
             "terminated": ((), "bool"),
-            "demonstrated": ((), "bool"),
             "serial": ((), "int64"),
             "previous": ((), "int64"),
             "next": ((), "int64"),
@@ -109,7 +107,6 @@ class ReplayBuffer:
         *,
         terminated: bool = False,
         truncated: bool = False,
-        demonstrated: bool = False,
         stream: Hashable = 0,
     ) -> None:
         """Store a transition at the highest priority. `reward` is a number, or its terms.
@@ -131,7 +128,6 @@ class ReplayBuffer:
         self._slots["action"][slot] = self.spec.action.from_command(action) if scale else action
         self._slots["reward_terms"][slot] = terms
         self._slots["terminated"][slot] = terminated
-        self._slots["demonstrated"][slot] = demonstrated
         self._slots["has_step"][slot] = True
         self._priorities.set(np.array([slot]), self.max_priority)
         self._count += 1
@@ -168,7 +164,6 @@ class ReplayBuffer:
             reward_terms=tensor(terms),
             discount=tensor(discount),
             next_observations={key: tensor(array) for key, array in self._stacks(last).items()},
-            demonstrated=tensor(self._slots["demonstrated"][slots]),
             indices=self._slots["serial"][slots],
         )
 

@@ -124,7 +124,7 @@ class OffPolicy:
 
     def start(self, demonstrations: list[Sourced], *, resumed: bool) -> None:
         for source, segment in demonstrations:
-            self._store(source, segment.rollout, demonstrated=True)
+            self._store(source, segment.rollout)
         for path in sorted(self._journal.glob("*.zip")):
             try:
                 for source, segment in read_segments(path, self.algorithm.spec):
@@ -133,9 +133,8 @@ class OffPolicy:
                 _log.warning("%s: going on without those steps", error)
         if demonstrations and not resumed:
             self._fit_normalizers(demonstrations)
-            self.algorithm.update(
-                self.replay, self.algorithm.settings.demonstrations.gradient_steps
-            )
+            steps = self.algorithm.settings.demonstrations.gradient_steps
+            self.algorithm.update(self.replay, steps, offline=True)
             self._deploy()
 
     def train(self, segments: list[Sourced], step: int) -> Statistics:
@@ -183,7 +182,7 @@ class OffPolicy:
             for actor in (self.explorer, self.algorithm.model.target_actor):
                 actor.encoders.update_statistics(vectors, rows)
 
-    def _store(self, source: str, rollout: Rollout, *, demonstrated: bool = False) -> None:
+    def _store(self, source: str, rollout: Rollout) -> None:
         finals = {
             (row, stream): end for end, (row, stream) in enumerate(rollout.final_index.tolist())
         }
@@ -201,7 +200,6 @@ class OffPolicy:
                 following,
                 terminated=columns["terminated"][at],
                 truncated=columns["truncated"][at],
-                demonstrated=demonstrated or columns["takeover"][at],
                 stream=(source, stream),
             )
 

@@ -80,7 +80,12 @@ class ImageEncoder(nn.Module):
 class Encoders(nn.Module):
     """A CNN for each image and a normaliser for each vector. The actor and critic share them."""
 
-    def __init__(self, observations: Mapping[str, ObservationSpec], settings: PolicySettings):
+    def __init__(
+        self,
+        observations: Mapping[str, ObservationSpec],
+        settings: PolicySettings,
+        outlier: float = 10.0,
+    ) -> None:
         super().__init__()
         # A list, since a ModuleDict refuses names such as `type`, `keys` or `a.b`.
         self._places = {key: place for place, key in enumerate(sorted(observations))}
@@ -89,7 +94,9 @@ class Encoders(nn.Module):
             for key, each in observations.items()
         }
         self.parts = nn.ModuleList(
-            ImageEncoder(each, settings) if each.is_image else ObservationNormalizer(each.shape[0])
+            ImageEncoder(each, settings)
+            if each.is_image
+            else ObservationNormalizer(each.shape[0], outlier)
             for _, each in sorted(observations.items())
         )
 

@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor, nn
 
-_OUTLIER = 10.0
 _MIN_STD = 1e-2
 _RETURN_DECAY = 0.95
 
@@ -33,13 +32,18 @@ class _Moments(nn.Module):
 
 
 class ObservationNormalizer(_Moments):
-    """Scales a vector by the mean and deviation of all that it has been shown."""
+    """Scales a vector by the mean and deviation of all that it has been shown.
 
-    def __init__(self, size: int) -> None:
+    Values beyond `outlier` deviations are cut off there.
+    """
+
+    def __init__(self, size: int, outlier: float) -> None:
         super().__init__(size, decay=1.0)
+        self._outlier = outlier
 
     def forward(self, vector: Tensor) -> Tensor:
-        return ((vector.float() - self.mean) / (self.std + _MIN_STD)).clamp(-_OUTLIER, _OUTLIER)
+        scaled = (vector.float() - self.mean) / (self.std + _MIN_STD)
+        return scaled.clamp(-self._outlier, self._outlier)
 
 
 class ValueHead(_Moments):

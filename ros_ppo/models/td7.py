@@ -15,6 +15,8 @@ from ros_ppo.settings.parameters import REWARD_TERMS
 from ros_ppo.spec import Spec
 
 _SCALE_STEP = 0.01
+# The normalisers keep the statistics of the first, random steps. Trained driving goes far beyond.
+_OUTLIER = 100.0
 
 
 def _unit_scale(features: Tensor) -> Tensor:
@@ -103,7 +105,7 @@ class Td7Actor(nn.Module):
     def __init__(self, spec: Spec, settings: Settings) -> None:
         super().__init__()
         self.keys = list(spec.actor_observations)
-        self.encoders = Encoders(spec.observations, settings.policy)
+        self.encoders = Encoders(spec.observations, settings.policy, _OUTLIER)
         features, width = self.encoders.size(self.keys), settings.td7.hidden_size
         self.embedding = Embedding(features, spec.action.size, width).requires_grad_(False)
         self.head = Head(features, 1, width, spec.action.size, actor=True)

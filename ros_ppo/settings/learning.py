@@ -124,7 +124,7 @@ class Td7Settings(Group):
     saturation_weight: NonNegative = 0.003
     """Weight of the penalty that keeps the actor from sticking to a bound of its actions."""
     cloning_weight: NonNegative = 0.1
-    """Weight of the behaviour-cloning term, which applies to recorded and taken-over steps."""
+    """Weight of the behaviour-cloning term, in the steps before the robot first moves."""
     checkpoint_after: CountOrZero = 750_000
     """From this step on, a policy is assessed unchanged before it becomes the one to deploy."""
     checkpoint_episodes: Count = 20

@@ -18,16 +18,15 @@ STATE = {"state": np.ones(3, np.float32)}
 def bandit(reward, *, demonstrated=None, terminated=True):
     replay = ReplayBuffer(VECTOR, 500, normalize_actions=False, seed=0)
     for action in np.random.default_rng(0).uniform(-1, 1, (200, 2)):
-        shown = demonstrated is not None
-        taken = demonstrated if shown else action
-        replay.add(STATE, taken, reward(action), STATE, terminated=terminated, demonstrated=shown)
+        taken = demonstrated or action
+        replay.add(STATE, taken, reward(action), STATE, terminated=terminated)
     return replay
 
 
-def learned_action(replay, changes=None):
+def learned_action(replay, changes=None, **options):
     quick = {"td7.learning_rate": 0.01, "td7.batch_size": 64, "td7.hidden_size": 16}
     td7 = TD7(VECTOR, small_settings({**quick, **(changes or {})}))
-    td7.update(replay, 200)
+    td7.update(replay, 200, **options)
     return exported(td7.model.actor, VECTOR).act({"state": STATE["state"][None]}).action[0]
 
 
@@ -47,8 +46,23 @@ def test_an_output_keeps_its_digits_in_bfloat16():
 
 def test_the_cloning_term_follows_demonstrations():
     replay = bandit(lambda _: 1, demonstrated=[0.5, -0.3])
-    action = learned_action(replay, {"td7.cloning_weight": 100})
+    action = learned_action(replay, {"td7.cloning_weight": 100}, offline=True)
     assert action == pytest.approx([0.5, -0.3], abs=0.1)
+
+
+def test_the_cloning_term_holds_nothing_back_once_the_robot_drives():
+    heavy, none = (
+        learned_action(bandit(sum), {"td7.cloning_weight": weight}) for weight in (100, 0)
+    )
+    assert heavy.tolist() == none.tolist()
+
+
+def test_readings_far_beyond_those_of_the_random_steps_stay_apart():
+    encoders = TD7(VECTOR, small_settings()).model.actor.encoders
+    ones = torch.ones(2, *VECTOR.observations["state"].shape)
+    encoders.update_statistics({"state": ones * torch.tensor([[-1], [1]])}, torch.ones(2).bool())
+    fast, faster = encoders({"state": ones * torch.tensor([[20], [30]])})["state"]
+    torch.testing.assert_close(faster, 1.5 * fast)
 
 
 def test_targets_are_clipped_and_copies_move_a_generation_at_a_time():
