@@ -12,6 +12,7 @@ import psutil
 import rclpy
 from geometry_msgs.msg import Twist
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import Image
 from std_msgs.msg import Bool, Float32, UInt8MultiArray
 from std_srvs.srv import Trigger
@@ -87,8 +88,11 @@ def collector_cost(seconds):
     with new_graph() as (graph, run_dir):
         sizes = {"rollouts": [], "weights": [], "status": []}
         for name, seen in sizes.items():
+            qos = QoSProfile(depth=256)
+            if name == "weights":  # The first are published before this node is discovered.
+                qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
             graph.node.create_subscription(
-                UInt8MultiArray, f"/ppo/{name}", lambda m, seen=seen: seen.append(len(m.data)), 256
+                UInt8MultiArray, f"/ppo/{name}", lambda m, seen=seen: seen.append(len(m.data)), qos
             )
         graph.start("learner", {"run_dir": run_dir})
         graph.start("arena")
