@@ -26,8 +26,8 @@ BUILDS_ON = {
     "deployment": [],
     "isolation": [],
     "launching": ["deployment", "isolation"],
-    "nodes": ["learning", "safety"],
-    "cli": ["nodes", "deployment", "isolation"],
+    "nodes": ["learning", "safety", "deployment"],
+    "cli": ["nodes", "isolation"],
     "__main__": ["cli"],
     **{part: [] for part in (*FOUNDATION, "__init__")},
 }
