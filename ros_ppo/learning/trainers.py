@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import math
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -50,12 +50,20 @@ def make_trainer(spec: Spec, settings: Settings, run_dir: Path) -> Trainer:
     return OnPolicy(spec, settings)
 
 
+class _Lesson(NamedTuple):
+    """The segments that were new to one update, and the critic's memory before each."""
+
+    segments: list[Sourced]
+    critic_memories: list[torch.Tensor]
+
+
 class OnPolicy:
     def __init__(self, spec: Spec, settings: Settings) -> None:
         self.algorithm = PPO(spec, settings)
         self.explorer = self.deployed = self.algorithm.model
         self._buffer = RolloutBuffer(spec, 1)
         self._critic_memories: dict[str, tuple[int, torch.Tensor]] = {}
+        self._earlier: list[_Lesson] = []
 
     def start(self, demonstrations: list[Sourced], *, resumed: bool) -> None:
         if demonstrations and not resumed:
@@ -64,9 +72,19 @@ class OnPolicy:
             self._buffer = RolloutBuffer(self.algorithm.spec, 1)
 
     def train(self, segments: list[Sourced], step: int) -> Statistics:
-        progress = step / self.algorithm.settings.total_steps
-        memory = self._carry_critic_memory(segments) if self.explorer.memory_size else None
-        return self.algorithm.update(self._gather(segments), progress, memory)
+        settings, weights = self.algorithm.settings, segments[-1][1].reward_weights
+        memories = self._carry_critic_memory(segments) if self.explorer.memory_size else []
+        lessons = [_Lesson(segments, memories)]
+        lessons += [each for each in self._earlier if each.segments[0][1].reward_weights == weights]
+        self._earlier = []  # Steps that make an update non-finite must not spoil the next.
+        memories = [memory for each in lessons for memory in each.critic_memories]
+        statistics = self.algorithm.update(
+            self._gather([segment for each in lessons for segment in each.segments]),
+            step / settings.total_steps,
+            torch.cat(memories) if memories else None,
+        )
+        self._earlier = lessons[: settings.ppo.reused_rollouts]
+        return statistics
 
     def _gather(self, segments: list[Sourced]) -> Rollout:
         rollouts = [segment.rollout for _, segment in segments]
@@ -82,7 +100,7 @@ class OnPolicy:
             self._buffer.extend(rollout)
         return self._buffer.rollout()
 
-    def _carry_critic_memory(self, segments: list[Sourced]) -> torch.Tensor:
+    def _carry_critic_memory(self, segments: list[Sourced]) -> list[torch.Tensor]:
         """Return the critic's memory before each segment. Collectors run only the actor."""
         firsts = []
         for source, segment in segments:
@@ -96,7 +114,7 @@ class OnPolicy:
             firsts.append(memory)
             after = self.algorithm.critic_memory_after(segment.rollout, memory)
             self._critic_memories[source] = (segment.first_step + segment.steps, after)
-        return torch.cat(firsts)
+        return firsts
 
 
 class OffPolicy:

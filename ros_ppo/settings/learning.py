@@ -67,7 +67,9 @@ class PpoSettings(Group):
     value_weight: NonNegative = 1.0
     """Weight of the critic's loss."""
     epochs: Count = 4
-    """Passes over each rollout."""
+    """Passes over the steps of an update."""
+    reused_rollouts: CountOrZero = 0
+    """Earlier rollouts that an update learns from again, beside its own. Saves steps, costs CPU."""
     minibatch_size: Count = 256
     """Steps in a minibatch."""
     minibatches: CountOrZero = 0
