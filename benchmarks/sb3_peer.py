@@ -29,9 +29,11 @@ class OurEncoders(BaseFeaturesExtractor):
         channels, height, width = space["image"].shape
         spec = ObservationSpec(shape=(height, width, channels), dtype="uint8")
         ours, layers = ImageEncoder(spec, settings.policy), []
-        for convolution in ours.convolutions:
-            convolution.__class__ = nn.Conv2d
+        for layer in ours.convolutions:
+            side = math.isqrt(layer.in_features // channels)
+            convolution = nn.Conv2d(channels, layer.out_features, side, side)
             layers += [convolution, nn.ReLU(inplace=True)]
+            channels = layer.out_features
         self.image = nn.Sequential(*layers, nn.Flatten(), ours.projection, ours.norm, nn.ReLU())
 
     def forward(self, observations):

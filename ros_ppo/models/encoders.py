@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 import torch
 from torch import Tensor, nn
 
-from ros_ppo.models.convolutions import HalvingConvolution, PatchConvolution
 from ros_ppo.models.normalizers import ObservationNormalizer
+from ros_ppo.models.precision import product_dtype
 from ros_ppo.settings.learning import PolicySettings
 from ros_ppo.spec import ObservationSpec
 
@@ -35,29 +35,29 @@ def mlp(sizes: Sequence[int], activation: str) -> nn.Sequential:
 class ImageEncoder(nn.Module):
     """A small CNN from `[batch, height, width, channels]` to normalised features.
 
-    The first layer takes patches that do not overlap, at a tenth of the cost of NatureCNN's.
+    No windows overlap: the first layer takes patches, and each later one 2x2 of the last one's
+    outputs. With the pixels in the right order, every convolution is then one matrix product,
+    which a CPU does several times as fast. Black is added where an edge fills no window.
     """
+
+    order: Tensor
 
     def __init__(self, spec: ObservationSpec, settings: PolicySettings) -> None:
         super().__init__()
         height, width, channels = (int(side) for side in spec.shape)
-        scale = 2 / 255 if spec.dtype == "uint8" else 1.0
-        layers: list[nn.Module] = []
-        side = min(height, width)
+        side, widths = min(height, width), settings.image_channels
         patch = max(1, min(4, side // 8), side // 16)  # Leaves 8 to 16 patches along that side.
-        for depth, outputs in enumerate(settings.image_channels):
-            convolution: nn.Conv2d
-            if depth:
-                convolution = HalvingConvolution(channels, outputs)
-                height, width = math.ceil(height / 2), math.ceil(width / 2)
-            else:
-                convolution = PatchConvolution(channels, outputs, patch, scale)
-                height, width = height // patch, width // patch
-            nn.init.orthogonal_(convolution.weight, math.sqrt(2))
-            layers.append(convolution)
-            channels = outputs
-        self.convolutions = nn.Sequential(*layers)
-        self.projection = linear(height * width * channels, settings.image_features)
+        cell = patch << (len(widths) - 1)
+        rows, columns = math.ceil(height / cell), math.ceil(width / cell)
+        self._padding = (0, 0, 0, columns * cell - width, 0, rows * cell - height)
+        self._line = patch * channels
+        self._scale = 2 / 255 if spec.dtype == "uint8" else 1.0
+        order = _window_order(rows, columns, patch, len(widths) - 1)
+        self._lines = len(order)
+        self.register_buffer("order", order, persistent=False)
+        inputs = [patch * self._line, *(4 * each for each in widths[:-1])]
+        self.convolutions = nn.ModuleList(map(linear, inputs, widths))
+        self.projection = linear(rows * columns * widths[-1], settings.image_features)
         self.norm = nn.LayerNorm(settings.image_features)
 
     def forward(self, images: Tensor) -> Tensor:
@@ -67,14 +67,25 @@ class ImageEncoder(nn.Module):
         return torch.cat([self._encode(part) for part in images.split(_IMAGES_AT_ONCE)])
 
     def _encode(self, images: Tensor) -> Tensor:
-        if images.is_cpu and torch.is_autocast_enabled("cpu"):
-            maps = images
-            for convolution in self.convolutions:
-                maps = convolution.by_product(maps)  # type: ignore[operator]
-            flat = maps.permute(1, 2, 0, 3).flatten(0, 2).T
-        else:
-            flat = self.convolutions(images.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).flatten(1)
-        return torch.relu(self.norm(self.projection(flat)))
+        if any(self._padding):
+            images = nn.functional.pad(images, self._padding)
+        first, *later = self.convolutions
+        lines = images.reshape(-1, self._lines, self._line).index_select(1, self.order)
+        pixels = lines.view(-1, first.in_features).to(product_dtype(images.device))
+        # It takes `pixels * scale - 1`, by changing its few weights and not the many pixels.
+        weight, bias = first.weight * self._scale, first.bias - first.weight.sum(1)
+        maps = nn.functional.linear(pixels, weight, bias).relu_()
+        for layer in later:
+            maps = layer(maps.view(-1, layer.in_features)).relu_()
+        return self.norm(self.projection(maps.view(-1, self.projection.in_features))).relu_()
+
+
+def _window_order(rows: int, columns: int, patch: int, halvings: int) -> Tensor:
+    """Order the lines of an image's patches so that each window, at each depth, is one run."""
+    down, across = (rows, *[2] * halvings), (columns, *[2] * halvings)
+    lines = torch.arange(rows * columns * patch * 4**halvings).view(*down, patch, *across)
+    by_depth = [axis for depth in range(len(down)) for axis in (depth, len(down) + 1 + depth)]
+    return lines.permute(*by_depth, len(down)).flatten()
 
 
 class Encoders(nn.Module):

@@ -16,6 +16,11 @@ def autocast(precision: str, device: torch.device, *, large: bool) -> torch.auto
     return torch.autocast(device.type, torch.bfloat16, enabled=reduced)
 
 
+def product_dtype(device: torch.device) -> torch.dtype:
+    """Return what products are done in now. bfloat16 holds a pixel's byte exactly."""
+    return torch.bfloat16 if torch.is_autocast_enabled(device.type) else torch.float32
+
+
 class Output(nn.Linear):
     """A last layer. In bfloat16 a value of 1000 would move in steps of 4."""
 

@@ -31,7 +31,7 @@ class PolicySettings(Group):
     """Widths of the hidden layers of the actor, and of the critic."""
     activation: Literal["tanh", "relu", "elu"] = "tanh"
     """Activation of those layers."""
-    image_channels: tuple[Count, ...] = (16, 32)
+    image_channels: Annotated[tuple[Count, ...], Field(min_length=1)] = (16, 32)
     """Channels of each convolution in an image encoder."""
     image_features: Count = 128
     """Features that an image encoder gives."""
