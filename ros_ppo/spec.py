@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -76,8 +77,8 @@ class ActionSpec(_Frozen):
         """Return what the robot receives for a policy's `[..., size]` action."""
         if self.discrete:
             return np.array(self.commands)[action[..., 0]] if self.commands else action
-        low, high = np.array(self.low), np.array(self.high)
-        return np.clip(low + (action + 1) / 2 * (high - low), low, high)
+        low, high, middle, reach = _bounds(self.low, self.high)
+        return np.minimum(np.maximum(middle + action * reach, low), high)
 
     def from_command(self, command: Array) -> Array:
         """Return the action nearest to a `[..., size]` command."""
@@ -88,6 +89,11 @@ class ActionSpec(_Frozen):
             return command
         low, high = np.array(self.low), np.array(self.high)
         return np.clip(2 * (command - low) / (high - low) - 1, -1, 1).astype(np.float32)
+
+
+@functools.cache
+def _bounds(low: tuple[float, ...], high: tuple[float, ...]) -> tuple[Array, ...]:
+    return np.array(low), np.array(high), np.add(high, low) / 2, np.subtract(high, low) / 2
 
 
 class Spec(_Frozen):

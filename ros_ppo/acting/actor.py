@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -83,7 +84,7 @@ class Actor:
         if spec.masked:
             inputs["action_mask"] = self._checked_mask(action_mask, streams)
         command, distribution, *state = self._session.run(self._outputs, inputs)
-        if not np.isfinite(distribution).all():
+        if not all(map(math.isfinite, distribution.ravel().tolist())):
             raise RosPpoError("the policy gave NaN or infinity: check the observations")
         next_memory = state[0] if state else None
         if sampler:

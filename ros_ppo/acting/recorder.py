@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import copy
+from typing import NamedTuple
 
 import numpy as np
 
-from ros_ppo.acting.actor import Actor
+from ros_ppo.acting.actor import Actor, Decision
 from ros_ppo.acting.pilot import Pilot
 from ros_ppo.acting.sampling import Sampler
 from ros_ppo.buffers import RolloutBuffer
@@ -15,6 +16,17 @@ from ros_ppo.settings import Settings
 from ros_ppo.settings.parameters import REWARD_TERMS
 from ros_ppo.spec import Array, Arrays, Spec
 from ros_ppo.wire.messages import Segment
+
+
+class _Choice(NamedTuple):
+    """A decision, and what held when it was made."""
+
+    observation: Arrays
+    action_mask: Array | None
+    memory: Array | None
+    version: int
+    reward_weights: Array
+    decision: Decision
 
 
 class Recorder(Pilot):
@@ -31,60 +43,74 @@ class Recorder(Pilot):
         whole = settings.episode.max_steps
         self._length = whole if self._whole_episodes else settings.rollout.segment_steps
         self._buffer: RolloutBuffer | None = None
+        self._unstored: list[tuple[_Choice, Outcome]] = []
 
     @property
     def mid_segment(self) -> bool:
-        return bool(self._buffer)
+        return bool(self._buffer or self._unstored)
 
     def set_actor(self, actor: Actor, version: int) -> None:
         if self._buffer is None or actor.memory_size != self.actor.memory_size:
             self._buffer = RolloutBuffer(
                 self.spec, self._length, self._streams, actor.memory_size, len(REWARD_TERMS)
             )
-            self.memory = None
+            self.memory, self._unstored = None, []
         self.actor, self.version = actor, version
 
     def act(self, observation: Arrays, action_mask: Array | None = None) -> Array:
-        self._observation = observation
-        self._columns: Arrays = {"version": np.full(self._streams, self.version)}
-        if self.memory is not None:
-            self._columns["actor_memory"] = self.memory
-        if action_mask is not None:
-            self._columns["action_mask"] = action_mask
-        return super().act(observation, action_mask)
+        command = super().act(observation, action_mask)
+        self._choice = _Choice(
+            observation, action_mask, self.memory, self.version, self._weights, self._decision
+        )
+        return command
 
     def observe(self, outcome: Outcome) -> None:
-        assert self._buffer is not None
-        action = self._decision.action
-        if outcome.takeover is not None and outcome.executed is not None:
-            executed = self.spec.action.from_command(outcome.executed)
-            action = np.where(outcome.takeover[:, None], executed, action)
-            self._columns["takeover"] = outcome.takeover
-        self._buffer.add(
-            self._observation,
-            outcome.observation,
-            action=action,
-            log_prob=self._decision.log_prob,
-            reward=outcome.reward_terms @ self._weights,
-            reward_terms=outcome.reward_terms,
-            terminated=[each is not None and each not in TRUNCATIONS for each in outcome.endings],
-            truncated=[each in TRUNCATIONS for each in outcome.endings],
-            active=outcome.active,
-            **self._columns,
-        )
+        """Keep the step for `store`. Until then, its arrays must not be changed."""
+        self._unstored.append((self._choice, outcome))
         self.steps += self._streams // self.spec.agents
         super().observe(outcome)
         self._cut_if_complete()
 
     def interrupt(self) -> None:
         super().interrupt()
+        self.store()
         if self._buffer:
             self._buffer.truncate()
             self._cut_if_complete()
 
+    def store(self) -> None:
+        """Copy the steps so far into the segment. Call it while the robot is busy, or never."""
+        for choice, outcome in self._unstored:
+            self._store(choice, outcome)
+        self._unstored = []
+
+    def _store(self, choice: _Choice, outcome: Outcome) -> None:
+        assert self._buffer is not None
+        action = choice.decision.action
+        optional = {"actor_memory": choice.memory, "action_mask": choice.action_mask}
+        if outcome.takeover is not None and outcome.executed is not None:
+            executed = self.spec.action.from_command(outcome.executed)
+            action = np.where(outcome.takeover[:, None], executed, action)
+            optional["takeover"] = outcome.takeover
+        self._buffer.add(
+            choice.observation,
+            outcome.observation,
+            action=action,
+            log_prob=choice.decision.log_prob,
+            version=[choice.version] * self._streams,
+            reward=outcome.reward_terms @ choice.reward_weights,
+            reward_terms=outcome.reward_terms,
+            terminated=[each is not None and each not in TRUNCATIONS for each in outcome.endings],
+            truncated=[each in TRUNCATIONS for each in outcome.endings],
+            active=outcome.active,
+            **{key: array for key, array in optional.items() if array is not None},
+        )
+
     def _cut_if_complete(self) -> None:
         assert self._buffer is not None
-        if self._buffer.full or (self._whole_episodes and self.episodes):
+        full = len(self._buffer) + len(self._unstored) == self._length
+        if full or (self._whole_episodes and self.episodes):
+            self.store()
             steps = len(self._buffer) * self._streams // self.spec.agents
             self.segments.append(
                 Segment(

@@ -1,4 +1,4 @@
-"""Draws actions in NumPy. `models.distributions` scores the same laws in torch."""
+"""Draws actions without torch. `models.distributions` scores the same laws in torch."""
 
 import math
 
@@ -18,27 +18,38 @@ class Sampler:
 
     def __init__(self, rng: np.random.Generator, correlation: float = 0.0) -> None:
         self._rng, self._correlation = rng, correlation
-        self._noise: Array | None = None
+        self._noise: list[float] = []
 
     def draw(self, spec: ActionSpec, parameters: Array) -> tuple[Array, Array]:
         """Return `[stream, size]` actions and their `[stream]` log-probabilities."""
         if spec.discrete:
             return _categorical(spec.choices, parameters, self._rng)
-        noise = self._rng.standard_normal((len(parameters), spec.size), np.float32)
-        if self._correlation and self._noise is not None:
-            noise = self._correlation * self._noise + math.sqrt(1 - self._correlation**2) * noise
-        self._noise = noise
-        return _clipped_normal(parameters[:, : spec.size], parameters[:, spec.size :], noise)
+        rows, size = parameters.tolist(), spec.size
+        noise = iter(self._next_noise(len(rows) * size))
+        actions, log_probs = [], []
+        for row in rows:
+            action, log_prob = zip(*map(_clipped_normal, row, row[size:], noise), strict=True)
+            actions.append(action)
+            log_probs.append(sum(log_prob))
+        return np.array(actions, np.float32), np.array(log_probs, np.float32)
+
+    def _next_noise(self, count: int) -> list[float]:
+        fresh = self._rng.standard_normal(count).tolist()
+        if self._correlation and self._noise:
+            kept, share = self._correlation, math.sqrt(1 - self._correlation**2)
+            fresh = [kept * old + share * new for old, new in zip(self._noise, fresh, strict=True)]
+        self._noise = fresh
+        return fresh
 
 
-def _clipped_normal(mean: Array, log_std: Array, noise: Array) -> tuple[Array, Array]:
-    std = np.exp(log_std)
-    action = np.minimum(np.maximum(mean + std * noise, -1), 1)
-    log_prob = -0.5 * noise**2 - log_std - _LOG_SQRT_TAU
-    for at in zip(*np.nonzero(np.abs(action) == 1), strict=True):
-        beyond = (1 - action[at] * mean[at]) / std[at]
-        log_prob[at] = math.log(0.5 * math.erfc(beyond / math.sqrt(2)))
-    return action, log_prob.sum(-1)
+def _clipped_normal(mean: float, log_std: float, noise: float) -> tuple[float, float]:
+    """On plain floats: for a robot's few numbers, each NumPy call costs more than all of this."""
+    std = math.exp(log_std)
+    action = mean + std * noise
+    if abs(action) < 1:
+        return action, -0.5 * noise**2 - log_std - _LOG_SQRT_TAU
+    bound = math.copysign(1, action)
+    return bound, math.log(0.5 * math.erfc((1 - bound * mean) / std / math.sqrt(2)))
 
 
 def _categorical(

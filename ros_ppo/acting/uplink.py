@@ -136,6 +136,8 @@ class Uplink:
 
     def exchange(self, timing: Callable[[], dict[str, float]]) -> None:
         """Send what is due: at most one segment, so that a backlog delays no command."""
+        if self.recorder:
+            self.recorder.store()
         while self.recorder and self.recorder.segments:
             segment = self.recorder.segments.pop(0)
             segment.number, segment.timing = self._segments_made, timing()

@@ -64,7 +64,7 @@ class Driver(ABC):
         self._state: Callable[[float], float] = self._idle
         self.spec: Spec | None = None
         self._zeros = np.zeros((len(team), len(settings.action.low)))
-        self._active = np.zeros(len(team), bool)
+        self._active = [False] * len(team)
 
     def tick(self, now: float) -> float:
         """Do all that is due, and return the seconds until more will be."""
@@ -100,7 +100,7 @@ class Driver(ABC):
 
     def _begin(self) -> None:
         self.observation = self._joined([senses.begin() for senses in self.team])
-        self._active = np.ones(len(self.team), bool)
+        self._active = [True] * len(self.team)
         self._steps = 0
         if self.spec is None:
             spec = self.team[0].spec().model_copy(update={"agents": len(self.team)})
@@ -111,7 +111,7 @@ class Driver(ABC):
         return self._agent.missing(self.spec)
 
     def _command(self) -> float:
-        self.commands = np.where(self._active[:, None], self._agent.act(self.observation), 0.0)
+        self.commands = self._only_active(self._agent.act(self.observation))
         self._mark(self.commands)
         self.commands_sent += 1
         return self._robot.send(self.commands)
@@ -127,19 +127,22 @@ class Driver(ABC):
             endings = [
                 e or "interrupted" if a else None for e, a in zip(endings, active, strict=True)
             ]
-        terms = np.array([step.reward_terms for step in steps]) * active[:, None]
-        if self.settings.team.shared_reward:
+        terms = self._only_active(np.array([step.reward_terms for step in steps]))
+        if len(steps) > 1 and self.settings.team.shared_reward:
             terms[active] = terms[active].mean(0)
         self.observation = self._joined([step.observation for step in steps])
-        outcome = Outcome(self.observation, terms, endings, active)
+        outcome = Outcome(self.observation, terms, endings, np.array(active))
         if any(step.executed is not None for step in steps):
             outcome.takeover = np.array([step.executed is not None for step in steps])
             zero = self._zeros[0]
             outcome.executed = np.array([zero if s.executed is None else s.executed for s in steps])
         self._agent.observe(outcome)
         self._steps += 1
-        self._active = active & [ending is None for ending in endings]
-        return None if self._active.any() else next(filter(None, endings))
+        self._active = [playing and not e for playing, e in zip(active, endings, strict=True)]
+        return None if any(self._active) else next(filter(None, endings))
+
+    def _only_active(self, rows: Array) -> Array:
+        return rows if all(self._active) else np.where(np.array(self._active)[:, None], rows, 0)
 
     def _interrupt(self, kind: str, cause: str) -> None:
         """Truncate the episode at its last whole step."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import re
 from typing import Any
@@ -12,19 +13,24 @@ from ros_ppo.errors import RosPpoError
 from ros_ppo.spec import Array
 
 _NOT_READINGS = ("header", "layout", "covariance")
-
-
-def _field_names(message: Any) -> list[str]:
-    if hasattr(message, "get_fields_and_field_types"):
-        return list(message.get_fields_and_field_types())
-    names = getattr(message, "__dataclass_fields__", ())
-    return [name for name in names if name.islower() and not name.startswith("_")]
+_NUMBER = (int, float, np.number, np.bool_)
 
 
 def numbers(message: Any, path: str = "") -> Array:
     """Return the numbers at a path such as `pose.position` or `data[2]`, as a flat vector."""
+    return np.array(_found(message, path), np.float32)
+
+
+def number(message: Any, path: str = "") -> float:
+    found = _found(message, path)
+    if len(found) != 1:
+        raise RosPpoError(f"expected one number, found {len(found)}: set the source's `field`")
+    return found[0]
+
+
+def _found(message: Any, path: str) -> list[float]:
     value = message
-    for name, index in re.findall(r"([^.\[\]]+)|\[(-?\d+)\]", path):
+    for name, index in _parts(path):
         try:
             value = getattr(value, name) if name else value[int(index)]
         except (AttributeError, IndexError, TypeError):
@@ -35,24 +41,29 @@ def numbers(message: Any, path: str = "") -> Array:
     found = _flattened(value)
     if not found:
         raise RosPpoError(f"{type(message).__name__} has no numbers in {path or 'it'}")
-    return np.array(found, np.float32)
+    return found
+
+
+@functools.cache
+def _parts(path: str) -> list[tuple[str, str]]:
+    return re.findall(r"([^.\[\]]+)|\[(-?\d+)\]", path)
+
+
+def _field_names(message: Any) -> list[str]:
+    if hasattr(message, "get_fields_and_field_types"):
+        return list(message.get_fields_and_field_types())
+    names = getattr(message, "__dataclass_fields__", ())
+    return [name for name in names if name.islower() and not name.startswith("_")]
 
 
 def _flattened(value: Any) -> list[float]:
-    if isinstance(value, int | float | np.number | np.bool_):
+    if isinstance(value, _NUMBER):
         return [float(value)]
     if isinstance(value, str):
         return []
     if names := _field_names(value):
         value = [getattr(value, name) for name in names if name not in _NOT_READINGS]
     return [number for part in value for number in _flattened(part)]
-
-
-def number(message: Any, path: str = "") -> float:
-    found = numbers(message, path)
-    if len(found) != 1:
-        raise RosPpoError(f"expected one number, found {len(found)}: set the source's `field`")
-    return float(found[0])
 
 
 def stamp_of(message: Any) -> float | None:

@@ -23,6 +23,7 @@ from ros_ppo.task.reward import navigation_verdict, reward_terms
 
 T = TypeVar("T")
 _FLOAT, _BOOL = "std_msgs/msg/Float32", "std_msgs/msg/Bool"
+_LARGEST = float(np.finfo(np.float32).max)
 
 
 class InvalidReadingError(RosPpoError):
@@ -117,7 +118,8 @@ class Senses:
             ending = "guard_stop"
         verdict = self._custom(Transition(before, command, self._observation, self._steps), since)
         won = verdict.success and not ending
-        terms += reward_terms(custom=verdict.reward, success=won)
+        if won or verdict.reward:
+            terms += reward_terms(custom=verdict.reward, success=won)
         if not ending and (won or verdict.done):
             ending = "success" if won else "done"
         if not ending and self._steps >= self.settings.episode.max_steps:
@@ -193,7 +195,10 @@ class Senses:
         return [_reading(feed.source.topic, read, each) for each in feed.events_since(since)]
 
     def _stacked(self) -> Arrays:
-        return {key: np.concatenate(frames, -1) for key, frames in self._history.items()}
+        return {
+            key: np.concatenate(frames, -1) if len(frames) > 1 else frames[0]
+            for key, frames in self._history.items()
+        }
 
 
 def _reading(topic: str, read: Callable[..., T], message: Any, *arguments: Any) -> T:
@@ -203,10 +208,15 @@ def _reading(topic: str, read: Callable[..., T], message: Any, *arguments: Any) 
         raise InvalidReadingError(f"{topic}: {error}") from None
     except AttributeError as error:
         raise InvalidReadingError(f"{topic}: the wrong type of message ({error})") from None
-    array = np.asarray(reading)
-    if array.dtype.kind == "f" and not np.isfinite(array).all():
+    if not _finite(reading):
         raise InvalidReadingError(f"{topic}: the reading is NaN or infinite")
     return reading
+
+
+def _finite(reading: Any) -> bool:
+    if not isinstance(reading, np.ndarray):
+        return abs(reading) <= _LARGEST  # Rewards are stored as float32.
+    return reading.dtype.kind != "f" or np.count_nonzero(np.isfinite(reading)) == reading.size
 
 
 def all_feeds(robots: Iterable[Senses]) -> list[Feed]:
