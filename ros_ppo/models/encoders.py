@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -69,7 +70,7 @@ class ImageEncoder(nn.Module):
     def _encode(self, images: Tensor) -> Tensor:
         if any(self._padding):
             images = nn.functional.pad(images, self._padding)
-        first, *later = self.convolutions
+        first, *later = cast(Iterable[nn.Linear], self.convolutions)
         lines = images.reshape(-1, self._lines, self._line).index_select(1, self.order)
         pixels = lines.view(-1, first.in_features).to(product_dtype(images.device))
         # It takes `pixels * scale - 1`, by changing its few weights and not the many pixels.
