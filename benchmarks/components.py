@@ -79,10 +79,12 @@ def _rng():
 
 
 def update():
-    steps = SETTINGS.rollout.steps
+    """The peer cannot reuse rollouts, so both sides get as many new steps as an update holds."""
+    steps = SETTINGS.rollout.steps * (1 + SETTINGS.ppo.reused_rollouts)
+    settings = with_changes(SETTINGS, {"rollout.steps": steps, "ppo.reused_rollouts": 0})
     segments, precisions = collect(steps), ("auto", "float32")
-    trainers = [OnPolicy(SPEC, with_changes(SETTINGS, {"ppo.precision": p})) for p in precisions]
-    peer = matched(SETTINGS, learning_rate=SETTINGS.ppo.learning_rate).learn(steps)
+    trainers = [OnPolicy(SPEC, with_changes(settings, {"ppo.precision": p})) for p in precisions]
+    peer = matched(settings, learning_rate=settings.ppo.learning_rate).learn(steps)
     jobs = [partial(trainer.train, segments, 0) for trainer in trainers]
     theirs, *times = in_turn(peer.train, *jobs, rounds=15)
     samples = steps * SETTINGS.ppo.epochs
@@ -212,17 +214,18 @@ def wire():
 
 def rollout_length():
     segments = collect(SETTINGS.rollout.steps)
-    for times in (1, 10):
+    updates = 1 + SETTINGS.ppo.reused_rollouts
 
-        def train(trainer, times=times):
+    def train(trainer, times):
+        for _ in range(updates):
             trainer.train(segments * times, 0)
 
-        kept = OnPolicy(SPEC, SETTINGS)
-        (seconds,) = in_turn(lambda kept=kept, train=train: train(kept), rounds=3)
-        memory = peak_bytes(lambda train=train: train(OnPolicy(SPEC, SETTINGS)))
-        steps = times * SETTINGS.rollout.steps
+    for times in (1, 10):
+        (seconds,) = in_turn(partial(train, OnPolicy(SPEC, SETTINGS), times), rounds=3)
+        memory = peak_bytes(lambda times=times: train(OnPolicy(SPEC, SETTINGS), times))
         print(
-            f"An update on {steps} steps: {seconds * 1e3:.0f} ms, {memory / 1e6:.1f} MB of arrays"
+            f"An update on {times * SETTINGS.rollout.steps} new steps: "
+            f"{seconds / updates * 1e3:.0f} ms, {memory / 1e6:.1f} MB of arrays"
         )
 
 

@@ -14,6 +14,7 @@ from torch import nn
 from ros_ppo.models.encoders import ImageEncoder
 from ros_ppo.resources import shipped
 from ros_ppo.settings import load_settings
+from ros_ppo.settings.files import parse_assignments
 from ros_ppo.settings.parameters import with_changes
 from ros_ppo.sim.arena_env import ArenaEnv
 from ros_ppo.spec import ObservationSpec
@@ -42,13 +43,16 @@ class OurEncoders(BaseFeaturesExtractor):
 
 
 def matched(settings, **changes):
-    """Return its PPO with this package's network and hyperparameters."""
+    """Return its PPO with this package's network and hyperparameters.
+
+    It cannot reuse rollouts, so it passes over each step as often in one update as ours in all.
+    """
     ppo, policy = settings.ppo, settings.policy
     options = {
         "learning_rate": lambda left: ppo.learning_rate * (left if ppo.schedule == "linear" else 1),
         "n_steps": settings.rollout.steps,
         "batch_size": ppo.minibatch_size,
-        "n_epochs": ppo.epochs,
+        "n_epochs": ppo.epochs * (1 + ppo.reused_rollouts),
         "gamma": ppo.gamma,
         "gae_lambda": ppo.gae_lambda,
         "clip_range": ppo.clip_range,
@@ -85,8 +89,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kind", choices=("defaults", "matched"))
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("-p", action="append", default=[], metavar="NAME:=VALUE", dest="changes")
     args = parser.parse_args()
-    settings = load_settings(shipped("config/demo.yaml"), {"seed": args.seed})
+    changes = {**parse_assignments(args.changes), "seed": args.seed}
+    settings = load_settings(shipped("config/demo.yaml"), changes)
     if args.kind == "matched":
         matched(settings).learn(settings.total_steps, Report())
     else:

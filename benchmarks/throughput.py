@@ -70,17 +70,26 @@ def watch(graph, run_dir, process, seconds):
     return rate, cores, rows
 
 
-def lockstep(seconds):
-    """The bare loop runs before and after, so that a drift in the machine's speed falls on both."""
-    before = bare_steps_per_second(seconds / 2)
+def learning_steps_per_second(seconds):
     with new_graph() as (graph, run_dir):
         learner = graph.start("learner", {**_DEMO, "run_dir": run_dir})
         graph.start("arena", _DEMO)
         graph.start("collector", _DEMO)
-        rate, cores, _ = watch(graph, run_dir, learner, seconds)
-    bare = (before + bare_steps_per_second(seconds / 2)) / 2
-    print(f"Lock-step: {rate:.0f} steps/s learning, {bare:.0f} bare: {rate / bare:.0%}")
-    print(f"The learner took {cores / rate * 1e3:.2f} ms of CPU a step")
+        return watch(graph, run_dir, learner, seconds)[0]
+
+
+def lockstep(seconds, rounds=5):
+    """The two take turns, so that a drift in the machine's speed falls on both."""
+    bare, learning = [bare_steps_per_second(seconds / 2)], []
+    for _ in range(rounds):
+        learning.append(learning_steps_per_second(seconds))
+        bare.append(bare_steps_per_second(seconds / 2))
+    shares = [rate / statistics.fmean(bare[n : n + 2]) for n, rate in enumerate(learning)]
+    print(
+        f"Lock-step: {statistics.median(learning):.0f} steps/s learning, "
+        f"{statistics.median(bare):.0f} bare: {statistics.median(shares):.0%} "
+        f"({min(shares):.0%} to {max(shares):.0%})"
+    )
 
 
 def collector_cost(seconds):

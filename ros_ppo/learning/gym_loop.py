@@ -41,6 +41,7 @@ _VECTOR_DEFAULTS = {
     "ppo.gae_lambda": 0.95,
     "ppo.value_weight": 0.5,
     "ppo.epochs": 10,
+    "ppo.reused_rollouts": 0,
     "ppo.entropy_bonus": 0.0,
     "ppo.saturation_weight": 0.0,
     # The values of TD7's paper.

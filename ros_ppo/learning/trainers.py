@@ -20,6 +20,7 @@ from ros_ppo.runs.segment_files import Sourced, read_segments, write_segments
 from ros_ppo.settings import Settings
 from ros_ppo.settings.parameters import REWARD_TERMS
 from ros_ppo.spec import Spec
+from ros_ppo.wire.messages import Segment
 
 _log = logging.getLogger(__name__)
 
@@ -51,10 +52,10 @@ def make_trainer(spec: Spec, settings: Settings, run_dir: Path) -> Trainer:
 
 
 class _Lesson(NamedTuple):
-    """The segments that were new to one update, and the critic's memory before each."""
+    """A segment, and the critic's memory before it."""
 
-    segments: list[Sourced]
-    critic_memories: list[torch.Tensor]
+    segment: Segment
+    critic_memory: torch.Tensor | None
 
 
 class OnPolicy:
@@ -63,31 +64,32 @@ class OnPolicy:
         self.explorer = self.deployed = self.algorithm.model
         self._buffer = RolloutBuffer(spec, 1)
         self._critic_memories: dict[str, tuple[int, torch.Tensor]] = {}
-        self._earlier: list[_Lesson] = []
+        self._earlier: list[list[_Lesson]] = []
 
     def start(self, demonstrations: list[Sourced], *, resumed: bool) -> None:
         if demonstrations and not resumed:
             steps = self.algorithm.settings.demonstrations.gradient_steps
-            self.algorithm.clone_behavior(self._gather(demonstrations), steps)
+            shown = self._gather([segment.rollout for _, segment in demonstrations])
+            self.algorithm.clone_behavior(shown, steps)
             self._buffer = RolloutBuffer(self.algorithm.spec, 1)
 
     def train(self, segments: list[Sourced], step: int) -> Statistics:
         settings, weights = self.algorithm.settings, segments[-1][1].reward_weights
-        memories = self._carry_critic_memory(segments) if self.explorer.memory_size else []
-        lessons = [_Lesson(segments, memories)]
-        lessons += [each for each in self._earlier if each.segments[0][1].reward_weights == weights]
-        self._earlier = []  # Steps that make an update non-finite must not spoil the next.
-        memories = [memory for each in lessons for memory in each.critic_memories]
+        new = [_Lesson(each, self._carry_critic_memory(source, each)) for source, each in segments]
+        earlier, self._earlier = self._earlier, []  # A non-finite update must not spoil the next.
+        lessons = new + [
+            each for group in earlier for each in group if each.segment.reward_weights == weights
+        ]
+        memories = [each.critic_memory for each in lessons if each.critic_memory is not None]
         statistics = self.algorithm.update(
-            self._gather([segment for each in lessons for segment in each.segments]),
+            self._gather([each.segment.rollout for each in lessons]),
             step / settings.total_steps,
             torch.cat(memories) if memories else None,
         )
-        self._earlier = lessons[: settings.ppo.reused_rollouts]
+        self._earlier = [new, *earlier][: settings.ppo.reused_rollouts]
         return statistics
 
-    def _gather(self, segments: list[Sourced]) -> Rollout:
-        rollouts = [segment.rollout for _, segment in segments]
+    def _gather(self, rollouts: list[Rollout]) -> Rollout:
         steps = max(self._buffer.steps, *(len(each.stored) for each in rollouts))
         streams = max(self._buffer.streams, sum(len(each.lengths) for each in rollouts))
         if not self._buffer or (steps, streams) != (self._buffer.steps, self._buffer.streams):
@@ -100,21 +102,20 @@ class OnPolicy:
             self._buffer.extend(rollout)
         return self._buffer.rollout()
 
-    def _carry_critic_memory(self, segments: list[Sourced]) -> list[torch.Tensor]:
-        """Return the critic's memory before each segment. Collectors run only the actor."""
-        firsts = []
-        for source, segment in segments:
-            next_step, memory = self._critic_memories.pop(source, (-1, None))
-            if memory is None or next_step != segment.first_step:
-                shape = (len(segment.rollout.lengths), self.explorer.memory_size)
-                memory = torch.zeros(shape, device=self.algorithm.device)
-            # A blank actor memory marks a new episode, also after an interruption.
-            blank = ~segment.rollout.columns["actor_memory"][0].any(-1, keepdims=True)
-            memory = memory.masked_fill(torch.from_numpy(blank).to(memory.device), 0.0)
-            firsts.append(memory)
-            after = self.algorithm.critic_memory_after(segment.rollout, memory)
-            self._critic_memories[source] = (segment.first_step + segment.steps, after)
-        return firsts
+    def _carry_critic_memory(self, source: str, segment: Segment) -> torch.Tensor | None:
+        """Return the critic's memory before the segment. Collectors run only the actor."""
+        if not self.explorer.memory_size:
+            return None
+        next_step, memory = self._critic_memories.pop(source, (-1, None))
+        if memory is None or next_step != segment.first_step:
+            shape = (len(segment.rollout.lengths), self.explorer.memory_size)
+            memory = torch.zeros(shape, device=self.algorithm.device)
+        # A blank actor memory marks a new episode, also after an interruption.
+        blank = ~segment.rollout.columns["actor_memory"][0].any(-1, keepdims=True)
+        memory = memory.masked_fill(torch.from_numpy(blank).to(memory.device), 0.0)
+        after = self.algorithm.critic_memory_after(segment.rollout, memory)
+        self._critic_memories[source] = (segment.first_step + segment.steps, after)
+        return memory
 
 
 class OffPolicy:

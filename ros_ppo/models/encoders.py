@@ -15,7 +15,7 @@ from ros_ppo.settings.learning import PolicySettings
 from ros_ppo.spec import ObservationSpec
 
 _ACTIVATIONS = {"tanh": nn.Tanh, "relu": nn.ReLU, "elu": nn.ELU}
-_IMAGES_AT_ONCE = 256
+_IMAGES_AT_ONCE = 128
 
 
 def linear(inputs: int, outputs: int, gain: float = math.sqrt(2)) -> nn.Linear:

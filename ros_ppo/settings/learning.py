@@ -10,8 +10,8 @@ from ros_ppo.settings.group import Count, CountOrZero, Fraction, Group, NonNegat
 class RolloutSettings(Group):
     """How experience reaches the learner."""
 
-    steps: Count = 1024
-    """Steps in one PPO update, rounded up to whole segments, and to a segment per collector."""
+    steps: Count = 512
+    """New steps in one PPO update, rounded up to whole segments, and to a segment per collector."""
     episodes: CountOrZero = 0
     """If above 0, an update takes this many whole episodes in place of `rollout.steps`."""
     segment_steps: Count = 64
@@ -48,7 +48,7 @@ class PolicySettings(Group):
 class PpoSettings(Group):
     """Proximal policy optimisation."""
 
-    learning_rate: Positive = 1.5e-3
+    learning_rate: Positive = 1e-3
     """Adam's step size at the start of the run."""
     schedule: Literal["linear", "constant"] = "linear"
     """`linear` lowers the learning rate to 0 at `total_steps`."""
@@ -56,7 +56,7 @@ class PpoSettings(Group):
     """With `linear`, a bound on the exploration noise falls to this. 0 sets no such bound."""
     gamma: Fraction = 0.96
     """Discount. The policy looks about 1 / (1 - gamma) steps ahead."""
-    gae_lambda: Fraction = 0.9
+    gae_lambda: Fraction = 0.8
     """0 trusts the critic, 1 trusts the rewards that followed."""
     clip_range: Positive = 0.2
     """How far an update may move an action's probability, as a ratio."""
@@ -64,13 +64,13 @@ class PpoSettings(Group):
     """Weight of the reward for staying random."""
     saturation_weight: NonNegative = 0.04
     """Weight of a penalty on mean actions beyond their bounds, where noise explores nothing."""
-    value_weight: NonNegative = 1.0
-    """Weight of the critic's loss."""
-    epochs: Count = 4
-    """Passes over the steps of an update."""
-    reused_rollouts: CountOrZero = 0
+    value_weight: NonNegative = 3.0
+    """Weight of the critic's loss, and so its say in the encoders that the actor shares."""
+    epochs: Count = 2
+    """Passes over the steps of an update, new and reused."""
+    reused_rollouts: CountOrZero = 3
     """Earlier rollouts that an update learns from again, beside its own. Saves steps, costs CPU."""
-    minibatch_size: Count = 256
+    minibatch_size: Count = 128
     """Steps in a minibatch."""
     minibatches: CountOrZero = 0
     """If above 0, the number of minibatches in an epoch, in place of `ppo.minibatch_size`."""

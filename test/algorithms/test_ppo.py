@@ -160,7 +160,7 @@ def test_the_critics_memory_carries_across_segments():
     halves = record(VECTOR, settings, actor, segments=2)
     (whole,) = record(VECTOR, small_settings({"rollout.segment_steps": 20}), actor)
     expected = trainer.algorithm.annotate(whole.rollout).columns["critic_memory"][10]
-    carried = [trainer._carry_critic_memory([("robot", half)])[0] for half in halves]
+    carried = [trainer._carry_critic_memory("robot", half) for half in halves]
     assert not carried[0].any()
     np.testing.assert_allclose(carried[1], expected, atol=1e-6)
 

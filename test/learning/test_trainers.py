@@ -53,6 +53,15 @@ def test_steps_rewarded_by_other_weights_are_not_reused():
     assert [rewards for rewards, _ in given] == [[0], [1, 0], [2], [3, 2]]
 
 
+def test_of_a_fleet_in_mid_change_only_steps_with_the_new_weights_are_reused():
+    trainer, updates, given = watched({"ppo.reused_rollouts": 3})
+    for ((_, segment),) in (updates[0], *updates[2:]):
+        segment.reward_weights = segment.reward_weights.model_copy(update={"collision": -99.0})
+    trainer.train(updates[0] + updates[1] + updates[2], 0)
+    trainer.train(updates[3], 0)
+    assert given[-1][0] == [3, 0, 2]
+
+
 def test_a_non_finite_rollout_spoils_one_update_only():
     trainer, updates, given = watched({"ppo.reused_rollouts": 3})
     updates[0][0][1].rollout.columns["reward"][:] = np.nan
