@@ -30,7 +30,7 @@ class Pilot:
         self.memory: Array | None = None
         self._agents, self._sampler = agents, sampler
         self._returns = np.zeros((streams, len(REWARD_TERMS)))
-        self._lengths = np.zeros(streams // agents, np.int64)
+        self._lengths = [0] * (streams // agents)
         self._endings: list[Ending | None] = [None] * streams
         self.set_weights(weights)
 
@@ -48,7 +48,7 @@ class Pilot:
         """Take in what the last `act` led to."""
         self.memory = self._decision.next_memory
         self._returns += outcome.reward_terms * self._weights
-        self._lengths += 1
+        self._lengths = [length + 1 for length in self._lengths]
         for stream, ending in enumerate(outcome.endings):
             if ending:
                 self._end(stream, ending)
@@ -70,7 +70,7 @@ class Pilot:
         self.episodes.append(
             Episode(
                 ending=next((each for each in _TEAM_ENDINGS if each in endings), "success"),
-                length=int(self._lengths[team]),
+                length=self._lengths[team],
                 terms=dict(zip(REWARD_TERMS, terms, strict=True)),
             )
         )

@@ -7,6 +7,7 @@ import numpy as np
 from ros_ppo.spec import ActionSpec, Array
 
 _LOG_SQRT_TAU = 0.5 * math.log(math.tau)
+_DRAWN_AT_ONCE = 256
 
 
 class Sampler:
@@ -18,6 +19,7 @@ class Sampler:
 
     def __init__(self, rng: np.random.Generator, correlation: float = 0.0) -> None:
         self._rng, self._correlation = rng, correlation
+        self._drawn: list[float] = []
         self._noise: list[float] = []
 
     def draw(self, spec: ActionSpec, parameters: Array) -> tuple[Array, Array]:
@@ -34,7 +36,9 @@ class Sampler:
         return np.array(actions, np.float32), np.array(log_probs, np.float32)
 
     def _next_noise(self, count: int) -> list[float]:
-        fresh = self._rng.standard_normal(count).tolist()
+        if len(self._drawn) < count:
+            self._drawn = self._rng.standard_normal(max(count, _DRAWN_AT_ONCE)).tolist()
+        fresh, self._drawn[-count:] = self._drawn[-count:], []
         if self._correlation and self._noise:
             kept, share = self._correlation, math.sqrt(1 - self._correlation**2)
             fresh = [kept * old + share * new for old, new in zip(self._noise, fresh, strict=True)]

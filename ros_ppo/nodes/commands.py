@@ -18,18 +18,22 @@ KINDS = {
 
 
 def to_message(kind: str, command: Iterable[float], stamp: Any = None, frame_id: str = "") -> Any:
-    values = [float(value) for value in command]
-    if kind == "array":
-        return Float64MultiArray(data=values)
-    twist = Twist()
-    twist.linear.x, twist.angular.z = values[0], values[-1]
-    if len(values) == 3:
-        twist.linear.y = values[1]
-    if kind == "twist":
-        return twist
-    message = TwistStamped(twist=twist)
-    message.header.stamp, message.header.frame_id = stamp, frame_id
+    message = COMMAND_TYPES[kind]()
+    _fill(message, command, stamp, frame_id)
     return message
+
+
+def _fill(message: Any, command: Iterable[float], stamp: Any, frame_id: str) -> None:
+    values = [float(value) for value in command]
+    if isinstance(message, Float64MultiArray):
+        message.data = values
+        return
+    if isinstance(message, TwistStamped):
+        message.header.stamp, message.header.frame_id = stamp, frame_id
+        message = message.twist
+    message.linear.x, message.angular.z = values[0], values[-1]
+    if len(values) == 3:
+        message.linear.y = values[1]
 
 
 class CommandOutput:
@@ -51,6 +55,7 @@ class CommandOutput:
             self.kind = kinds[0]
         if self._publisher is None:
             self._publisher = self._node.create_publisher(COMMAND_TYPES[self.kind], self.topic, 10)
+            self._message = COMMAND_TYPES[self.kind]()  # Building one costs more than filling it.
         if not self._publisher.get_subscription_count():
             return f"a {COMMAND_TYPES[self.kind].__name__} subscriber to {self.topic}"
         return None
@@ -58,7 +63,8 @@ class CommandOutput:
     def send(self, command: Iterable[float]) -> None:
         if self._publisher is not None:
             stamp = self._node.get_clock().now().to_msg() if self.kind == "twist_stamped" else None
-            self._publisher.publish(to_message(self.kind, command, stamp, self._action.frame_id))
+            _fill(self._message, command, stamp, self._action.frame_id)
+            self._publisher.publish(self._message)
 
     def stop_for_good(self) -> None:
         """Send a zero, and see it delivered before the process goes."""

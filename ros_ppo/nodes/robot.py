@@ -68,7 +68,7 @@ class RosRobot:
 
     def send(self, commands: Array) -> float:
         self._has_sent = True
-        for output, command in zip(self._outputs, commands, strict=True):
+        for output, command in zip(self._outputs, commands.tolist(), strict=True):
             output.send(command)
         return self._clock()
 

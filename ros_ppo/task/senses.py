@@ -60,6 +60,7 @@ class Senses:
         self._shapes: dict[str, tuple[int, ...]] = {}
         self._guard_reason = ""
         self._goal_changes = 0
+        self._taken_over: deque[Array] = deque(maxlen=100)
         self.commanded(np.zeros(len(settings.action.low)))
 
     @property
@@ -81,7 +82,7 @@ class Senses:
         """Note that a command, or a reset, is about to be sent."""
         self._command = command
         self._stopped_by_guard = False
-        self._taken_over: deque[Array] = deque(maxlen=100)
+        self._taken_over.clear()
         for feed in self.feeds.values():
             feed.mark()
 
@@ -116,12 +117,13 @@ class Senses:
         terms, ending = navigation_verdict(self.settings, previous, distance, failed, seconds)
         if failed and not any(hit):
             ending = "guard_stop"
-        verdict = self._custom(Transition(before, command, self._observation, self._steps), since)
-        won = verdict.success and not ending
-        if won or verdict.reward:
+        if self._function or self._reward_feed or self._done_feed:
+            transition = Transition(before, command, self._observation, self._steps)
+            verdict = self._custom(transition, since)
+            won = verdict.success and not ending
             terms += reward_terms(custom=verdict.reward, success=won)
-        if not ending and (won or verdict.done):
-            ending = "success" if won else "done"
+            if not ending and (won or verdict.done):
+                ending = "success" if won else "done"
         if not ending and self._steps >= self.settings.episode.max_steps:
             ending = "timeout"
         return Step(self._observation, terms, ending, executed)
@@ -216,7 +218,9 @@ def _reading(topic: str, read: Callable[..., T], message: Any, *arguments: Any) 
 def _finite(reading: Any) -> bool:
     if not isinstance(reading, np.ndarray):
         return abs(reading) <= _LARGEST  # Rewards are stored as float32.
-    return reading.dtype.kind != "f" or np.count_nonzero(np.isfinite(reading)) == reading.size
+    if reading.ndim == 1:  # For a few numbers, NumPy's calls cost more than Python's loop.
+        return all(map(math.isfinite, reading.tolist()))
+    return reading.dtype.kind != "f" or bool(np.isfinite(reading).all())
 
 
 def all_feeds(robots: Iterable[Senses]) -> list[Feed]:
