@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 
 import torch
@@ -17,22 +18,25 @@ class FlatAdam:
 
     def __init__(self, weights: Iterable[nn.Parameter], eps: float = 1e-8) -> None:
         self._weights, self._eps = list(weights), eps
-        self._flat = nn.utils.parameters_to_vector(self._weights).detach()
-        nn.utils.vector_to_parameters(self._flat, self._weights)
+        self.flat = nn.utils.parameters_to_vector(self._weights).detach()
+        nn.utils.vector_to_parameters(self.flat, self._weights)
         self.state = {
-            "step": self._flat.new_zeros(()),
-            "exp_avg": torch.zeros_like(self._flat),
-            "exp_avg_sq": torch.zeros_like(self._flat),
+            "step": self.flat.new_zeros(()),
+            "exp_avg": torch.zeros_like(self.flat),
+            "exp_avg_sq": torch.zeros_like(self.flat),
         }
 
-    def descend(self, loss: Tensor, rate: float, max_norm: float | None = None) -> None:
-        """Take one step down `loss`, with a gradient no longer than `max_norm`."""
+    def descend(self, loss: Tensor, rate: float) -> None:
+        """Take one step down `loss`."""
         gradients = torch.autograd.grad(loss, self._weights, materialize_grads=True)
-        gradient = torch.cat([each.flatten() for each in gradients])
-        if max_norm is not None:
-            gradient.mul_((max_norm / gradient.dot(gradient).sqrt()).clamp(max=1))
+        self.step(torch.cat([each.flatten() for each in gradients]), rate)
+
+    def step(self, gradient: Tensor, rate: float, max_norm: float | None = None) -> None:
+        """Take one step against the gradient of `flat`, shortened to `max_norm` if longer."""
+        if max_norm is not None and (norm := math.sqrt(gradient.dot(gradient))) > max_norm:
+            gradient.mul_(max_norm / norm)
         torch._fused_adam_(
-            [self._flat],
+            [self.flat],
             [gradient],
             [self.state["exp_avg"]],
             [self.state["exp_avg_sq"]],

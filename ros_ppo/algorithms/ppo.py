@@ -2,35 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from ros_ppo.algorithms.objective import Objective, clipped_objective, cloning_objective
 from ros_ppo.algorithms.optimizer import FlatAdam
 from ros_ppo.algorithms.state import Statistics, Trainable, choose_device
 from ros_ppo.buffers import Minibatch, Rollout, gae, minibatches
 from ros_ppo.buffers.minibatches import in_order
 from ros_ppo.models.actor_critic import ActorCritic, Evaluation
 from ros_ppo.models.augment import augment
-from ros_ppo.models.distributions import log_prob_and_entropy
-from ros_ppo.models.precision import autocast
+from ros_ppo.models.backprop import Backprop
+from ros_ppo.models.distributions import score
+from ros_ppo.models.precision import autocast, training_dtype
 from ros_ppo.settings import Settings
-from ros_ppo.spec import Arrays, Spec
+from ros_ppo.spec import Array, Arrays, Spec
 
-# Bounds the variance that one badly out-of-date step can add.
-_MAX_LAG_WEIGHT = 3.0
+_JUDGED_BY = ("action", "action_mask", "log_prob", "proximal_log_prob", "advantage", "value_target")
 
 
 class PPO(Trainable):
-    """Feed-forward, recurrent and multi-agent PPO, with one loss.
-
-    The objective is the decoupled one (Hilton et al. 2021, arXiv:2110.00641): clipped against the
-    *proximal* policy, the learner's own at the start of the update, and weighted by how much
-    likelier that finds an action than the policy that took it. With no lag it is plain PPO.
-    """
+    """Feed-forward, recurrent and multi-agent PPO, with one loss: `clipped_objective`."""
 
     model: ActorCritic
 
@@ -40,7 +37,9 @@ class PPO(Trainable):
         self.device = choose_device(settings.device)
         self.model = ActorCritic(spec, settings.policy).to(self.device)
         self.optimizers = [FlatAdam(self.model.parameters(), eps=1e-5)]
-        self._autocast = autocast(settings.ppo.precision, self.device, large=spec.has_images)
+        dtype = training_dtype(settings.ppo.precision, self.device, large=spec.has_images)
+        self._autocast = autocast(dtype, self.device)
+        self._backprop = Backprop(self.model, self.optimizers[0].flat, dtype)
         self._rng = np.random.default_rng(settings.seed)
 
     def update(
@@ -81,10 +80,12 @@ class PPO(Trainable):
             self.model.value(finals, seen.critic_memory[rows, streams])
         )
         columns = {"value": values, "next_value": next_values}
-        columns["proximal_log_prob"] = self._score(batch, seen)[0]
         if self.model.memory_size:
             columns |= self._memories_before(batch, seen, critic_memory)
-        added = {key: tensor.cpu().numpy() for key, tensor in columns.items()}
+        added = {key: _array(tensor) for key, tensor in columns.items()}
+        taken = [_array(batch.columns[k]) for k in ("action", "action_mask") if k in batch.columns]
+        scored = score(self.spec.action, _array(seen.distribution), *taken)
+        added["proximal_log_prob"] = scored.log_prob
 
         valid, ppo = rollout.valid, self.settings.ppo
         advantages, added["return"] = gae(
@@ -101,36 +102,13 @@ class PPO(Trainable):
             advantages = (advantages - advantages[valid].mean()) / (advantages[valid].std() + 1e-8)
         return replace(rollout, columns={**rollout.columns, **added, "advantage": advantages})
 
-    def loss(self, batch: Minibatch) -> tuple[Tensor, dict[str, Tensor]]:
-        """Return the loss on a minibatch of an annotated rollout, and its statistics."""
-        ppo, columns = self.settings.ppo, batch.columns
-        seen = self._evaluate(batch)
-        log_prob, entropy = self._score(batch, seen)
-
-        log_ratio = torch.where(batch.valid, log_prob - columns["proximal_log_prob"], 0.0)
-        ratio = log_ratio.exp()
-        clipped = ratio.clamp(1 - ppo.clip_range, 1 + ppo.clip_range)
-        lag_weight = (columns["proximal_log_prob"] - columns["log_prob"]).exp()
-        advantage = columns["advantage"] * lag_weight.clamp(max=_MAX_LAG_WEIGHT)
-        cost = torch.where(batch.valid, -advantage, 0.0)
-        error = seen.value - self.model.value_head.normalize(columns["return"])
-
-        each_step = {
-            "policy_loss": torch.max(ratio * cost, clipped * cost),
-            "value_loss": torch.where(batch.valid, error, 0.0).square(),
-            "entropy": entropy,
-            "kl": (ratio - 1 - log_ratio).detach(),
-            "clip_fraction": (ratio != clipped).float(),
-        }
-        weights = [1, ppo.value_weight, -ppo.entropy_bonus, 0, 0]
-        if not self.spec.action.discrete:
-            beyond = (seen.distribution.chunk(2, -1)[0].abs() - 1).relu()
-            each_step["saturation_loss"] = beyond.square().sum(-1)
-            weights.append(ppo.saturation_weight)
-        terms = torch.where(batch.valid, torch.stack(list(each_step.values())), 0.0)
-        means = terms.sum((1, 2)) / batch.valid.sum()
-        loss = means.dot(means.new_tensor(weights))
-        return loss, dict(zip(each_step, means.detach(), strict=True))
+    def gradient(self, batch: Minibatch) -> tuple[Tensor, Statistics]:
+        """Return the loss's gradient on a minibatch of an annotated rollout, and its statistics."""
+        target = self.model.value_head.normalize(batch.columns["return"])
+        batch = replace(batch, columns={**batch.columns, "value_target": target})
+        return self._gradient(
+            batch, partial(clipped_objective, self.spec.action, self.settings.ppo)
+        )
 
     def draw(self, rollout: Rollout) -> Iterator[Minibatch]:
         """Yield one epoch of minibatches, as the settings describe them."""
@@ -156,18 +134,15 @@ class PPO(Trainable):
         """Fit the actor to recorded actions. Exploration noise stays as it is."""
         self._update_normalizers(rollout)
         ppo, optimizer = self.settings.ppo, self.optimizers[0]
-        losses: list[float] = []
+        objective, taken = partial(cloning_objective, self.spec.action), 0
         with self.undone_unless_finite() as statistics:
-            while len(losses) < gradient_steps:
+            statistics.update(cloning_loss=0.0)
+            while taken < gradient_steps:
                 for batch in self.draw(self._augmented(rollout)):
-                    seen = self._evaluate(batch)
-                    if not self.spec.action.discrete:
-                        mean, log_std = seen.distribution.chunk(2, -1)
-                        seen = seen._replace(distribution=torch.cat([mean, log_std.detach()], -1))
-                    loss = -self._score(batch, seen)[0][batch.valid].mean()
-                    optimizer.descend(loss, ppo.learning_rate, ppo.max_grad_norm)
-                    losses.append(loss.item())
-            statistics.update(cloning_loss=losses[-1] if losses else 0.0)
+                    gradient, latest = self._gradient(batch, objective)
+                    optimizer.step(gradient, ppo.learning_rate, ppo.max_grad_norm)
+                    statistics.update(latest)
+                    taken += 1
         optimizer.reset()  # Its moments know nothing of the critic.
         return statistics
 
@@ -175,13 +150,29 @@ class PPO(Trainable):
         ppo = self.settings.ppo
         history = []
         for batch in (batch for _ in range(ppo.epochs) for batch in self.draw(rollout)):
-            loss, statistics = self.loss(batch)
-            history.append(torch.stack(list(statistics.values())))
+            gradient, statistics = self.gradient(batch)
+            history.append(list(statistics.values()))
             if ppo.target_kl and len(history) > 1 and statistics["kl"] > 1.5 * ppo.target_kl:
                 break
-            self.optimizers[0].descend(loss, rate, ppo.max_grad_norm)
-        means = torch.stack(history).mean(0).tolist()
+            self.optimizers[0].step(gradient, rate, ppo.max_grad_norm)
+        means = np.mean(history, 0).tolist()
         return dict(zip(statistics, means, strict=True), minibatches=len(history))
+
+    @torch.no_grad()
+    def _gradient(
+        self, batch: Minibatch, objective: Callable[[Array, Array, Arrays], Objective]
+    ) -> tuple[Tensor, Statistics]:
+        """Only valid steps reach the objective."""
+        memories = [self._first_memory(batch, key) for key in ("actor_memory", "critic_memory")]
+        *outputs, backward = self._backprop.forward(batch.observations, batch.starts, *memories)
+        valid = _array(batch.valid)
+        steps = {k: _array(batch.columns[k])[valid] for k in _JUDGED_BY if k in batch.columns}
+        distribution, value = (_array(each)[valid.ravel()] for each in outputs)
+        statistics, *derivatives = objective(distribution, value, steps)
+        padded = [np.zeros(each.shape, np.float32) for each in outputs]
+        for array, derivative in zip(padded, derivatives, strict=True):
+            array[valid.ravel()] = derivative
+        return backward(*map(self._tensor, padded)), statistics
 
     def _evaluate(self, batch: Minibatch, critic_memory: Tensor | None = None) -> Evaluation:
         if critic_memory is None:
@@ -205,17 +196,13 @@ class PPO(Trainable):
             memories[key] = before.masked_fill(batch.starts[..., None], 0.0)
         return memories
 
-    def _score(self, batch: Minibatch, seen: Evaluation) -> tuple[Tensor, Tensor]:
-        action, mask = batch.columns["action"], batch.columns.get("action_mask")
-        return log_prob_and_entropy(self.spec.action, seen.distribution, action, mask)
-
     def _augmented(self, rollout: Rollout) -> Rollout:
         """Augment once, before annotating: the lag weight then corrects for it too."""
         if not any(amount for _, amount in self.settings.augment):
             return rollout
         flat = {key: self._tensor(a).flatten(0, 1) for key, a in rollout.observations.items()}
         observations: Arrays = {
-            key: tensor.unflatten(0, rollout.valid.shape).cpu().numpy()
+            key: _array(tensor.unflatten(0, rollout.valid.shape))
             for key, tensor in augment(flat, self.settings.augment).items()
         }
         return replace(rollout, observations=observations)
@@ -226,3 +213,7 @@ class PPO(Trainable):
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device)
+
+
+def _array(tensor: Tensor) -> Array:
+    return tensor.cpu().numpy()

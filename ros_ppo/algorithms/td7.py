@@ -15,7 +15,7 @@ from ros_ppo.buffers import ReplayBuffer, ReplaySample
 from ros_ppo.errors import RosPpoError
 from ros_ppo.models.augment import augment
 from ros_ppo.models.encoders import joined
-from ros_ppo.models.precision import autocast
+from ros_ppo.models.precision import autocast, training_dtype
 from ros_ppo.models.td7 import Td7Actor, Td7Networks
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Spec
@@ -53,7 +53,8 @@ class TD7(Trainable):
         )
         self.optimizers = [FlatAdam(judging.parameters()), FlatAdam(model.actor.head.parameters())]
         large = settings.td7.hidden_size >= _LARGE_WIDTH
-        self._autocast = autocast(settings.td7.precision, self.device, large=large)
+        dtype = training_dtype(settings.td7.precision, self.device, large=large)
+        self._autocast = autocast(dtype, self.device)
         shift = max(settings.augment.shift, _MIN_SHIFT)
         self._augment = settings.augment.model_copy(update={"shift": shift})
 

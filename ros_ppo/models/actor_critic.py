@@ -17,7 +17,7 @@ from ros_ppo.settings.learning import PolicySettings
 from ros_ppo.spec import Spec
 
 # Wider noise would only pile the actions up on their bounds.
-_MAX_LOG_STD = 0.5
+MAX_LOG_STD = 0.5
 _FLOAT32 = nullcontext()
 
 
@@ -30,18 +30,18 @@ class Evaluation(NamedTuple):
     critic_memory: Tensor
 
 
-class _Tower(nn.Module):
+class Tower(nn.Module):
     """The layers between the shared encoders and one head."""
 
     def __init__(self, keys: Iterable[str], encoders: Encoders, settings: PolicySettings) -> None:
         super().__init__()
-        self._keys = list(keys)
-        sizes = [encoders.size(self._keys), *settings.hidden_sizes]
+        self.keys = sorted(keys)
+        sizes = [encoders.size(self.keys), *settings.hidden_sizes]
         self.layers = mlp(sizes, settings.activation)
         self.memory = Memory(settings.memory, sizes[-1], settings.memory_size)
 
     def forward(self, features: Mapping[str, Tensor]) -> Tensor:
-        return self.layers(joined(features, self._keys))
+        return self.layers(joined(features, self.keys))
 
 
 class ActorCritic(nn.Module):
@@ -51,8 +51,8 @@ class ActorCritic(nn.Module):
         super().__init__()
         self.spec = spec
         self.encoders = Encoders(spec.observations, settings)
-        self.actor = _Tower(spec.actor_observations, self.encoders, settings)
-        self.critic = _Tower(spec.observations, self.encoders, settings)
+        self.actor = Tower(spec.actor_observations, self.encoders, settings)
+        self.critic = Tower(spec.observations, self.encoders, settings)
         outputs = sum(spec.action.choices) or spec.action.size
         self.action_head = linear(self.actor.memory.outputs, outputs, gain=0.01)
         self.value_head = ValueHead(self.critic.memory.outputs)
@@ -63,7 +63,7 @@ class ActorCritic(nn.Module):
     def act(self, observations: Mapping[str, Tensor], memory: Tensor) -> tuple[Tensor, Tensor]:
         """Return one step's `(distribution, next memory)`. This is what gets exported."""
         hidden, memory = self.actor.memory.step(self.actor(self.encoders(observations)), memory)
-        return self._distribution(hidden), memory
+        return self.distribution(self.action_head(hidden)), memory
 
     def value(self, observations: Mapping[str, Tensor], memory: Tensor) -> Tensor:
         """Return one step's normalised value."""
@@ -88,9 +88,8 @@ class ActorCritic(nn.Module):
         acting, judging = (each.float().unflatten(0, starts.shape) for each in towers)
         acting, actor_memory = self.actor.memory(acting, actor_memory, starts)
         judging, critic_memory = self.critic.memory(judging, critic_memory, starts)
-        return Evaluation(
-            self._distribution(acting), self.value_head(judging), actor_memory, critic_memory
-        )
+        distribution = self.distribution(self.action_head(acting))
+        return Evaluation(distribution, self.value_head(judging), actor_memory, critic_memory)
 
     @torch.no_grad()
     def narrow_noise(self, final_std: float, share: float) -> None:
@@ -99,10 +98,10 @@ class ActorCritic(nn.Module):
         A policy that keeps wide noise relies on it to get unstuck, and has none once deployed.
         """
         if not self.spec.action.discrete:
-            self.log_std.clamp_(max=(1 - share) * _MAX_LOG_STD + share * math.log(final_std))
+            self.log_std.clamp_(max=(1 - share) * MAX_LOG_STD + share * math.log(final_std))
 
-    def _distribution(self, hidden: Tensor) -> Tensor:
-        output = self.action_head(hidden)
+    def distribution(self, output: Tensor) -> Tensor:
+        """Return logits, or `[mean, log std]`, from the action head's output."""
         if self.spec.action.discrete:
             return output
-        return torch.cat([output, self.log_std.clamp(max=_MAX_LOG_STD).expand_as(output)], -1)
+        return torch.cat([output, self.log_std.clamp(max=MAX_LOG_STD).expand_as(output)], -1)

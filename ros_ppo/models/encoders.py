@@ -52,13 +52,14 @@ class ImageEncoder(nn.Module):
         rows, columns = math.ceil(height / cell), math.ceil(width / cell)
         self._padding = (0, 0, 0, columns * cell - width, 0, rows * cell - height)
         self._line = patch * channels
-        self._scale = 2 / 255 if spec.dtype == "uint8" else 1.0
+        self.scale = 2 / 255 if spec.dtype == "uint8" else 1.0
         order = _window_order(rows, columns, patch, len(widths) - 1)
         self._lines = len(order)
         self.register_buffer("order", order, persistent=False)
         inputs = [patch * self._line, *(4 * each for each in widths[:-1])]
         self.convolutions = nn.ModuleList(map(linear, inputs, widths))
         self.projection = linear(rows * columns * widths[-1], settings.image_features)
+        self.layers = cast(list[nn.Linear], [*self.convolutions, self.projection])
         self.norm = nn.LayerNorm(settings.image_features)
 
     def forward(self, images: Tensor) -> Tensor:
@@ -67,18 +68,24 @@ class ImageEncoder(nn.Module):
         # A whole rollout as floats would take four times the buffer's memory.
         return torch.cat([self._encode(part) for part in images.split(_IMAGES_AT_ONCE)])
 
-    def _encode(self, images: Tensor) -> Tensor:
+    def patches(self, images: Tensor, dtype: torch.dtype) -> Tensor:
+        """Return a row of raw pixels for each patch."""
         if any(self._padding):
             images = nn.functional.pad(images, self._padding)
-        first, *later = cast(Iterable[nn.Linear], self.convolutions)
         lines = images.reshape(-1, self._lines, self._line).index_select(1, self.order)
-        pixels = lines.view(-1, first.in_features).to(product_dtype(images.device))
-        # It takes `pixels * scale - 1`, by changing its few weights and not the many pixels.
-        weight, bias = first.weight * self._scale, first.bias - first.weight.sum(1)
-        maps = nn.functional.linear(pixels, weight, bias).relu_()
-        for layer in later:
-            maps = layer(maps.view(-1, layer.in_features)).relu_()
-        return self.norm(self.projection(maps.view(-1, self.projection.in_features))).relu_()
+        return lines.view(-1, self.layers[0].in_features).to(dtype)
+
+    def weights_for_raw_pixels(self) -> tuple[Tensor, Tensor]:
+        """The first layer takes `pixels * scale - 1`. Its weights are fewer to change than they."""
+        first = self.layers[0]
+        return first.weight * self.scale, first.bias - first.weight.sum(1)
+
+    def _encode(self, images: Tensor) -> Tensor:
+        pixels = self.patches(images, product_dtype(images.device))
+        maps = nn.functional.linear(pixels, *self.weights_for_raw_pixels())
+        for layer in self.layers[1:]:
+            maps = layer(maps.relu_().view(-1, layer.in_features))
+        return self.norm(maps).relu_()
 
 
 def _window_order(rows: int, columns: int, patch: int, halvings: int) -> Tensor:
@@ -116,12 +123,15 @@ class Encoders(nn.Module):
         return sum(self._sizes[key] for key in keys)
 
     def forward(self, observations: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        return {key: self.parts[self._places[key]](value) for key, value in observations.items()}
+        return {key: self.part(key)(value) for key, value in observations.items()}
+
+    def part(self, key: str) -> nn.Module:
+        return self.parts[self._places[key]]
 
     def update_statistics(self, observations: Mapping[str, Tensor], rows: Tensor) -> None:
         """Show the normalisers the chosen rows."""
         for key, value in observations.items():
-            if isinstance(part := self.parts[self._places[key]], ObservationNormalizer):
+            if isinstance(part := self.part(key), ObservationNormalizer):
                 part.update(value[rows])
 
 

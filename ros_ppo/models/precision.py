@@ -6,14 +6,16 @@ import torch
 from torch import Tensor, nn
 
 
-def autocast(precision: str, device: torch.device, *, large: bool) -> torch.autocast:
-    """Return a reusable context for forward passes. Leave it before the weights change.
-
-    Unless the layers are `large`, converting costs more than it saves.
-    """
+def training_dtype(precision: str, device: torch.device, *, large: bool) -> torch.dtype:
+    """Unless the layers are `large`, converting costs more than it saves."""
     native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
     reduced = precision == "bfloat16" or (precision == "auto" and native and large)
-    return torch.autocast(device.type, torch.bfloat16, enabled=reduced)
+    return torch.bfloat16 if reduced else torch.float32
+
+
+def autocast(dtype: torch.dtype, device: torch.device) -> torch.autocast:
+    """Return a reusable context for forward passes. Leave it before the weights change."""
+    return torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16)
 
 
 def product_dtype(device: torch.device) -> torch.dtype:

@@ -14,7 +14,8 @@ def test_takes_the_steps_of_torchs_adam_and_clipping(max_norm):
     flat, plain = FlatAdam(ours.parameters()), torch.optim.Adam(theirs.parameters(), 0.01)
     for scale in (1, 5, 0.1, 2):
         images = scale * torch.randn(8, 3, 3, 3)
-        flat.descend(ours(images).square().mean(), 0.01, max_norm)
+        gradients = torch.autograd.grad(ours(images).square().mean(), list(ours.parameters()))
+        flat.step(torch.cat([each.flatten() for each in gradients]), 0.01, max_norm)
         plain.zero_grad()
         theirs(images).square().mean().backward()
         if max_norm:

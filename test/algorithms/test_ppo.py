@@ -7,7 +7,7 @@ from rollouts import CAMERA, TEAM, VECTOR, exported, record, small_settings
 
 from ros_ppo.algorithms import PPO, NonFiniteUpdateError
 from ros_ppo.learning.trainers import OnPolicy
-from ros_ppo.models.distributions import log_prob_and_entropy
+from ros_ppo.models.distributions import score
 
 STAGGERED = {(2, 0): "success", (3, 1): "timeout", (5, 1): "collision", (8, 0): "timeout"}
 
@@ -21,10 +21,8 @@ def collected(spec, changes=None, **options):
 
 
 def gradients(ppo, rollout):
-    ppo.model.zero_grad()
     (batch,) = ppo.draw(ppo.annotate(rollout))
-    ppo.loss(batch)[0].backward()
-    return torch.cat([each.grad.flatten() for each in ppo.model.parameters()])
+    return ppo.gradient(batch)[0].clone()
 
 
 @pytest.mark.parametrize("memory", ["none", "gru", "lstm"])
@@ -37,10 +35,11 @@ def test_recomputed_log_probabilities_are_the_collectors(spec, segments, memory,
     )
     for batch in ppo.draw(ppo.annotate(rollout)):
         seen = ppo._evaluate(batch)
-        found = {"log_prob": ppo._score(batch, seen)[0], "value": seen.value}
-        for key, value in found.items():
-            expected = batch.columns[key][batch.valid]
-            torch.testing.assert_close(value[batch.valid], expected, atol=1e-4, rtol=0)
+        columns = {key: column[batch.valid].numpy() for key, column in batch.columns.items()}
+        parameters, value = (each[batch.valid].detach().numpy() for each in seen[:2])
+        scored = score(spec.action, parameters, columns["action"], columns.get("action_mask"))
+        np.testing.assert_allclose(scored.log_prob, columns["log_prob"], atol=1e-4)
+        np.testing.assert_allclose(value, columns["value"], atol=1e-4)
 
 
 @pytest.mark.parametrize("memory", ["none", "gru"])
@@ -49,7 +48,7 @@ def test_bfloat16_leaves_the_ratio_at_one_and_the_gradient_as_it_was(memory):
     exact, rollout = collected(CAMERA, changes)
     reduced = collected(CAMERA, {**changes, "ppo.precision": "bfloat16"})[0]
     annotated = reduced.annotate(rollout)
-    statistics = reduced.loss(next(reduced.draw(annotated)))[1]
+    statistics = reduced.gradient(next(reduced.draw(annotated)))[1]
     assert statistics["clip_fraction"] == 0
     assert statistics["kl"] < 1e-6
     lag = annotated.columns["proximal_log_prob"] - rollout.columns["log_prob"]
@@ -102,10 +101,10 @@ def test_rescaling_the_values_changes_no_prediction():
 def test_lag_weights_the_loss_and_is_not_clipped():
     changes = {"ppo.minibatches": 1, "ppo.normalize_advantages": False}
     ppo, rollout = collected(VECTOR, changes)
-    fresh = ppo.loss(next(ppo.draw(ppo.annotate(rollout))))[1]
+    fresh = ppo.gradient(next(ppo.draw(ppo.annotate(rollout))))[1]
     rollout.columns["log_prob"] += np.log(2)
-    late = ppo.loss(next(ppo.draw(ppo.annotate(rollout))))[1]
-    assert late["policy_loss"].item() == pytest.approx(fresh["policy_loss"].item() / 2, rel=1e-4)
+    late = ppo.gradient(next(ppo.draw(ppo.annotate(rollout))))[1]
+    assert late["policy_loss"] == pytest.approx(fresh["policy_loss"] / 2, rel=1e-4)
     assert late["clip_fraction"] == 0
 
 
@@ -141,16 +140,15 @@ def test_unavailable_actions_are_never_sampled_and_have_no_entropy():
     _, rollout = collected(TEAM, {"rollout.segment_steps": 100})
     action, mask = rollout.columns["action"], rollout.columns["action_mask"]
     assert np.take_along_axis(mask, action + [0, 3], -1).all()
-    mask = torch.tensor([1, 0, 1, 1, 0, 0, 0]).bool()
-    scores = log_prob_and_entropy(TEAM.action, torch.zeros(7), torch.tensor([2, 0]), mask)
-    assert [each.item() for each in scores] == pytest.approx([-np.log(2), np.log(2)])
+    mask = np.array([1, 0, 1, 1, 0, 0, 0], bool)
+    scored = score(TEAM.action, np.zeros(7), np.array([2, 0]), mask)
+    assert scored[:2] == pytest.approx([-np.log(2), np.log(2)])
 
 
 def test_the_clipped_normal_sums_to_one():
-    actions = torch.linspace(-1, 1, 2001)[:, None]
-    parameters = torch.tensor([0.7, -0.3]).expand(2001, 2)
-    chance = log_prob_and_entropy(VECTOR.action, parameters, actions)[0].exp()
-    assert (chance[0] + chance[-1] + chance[1:-1].sum() / 1000).item() == pytest.approx(1, abs=1e-3)
+    actions = np.linspace(-1, 1, 2001)[:, None]
+    chance = np.exp(score(VECTOR.action, np.tile([0.7, -0.3], (2001, 1)), actions).log_prob)
+    assert chance[0] + chance[-1] + chance[1:-1].sum() / 1000 == pytest.approx(1, abs=1e-3)
 
 
 def test_the_critics_memory_carries_across_segments():

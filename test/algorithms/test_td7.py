@@ -40,7 +40,7 @@ def test_finds_the_best_action(precision):
 def test_an_output_keeps_its_digits_in_bfloat16():
     layer = Output(1, 1)
     layer.load_state_dict({"weight": torch.ones(1, 1), "bias": torch.tensor([1000.0])})
-    with autocast("bfloat16", torch.device("cpu"), large=False):
+    with autocast(torch.bfloat16, torch.device("cpu")):
         assert layer(torch.tensor([0.5])).item() == 1000.5
 
 

@@ -1,0 +1,103 @@
+"""PPO's written-out gradient, against autograd on the loss as the papers give it."""
+
+import numpy as np
+import pytest
+import torch
+from rollouts import CAMERA, MASKED, TEAM, VECTOR, exported, record, small_settings
+from torch.distributions import Categorical, Normal
+
+from ros_ppo.algorithms import PPO
+from ros_ppo.spec import ObservationSpec, Spec
+
+TWO_CAMERAS = Spec(
+    observations={
+        "front": ObservationSpec(shape=(13, 18, 1), dtype="uint8"),
+        "middle": ObservationSpec(shape=(2,)),
+        "overhead": ObservationSpec(shape=(8, 8, 1), critic_only=True),
+    },
+    action=MASKED,
+)
+
+
+def textbook_scores(spec, parameters, columns):
+    action = columns["action"]
+    if spec.discrete:
+        logits = parameters.masked_fill(~columns["action_mask"], -1e9)
+        laws = [Categorical(logits=part) for part in logits.split(list(spec.choices), -1)]
+        log_prob = sum(law.log_prob(action[:, n]) for n, law in enumerate(laws))
+        return log_prob, sum(law.entropy() for law in laws)
+    mean, log_std = parameters.chunk(2, -1)
+    law = Normal(mean, log_std.exp())
+    tail = torch.special.log_ndtr((mean - action) * action / law.scale)
+    return torch.where(action.abs() < 1, law.log_prob(action), tail).sum(-1), law.entropy().sum(-1)
+
+
+def textbook_loss(ppo, batch):
+    settings, seen = ppo.settings.ppo, ppo._evaluate(batch)
+    columns = {key: column[batch.valid] for key, column in batch.columns.items()}
+    parameters = seen.distribution[batch.valid]
+    log_prob, entropy = textbook_scores(ppo.spec.action, parameters, columns)
+    ratio = (log_prob - columns["proximal_log_prob"]).exp()
+    clipped = ratio.clamp(1 - settings.clip_range, 1 + settings.clip_range)
+    lag = (columns["proximal_log_prob"] - columns["log_prob"]).exp().clamp(max=3)
+    gain = lag * torch.min(ratio * columns["advantage"], clipped * columns["advantage"])
+    error = seen.value[batch.valid] - ppo.model.value_head.normalize(columns["return"])
+    loss = settings.value_weight * error**2 - gain - settings.entropy_bonus * entropy
+    if not ppo.spec.action.discrete:
+        beyond = (parameters.chunk(2, -1)[0].abs() - 1).relu()
+        loss = loss + settings.saturation_weight * beyond.square().sum(-1)
+    return loss.mean()
+
+
+def both_gradients(spec, changes):
+    """On late steps, some taken over, some way into an update."""
+    settings = {"ppo.minibatches": 1, "ppo.entropy_bonus": 0.3, "rollout.segment_steps": 30}
+    ppo = PPO(spec, small_settings({**settings, **changes}))
+    with torch.no_grad():
+        ppo.model.action_head.weight.mul_(100)
+    takeovers = () if spec.action.discrete else (4, 5)
+    actor = exported(ppo.model, spec)
+    (segment,) = record(spec, ppo.settings, actor, endings={(7, 0): "timeout"}, takeovers=takeovers)
+    rollout = ppo.annotate(segment.rollout)
+    shifts = np.random.default_rng(0).normal(0, 0.5, rollout.valid.shape)
+    rollout.columns["proximal_log_prob"] += shifts
+    (batch,) = ppo.draw(rollout)
+    weights = list(ppo.model.parameters())
+    expected = torch.autograd.grad(textbook_loss(ppo, batch), weights)
+    ppo.gradient(batch)  # Nothing of one call may stay for the next.
+    found, statistics = ppo.gradient(batch)
+    assert 0 < statistics["clip_fraction"] < 1
+    return found.split([each.numel() for each in weights]), [each.flatten() for each in expected]
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"policy.hidden_sizes": [], "policy.initial_std": 2.0},
+        {"policy.hidden_sizes": [7, 5], "policy.activation": "relu", "policy.memory": "gru"},
+        {"policy.image_channels": [3, 4, 5], "policy.activation": "elu", "policy.memory": "lstm"},
+    ],
+)
+@pytest.mark.parametrize(
+    "spec", [VECTOR, CAMERA, TEAM, TWO_CAMERAS], ids=["vector", "camera", "team", "two cameras"]
+)
+def test_it_is_autograds(spec, changes):
+    torch.testing.assert_close(*both_gradients(spec, changes), atol=1e-4, rtol=1e-3)
+
+
+@pytest.mark.parametrize("memory", ["none", "gru"])
+@pytest.mark.parametrize("spec", [CAMERA, TWO_CAMERAS], ids=["camera", "two cameras"])
+def test_it_is_autograds_in_bfloat16(spec, memory):
+    changes = {"ppo.precision": "bfloat16", "policy.memory": memory}
+    for found, expected in zip(*both_gradients(spec, changes), strict=True):
+        assert (found - expected).norm() <= 0.03 * expected.norm()
+
+
+def test_an_action_that_the_policy_had_ruled_out_neither_overflows_nor_stops_the_update():
+    ppo = PPO(VECTOR, small_settings({"ppo.minibatches": 1}))
+    rollout = ppo.annotate(record(VECTOR, ppo.settings, exported(ppo.model, VECTOR))[0].rollout)
+    rollout.columns["proximal_log_prob"][3] = -1000
+    gradient, statistics = ppo.gradient(next(ppo.draw(rollout)))
+    assert gradient.isfinite().all()
+    assert statistics["kl"] < 1e-6
