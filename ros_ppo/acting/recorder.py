@@ -98,7 +98,7 @@ class Recorder(Pilot):
             action=action,
             log_prob=choice.decision.log_prob,
             version=[choice.version] * self._streams,
-            reward=outcome.reward_terms @ choice.reward_weights,
+            reward=(outcome.reward_terms * choice.reward_weights).sum(-1),
             reward_terms=outcome.reward_terms,
             terminated=[each is not None and each not in TRUNCATIONS for each in outcome.endings],
             truncated=[each in TRUNCATIONS for each in outcome.endings],

@@ -158,21 +158,25 @@ class PPO(Trainable):
         means = np.mean(history, 0).tolist()
         return dict(zip(statistics, means, strict=True), minibatches=len(history))
 
-    @torch.no_grad()
     def _gradient(
         self, batch: Minibatch, objective: Callable[[Array, Array, Arrays], Objective]
     ) -> tuple[Tensor, Statistics]:
         """Only valid steps reach the objective."""
+        rows = np.flatnonzero(_array(batch.valid))
+        steps = {
+            key: _array(column).reshape(-1, *column.shape[2:]).take(rows, 0)
+            for key, column in batch.columns.items()
+            if key in _JUDGED_BY
+        }
         memories = [self._first_memory(batch, key) for key in ("actor_memory", "critic_memory")]
-        *outputs, backward = self._backprop.forward(batch.observations, batch.starts, *memories)
-        valid = _array(batch.valid)
-        steps = {k: _array(batch.columns[k])[valid] for k in _JUDGED_BY if k in batch.columns}
-        distribution, value = (_array(each)[valid.ravel()] for each in outputs)
-        statistics, *derivatives = objective(distribution, value, steps)
-        padded = [np.zeros(each.shape, np.float32) for each in outputs]
-        for array, derivative in zip(padded, derivatives, strict=True):
-            array[valid.ravel()] = derivative
-        return backward(*map(self._tensor, padded)), statistics
+        # Inference mode is quicker, but a memory's gradient comes from autograd.
+        with torch.inference_mode(not self.model.memory_size), torch.no_grad():
+            *outputs, backward = self._backprop.forward(batch.observations, batch.starts, *memories)
+            distribution, value = (_array(each).take(rows, 0) for each in outputs)
+            statistics, *derivatives = objective(distribution, value, steps)
+            padded = [np.zeros(each.shape, np.float32) for each in outputs]
+            padded[0][rows], padded[1][rows] = derivatives
+            return backward(*map(self._tensor, padded)), statistics
 
     def _evaluate(self, batch: Minibatch, critic_memory: Tensor | None = None) -> Evaluation:
         if critic_memory is None:

@@ -27,9 +27,11 @@ class _Weights:
             each: Weight(value.view_as(each), gradient.view_as(each))
             for each, value, gradient in parts
         }
-
-    def __getitem__(self, layer: nn.Linear | nn.LayerNorm) -> tuple[Weight, Weight]:
-        return self.of[layer.weight], self.of[layer.bias]
+        self.layers: dict[nn.Module, tuple[Weight, Weight]] = {
+            layer: (self.of[layer.weight], self.of[layer.bias])
+            for layer in model.modules()
+            if isinstance(layer, nn.Linear | nn.LayerNorm)
+        }
 
 
 class Backprop:
@@ -39,6 +41,7 @@ class Backprop:
         self._model = model
         self._exact = _Weights(model, flat)
         self._hidden = self._exact if dtype == flat.dtype else _Weights(model, flat.to(dtype))
+        self._total = torch.empty_like(flat)
 
     def forward(
         self,
@@ -54,15 +57,16 @@ class Backprop:
         """
         model, features, images = self._model, {}, {}
         self._hidden.flat.copy_(self._exact.flat)
+        dtype = (self._hidden if model.actor.layers else self._exact).flat.dtype
         for key, observed in observations.items():
             if isinstance(part := model.encoders.part(key), ImageEncoder):
                 features[key], images[key] = self._encode(part, observed.flatten(0, 1))
             else:
-                features[key] = part.forward(observed.flatten(0, 1))
+                features[key] = part.forward(observed.flatten(0, 1)).to(dtype)
         acting = self._tower(model.actor, features, starts, actor_memory)
         judging = self._tower(model.critic, features, starts, critic_memory)
-        acting.linear(*self._exact[model.action_head])
-        judging.linear(*self._exact[model.value_head.layer])
+        acting.linear(*self._exact.layers[model.action_head])
+        judging.linear(*self._exact.layers[model.value_head.layer])
 
         def backward(d_distribution: Tensor, d_value: Tensor) -> Tensor:
             if not model.spec.action.discrete:
@@ -75,7 +79,7 @@ class Backprop:
                 image_backward(by_critic[key] + by_actor.get(key, 0))
             if self._hidden is self._exact:
                 return self._exact.gradient
-            return self._hidden.gradient.float().add_(self._exact.gradient)
+            return self._total.copy_(self._hidden.gradient).add_(self._exact.gradient)
 
         return model.distribution(acting.output), judging.output[:, 0], backward
 
@@ -87,12 +91,12 @@ class Backprop:
         weight, bias = (each.to(dtype) for each in encoder.weights_for_raw_pixels())
         chain = Chain(nn.functional.linear(pixels, weight, bias))
         for layer in encoder.layers[1:]:
-            chain.activation(nn.ReLU).linear(*self._hidden[layer])
-        chain.layer_norm(*self._exact[encoder.norm], encoder.norm.eps).activation(nn.ReLU)
+            chain.activation(nn.ReLU).linear(*self._hidden.layers[layer])
+        chain.layer_norm(*self._exact.layers[encoder.norm], encoder.norm.eps).activation(nn.ReLU)
 
         def backward(d_features: Tensor) -> None:
             d_maps = chain.backward(d_features.to(dtype))
-            weight, bias = (each.gradient for each in self._exact[encoder.layers[0]])
+            weight, bias = (each.gradient for each in self._exact.layers[encoder.layers[0]])
             bias.copy_(d_maps.sum(0))
             weight.copy_(d_maps.t().mm(pixels)).mul_(encoder.scale).sub_(bias[:, None])
 
@@ -104,7 +108,7 @@ class Backprop:
         chain = Chain(joined(features, tower.keys))
         for layer in tower.layers:
             if isinstance(layer, nn.Linear):
-                chain.linear(*self._hidden[layer])
+                chain.linear(*self._hidden.layers[layer])
             else:
                 chain.activation(type(layer))
 

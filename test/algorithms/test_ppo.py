@@ -54,6 +54,9 @@ def test_bfloat16_leaves_the_ratio_at_one_and_the_gradient_as_it_was(memory):
     lag = annotated.columns["proximal_log_prob"] - rollout.columns["log_prob"]
     assert 0 < np.abs(lag).max() < 0.05
     assert torch.cosine_similarity(gradients(reduced, rollout), gradients(exact, rollout), 0) > 0.99
+    assert reduced.update(rollout)["value_loss"] == pytest.approx(
+        exact.update(rollout)["value_loss"], rel=0.02
+    )
 
 
 @pytest.mark.parametrize("memory", ["none", "lstm"])
