@@ -12,6 +12,7 @@ from ros_ppo.errors import RosPpoError
 from ros_ppo.spec import Array, Arrays, Spec
 
 Layout = dict[str, tuple[tuple[int, ...], str]]
+_Forms = dict[str, tuple[tuple[int, ...], np.dtype]]
 
 _REQUIRED = ("action", "reward")
 # What a step holds when it is stored without the column; otherwise zero.
@@ -107,8 +108,10 @@ class RolloutBuffer:
             for key, (shape, dtype) in column_layout(spec, memory_size, reward_terms).items()
         }
         self._lengths = np.zeros(streams, np.int64)
+        self._row_observations = _forms(self._observations, (streams,))
+        self._row_columns = _forms(self._columns, (streams,))
         self._finals: dict[tuple[int, int], Arrays] = {}
-        self._latest: Arrays | None = None
+        self._latest: Arrays = {}
         self._rows = 0
 
     def __len__(self) -> int:
@@ -122,7 +125,7 @@ class RolloutBuffer:
     def clear(self) -> None:
         self._lengths[:] = 0
         self._finals.clear()
-        self._latest = None
+        self._latest = {}
         self._rows = 0
 
     def add(
@@ -142,31 +145,30 @@ class RolloutBuffer:
         for key in _REQUIRED:
             if key not in columns:
                 raise RosPpoError(f"{key} is missing")
-        lead = (self.streams,)
-        observed = _checked(observation, self._observations, lead, complete=True)
-        following = _checked(next_observation, self._observations, lead, complete=True)
-        given = _checked(columns, self._columns, lead, complete=False)
+        observed = _checked(observation, self._row_observations, complete=True)
+        following = _checked(next_observation, self._row_observations, complete=True)
+        given = _checked(columns, self._row_columns, complete=False)
 
         row = self._rows
         if not row:
             for key, array in self._columns.items():
                 array.fill(key in _DEFAULT_TRUE)
+        if not self._latest:
+            self._latest = {key: np.empty(*form) for key, form in self._row_observations.items()}
         for key, array in observed.items():
             self._observations[key][row] = array
+            self._latest[key][...] = following[key]
         for key, array in given.items():
             self._columns[key][row] = array
-        self._latest = {
-            key: np.array(array, self._observations[key].dtype) for key, array in following.items()
-        }
         self._rows += 1
         self._lengths.fill(self._rows)
-        ends = self._columns["terminated"][row] | self._columns["truncated"][row]
-        if np.count_nonzero(ends):  # Several times quicker than `any`.
-            self._finals.update(self._latest_of(ends))
+        terminated, truncated = self._columns["terminated"][row], self._columns["truncated"][row]
+        if True in terminated.tolist() or True in truncated.tolist():  # Quicker than `any`.
+            self._finals.update(self._latest_of(terminated | truncated))
 
     def truncate(self) -> None:
         """End the episodes at the last step stored, as when a sensor goes silent."""
-        if self._latest is not None:
+        if self._latest:
             self._columns["truncated"][self._rows - 1] = True
             self._finals.update(self._latest_of(np.ones(self.streams, bool)))
 
@@ -176,8 +178,8 @@ class RolloutBuffer:
         rows, count = lead = rollout.columns["reward"].shape
         if rows > self.steps or first + count > self.streams:
             raise RosPpoError(f"the buffer is full: no room for {count} streams of {rows} steps")
-        observed = _checked(rollout.observations, self._observations, lead, complete=True)
-        given = _checked(rollout.columns, self._columns, lead, complete=True)
+        observed = _checked(rollout.observations, _forms(self._observations, lead), complete=True)
+        given = _checked(rollout.columns, _forms(self._columns, lead), complete=True)
         for stored, arrays in ((self._observations, observed), (self._columns, given)):
             for key, array in arrays.items():
                 stored[key][:rows, first : first + count] = array
@@ -205,28 +207,36 @@ class RolloutBuffer:
         )
 
     def _latest_of(self, streams: Array) -> dict[tuple[int, int], Arrays]:
-        if self._latest is None:
+        if not self._latest:
             return {}
         return {
-            (self._rows - 1, stream): {key: array[stream] for key, array in self._latest.items()}
+            (self._rows - 1, stream): {
+                key: array[stream].copy() for key, array in self._latest.items()
+            }
             for stream in np.flatnonzero(streams).tolist()
         }
 
 
-def _checked(
-    given: Mapping[str, ArrayLike], stored: Arrays, lead: tuple[int, ...], *, complete: bool
-) -> Arrays:
-    if complete and not stored.keys() <= given.keys():
-        raise RosPpoError(f"{', '.join(sorted(stored.keys() - given.keys()))} is missing")
+def _forms(stored: Arrays, lead: tuple[int, ...]) -> _Forms:
+    return {key: (lead + array.shape[2:], array.dtype) for key, array in stored.items()}
+
+
+def _checked(given: Mapping[str, ArrayLike], forms: _Forms, *, complete: bool) -> Arrays:
     arrays = {}
     for key, value in given.items():
-        if key not in stored:
-            raise RosPpoError(f"{key} is not in this buffer, which has {', '.join(stored)}")
-        array, room = np.asarray(value), stored[key]
-        if array.shape != lead + room.shape[2:]:
-            raise RosPpoError(f"{key} has shape {array.shape}, not {lead + room.shape[2:]}")
-        differs = array.dtype != room.dtype
-        if differs and room.dtype.kind in "iu" and not np.can_cast(array.dtype, room.dtype):
-            raise RosPpoError(f"{key} has dtype {array.dtype}, not {room.dtype}")
-        arrays[key] = array
+        array = arrays[key] = np.asarray(value)
+        if (array.shape, array.dtype) != forms.get(key):
+            _check_convertible(key, array, forms)
+    if complete and len(arrays) < len(forms):
+        raise RosPpoError(f"{', '.join(sorted(forms.keys() - arrays.keys()))} is missing")
     return arrays
+
+
+def _check_convertible(key: str, array: Array, forms: _Forms) -> None:
+    if key not in forms:
+        raise RosPpoError(f"{key} is not in this buffer, which has {', '.join(forms)}")
+    shape, dtype = forms[key]
+    if array.shape != shape:
+        raise RosPpoError(f"{key} has shape {array.shape}, not {shape}")
+    if dtype.kind in "iu" and not np.can_cast(array.dtype, dtype):
+        raise RosPpoError(f"{key} has dtype {array.dtype}, not {dtype}")
