@@ -10,13 +10,15 @@ import tempfile
 import time
 from pathlib import Path
 
+import psutil
+
 CONTENDERS = {
     "ours": "ros_ppo, over ROS",
     "matched": "Stable-Baselines3, our network and settings",
     "defaults": "Stable-Baselines3, its defaults",
 }
 _COLORS = {"ours": "#1b7837", "matched": "#e08214", "defaults": "#666666"}
-_SEEDS = 5
+_SEEDS, _LIMIT = 5, 600
 
 
 def race(contender, seed, limit):
@@ -60,6 +62,20 @@ def _follow(process, progress, began, limit):
     return {"seconds": math.inf, "curve": curve}
 
 
+def record(folder, contender, seed, limit):
+    """Race, keep the curve in `folder`, and return the seconds."""
+    psutil.cpu_times_percent()
+    run = race(contender, seed, limit)
+    (folder / f"{contender}-{seed}.json").write_text(json.dumps(run))
+    seconds, step, success = run["curve"][-1]
+    print(
+        f"{contender}, seed {seed}: {success:.0%} at {seconds:.1f} s, step {step} "
+        f"(other virtual machines took {psutil.cpu_times_percent().steal:.0f}% of the CPU)",
+        flush=True,
+    )
+    return run["seconds"]
+
+
 def load(folder, contender):
     return [json.loads(path.read_text()) for path in sorted(folder.glob(f"{contender}-*.json"))]
 
@@ -90,27 +106,25 @@ def main(argv=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
     parser.add_argument("--seeds", nargs="+", type=int, default=range(_SEEDS))
-    parser.add_argument("--patience", type=float, default=5, help="a peer's limit, in our times")
+    parser.add_argument("--patience", type=float, default=5, help="the defaults' limit, in ours")
     parser.add_argument("--output", type=Path, default=Path("runs/benchmarks"))
     args = parser.parse_args(argv)
     args.output.mkdir(parents=True, exist_ok=True)
-    for contender in args.contenders:
-        ours = load(args.output, "ours")
-        limit = 600 if contender == "ours" or not ours else min(args.patience * median(ours), 3600)
-        out_of_time = 0
+    # The close rivals take turns, so that a drift in the machine's speed falls on both.
+    close = [each for each in args.contenders if each != "defaults"]
+    for seed in args.seeds:
+        for contender in close:
+            record(args.output, contender, seed, _LIMIT)
+    if "defaults" in args.contenders:
+        ours, out_of_time = load(args.output, "ours"), 0
+        limit = min(args.patience * median(ours), 3600) if ours else _LIMIT
         for seed in args.seeds:
-            if out_of_time > len(args.seeds) / 2:  # The rest could not change the median.
-                break
-            run = race(contender, seed, limit)
-            out_of_time += math.isinf(run["seconds"])
-            (args.output / f"{contender}-{seed}.json").write_text(json.dumps(run))
-            seconds, step, success = run["curve"][-1]
-            print(f"{contender}, seed {seed}: {success:.0%} at {seconds:.1f} s, step {step}")
+            if out_of_time <= len(args.seeds) / 2:  # Or the rest could not change the median.
+                out_of_time += math.isinf(record(args.output, "defaults", seed, limit))
+    for contender in args.contenders:
         seconds = median(load(args.output, contender))
-        text = (
-            f"{seconds:.1f} s" if math.isfinite(seconds) else f"not reached (limit {limit:.0f} s)"
-        )
-        print(f"{CONTENDERS[contender]}: median {text}", flush=True)
+        text = f"{seconds:.1f} s" if math.isfinite(seconds) else "not reached in time"
+        print(f"{CONTENDERS[contender]}: median {text}")
     plot(args.output)
 
 
