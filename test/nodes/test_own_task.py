@@ -40,7 +40,9 @@ def test_a_joint_is_rewarded_and_judged_by_the_users_function(graph, tmp_path, m
         Path(name).write_text(re.search(f"```{language}\n(.*?)```", PAGE, re.DOTALL)[1])
     Arm(graph.node)
     options = ["--params-file", "arm.yaml", "--run-dir", "run", "--steps", 1024]
-    train = graph.run("train", *options, "-p", "control.mode:=lockstep")
+    train = graph.run(
+        "train", *options, "-p", "control.mode:=lockstep", "-p", "rollout.steps:=1024"
+    )
     assert train.wait(240) == 0, train.output
     (row,) = metrics("run")
     assert row["reward/custom"] < -1 and row["reward/progress"] == 0
