@@ -1,4 +1,4 @@
-"""Layers that work out their own gradients, in a third of the calls that autograd makes."""
+"""Layers that work out their own gradients, without autograd's bookkeeping."""
 
 from __future__ import annotations
 

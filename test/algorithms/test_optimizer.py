@@ -14,8 +14,12 @@ def test_takes_the_steps_of_torchs_adam_and_clipping(max_norm):
     flat, plain = FlatAdam(ours.parameters()), torch.optim.Adam(theirs.parameters(), 0.01)
     for scale in (1, 5, 0.1, 2):
         images = scale * torch.randn(8, 3, 3, 3)
-        gradients = torch.autograd.grad(ours(images).square().mean(), list(ours.parameters()))
-        flat.step(torch.cat([each.flatten() for each in gradients]), 0.01, max_norm)
+        loss = ours(images).square().mean()
+        if max_norm:
+            gradients = torch.autograd.grad(loss, list(ours.parameters()))
+            flat.step(torch.cat([each.flatten() for each in gradients]), 0.01, max_norm)
+        else:
+            flat.descend(loss, 0.01)
         plain.zero_grad()
         theirs(images).square().mean().backward()
         if max_norm:

@@ -38,8 +38,8 @@ def test_recomputed_log_probabilities_are_the_collectors(spec, segments, memory,
         columns = {key: column[batch.valid].numpy() for key, column in batch.columns.items()}
         parameters, value = (each[batch.valid].detach().numpy() for each in seen[:2])
         scored = score(spec.action, parameters, columns["action"], columns.get("action_mask"))
-        np.testing.assert_allclose(scored.log_prob, columns["log_prob"], atol=1e-4)
-        np.testing.assert_allclose(value, columns["value"], atol=1e-4)
+        np.testing.assert_allclose(scored.log_prob, columns["log_prob"], atol=1e-4, rtol=0)
+        np.testing.assert_allclose(value, columns["value"], atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("memory", ["none", "gru"])
