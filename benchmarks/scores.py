@@ -21,20 +21,29 @@ class Task(NamedTuple):
 
 
 _HIDDEN = "benchmarks.hidden_velocity:HiddenVelocity-v0"
-_TD7 = {"algorithm": "td7"}
-_SMALL_TD7 = {**_TD7, "td7.hidden_size": 64, "td7.batch_size": 128}
-_MEDIUM_TD7 = {**_TD7, "td7.hidden_size": 192, "td7.batch_size": 128}
+
+
+def _td7(width: int, **more: Any) -> dict[str, Any]:
+    """Smaller than the paper's 256 wide with batches of 256, which takes hours on one core."""
+    sizes = {"hidden_size": width, "batch_size": 128, **more}
+    return {"algorithm": "td7", **{f"td7.{name}": value for name, value in sizes.items()}}
+
+
+# The paper, too, scores the policy that did best in training, not the last one.
+_ASSESSED = {"checkpoint_after": 200_000, "checkpoint_episodes": 2}
 TASKS = {
     "cartpole": Task("CartPole-v1", 100_000, 3, "490"),
     "pendulum": Task("Pendulum-v1", 200_000, 3, "-200", episodes=100),
     "hidden-gru": Task(_HIDDEN, 100_000, 2, "450", {"policy.memory": "gru"}),
     "hidden-none": Task(_HIDDEN, 100_000, 2, "far below hidden-gru"),
-    "td7-pendulum": Task("Pendulum-v1", 20_000, 3, "-200", _SMALL_TD7, episodes=100),
+    "td7-pendulum": Task("Pendulum-v1", 20_000, 3, "-200", _td7(64), episodes=100),
     "hopper": Task("Hopper-v4", 1_000_000, 2, "2383", episodes=20),
     "halfcheetah": Task("HalfCheetah-v4", 1_000_000, 2, "1443", episodes=20),
     "spread": Task("mpe2.simple_spread_v3", 1_000_000, 2, "benchmarks.mappo_peer", episodes=500),
-    "td7-hopper": Task("Hopper-v4", 300_000, 1, "2358", _MEDIUM_TD7, episodes=20),
-    "td7-halfcheetah": Task("HalfCheetah-v4", 300_000, 1, "12025", _MEDIUM_TD7, episodes=20),
+    "td7-hopper": Task("Hopper-v4", 300_000, 1, "2358", _td7(128, **_ASSESSED), episodes=20),
+    "td7-halfcheetah": Task(
+        "HalfCheetah-v4", 300_000, 1, "12025", _td7(256, **_ASSESSED), episodes=20
+    ),
 }
 
 

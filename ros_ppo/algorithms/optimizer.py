@@ -9,6 +9,14 @@ import torch
 from torch import Tensor, nn
 
 
+def flattened(weights: Iterable[nn.Parameter]) -> Tensor:
+    """Return one vector of the weights, and make them views of it."""
+    weights = list(weights)
+    flat = nn.utils.parameters_to_vector(weights).detach()
+    nn.utils.vector_to_parameters(flat, weights)
+    return flat
+
+
 class FlatAdam:
     """Makes the weights views of one vector, since small networks pay mostly for each call.
 
@@ -17,19 +25,12 @@ class FlatAdam:
     """
 
     def __init__(self, weights: Iterable[nn.Parameter], eps: float = 1e-8) -> None:
-        self._weights, self._eps = list(weights), eps
-        self.flat = nn.utils.parameters_to_vector(self._weights).detach()
-        nn.utils.vector_to_parameters(self.flat, self._weights)
+        self.flat, self._eps = flattened(weights), eps
         self.state = {
             "step": self.flat.new_zeros(()),
             "exp_avg": torch.zeros_like(self.flat),
             "exp_avg_sq": torch.zeros_like(self.flat),
         }
-
-    def descend(self, loss: Tensor, rate: float) -> None:
-        """Take one step down `loss`."""
-        gradients = torch.autograd.grad(loss, self._weights, materialize_grads=True)
-        self.step(torch.cat([each.flatten() for each in gradients]), rate)
 
     def step(self, gradient: Tensor, rate: float, max_norm: float | None = None) -> None:
         """Take one step against the gradient of `flat`, shortened to `max_norm` if longer."""

@@ -25,14 +25,20 @@ class Weight(NamedTuple):
 
 
 class Chain:
-    """Takes `[row, feature]` through one layer after another, and then a derivative back."""
+    """Takes `[row, feature]` through one layer after another, and then a derivative back.
 
-    def __init__(self, inputs: Tensor) -> None:
+    Two things save products: not `learning` leaves the weights' gradients alone, and with `varying`
+    only that many of the first linear layer's inputs get a derivative.
+    """
+
+    def __init__(self, inputs: Tensor, *, learning: bool = True, varying: int | None = None):
         self.output = inputs
+        self._learning, self._varying = learning, varying
         self._backward: list[Callable[[Tensor], Tensor]] = []
 
     def backward(self, d_output: Tensor) -> Tensor:
         """Write the weights' gradients, and return the derivative by the input."""
+        d_output = d_output.to(self.output.dtype)
         for step in reversed(self._backward):
             d_output = step(d_output)
         return d_output
@@ -40,11 +46,13 @@ class Chain:
     def linear(self, weight: Weight, bias: Weight) -> Chain:
         """Work in the weights' precision, on rows regrouped to their width."""
         inputs = self.cast(weight.value.dtype)._regroup(weight.value.shape[1]).output
+        learning, varying, self._varying = self._learning, self._varying, None
 
         def backward(d: Tensor) -> Tensor:
-            torch.mm(d.t(), inputs, out=weight.gradient)
-            torch.sum(d, 0, out=bias.gradient)
-            return d.mm(weight.value)
+            if learning:
+                torch.mm(d.t(), inputs, out=weight.gradient)
+                torch.sum(d, 0, out=bias.gradient)
+            return d.mm(weight.value if varying is None else weight.value[:, :varying])
 
         return self._add(nn.functional.linear(inputs, weight.value, bias.value), backward)
 
@@ -52,6 +60,17 @@ class Chain:
         function, derivative = _ACTIVATIONS[kind]
         output = function(self.output)
         return self._add(output, lambda d: derivative(d, output))
+
+    def unit_scale(self) -> Chain:
+        """Divide each row by its mean size."""
+        size = mean_size(self.output)
+        output = self.output / size
+
+        def backward(d: Tensor) -> Tensor:
+            along = (d * output).mean(-1, keepdim=True)
+            return d.addcmul(output.sign(), along, value=-1).div_(size)
+
+        return self._add(output, backward)
 
     def layer_norm(self, weight: Weight, bias: Weight, eps: float) -> Chain:
         inputs, shape, affine = self.output, weight.value.shape, (weight.value, bias.value)
@@ -92,6 +111,10 @@ class Chain:
         self.output = output
         self._backward.append(backward)
         return self
+
+
+def mean_size(features: Tensor) -> Tensor:
+    return features.abs().mean(-1, keepdim=True).clamp(min=1e-8)
 
 
 def _store(derivatives: Sequence[Tensor], weights: Sequence[Weight]) -> Tensor:

@@ -137,3 +137,9 @@ class Encoders(nn.Module):
 
 def joined(features: Mapping[str, Tensor], keys: Iterable[str]) -> Tensor:
     return torch.cat([features[key] for key in sorted(keys)], -1)
+
+
+def parted(whole: Tensor, features: Mapping[str, Tensor], keys: Iterable[str]) -> dict[str, Tensor]:
+    """Split what is shaped like `joined(features, keys)` into the part of each key."""
+    sizes = {key: features[key].shape[-1] for key in sorted(keys)}
+    return dict(zip(sizes, whole.split_with_sizes([*sizes.values()], -1), strict=True))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import torch
-from torch import Tensor, nn
 
 
 def training_dtype(precision: str, device: torch.device, *, large: bool) -> torch.dtype:
@@ -21,11 +20,3 @@ def autocast(dtype: torch.dtype, device: torch.device) -> torch.autocast:
 def product_dtype(device: torch.device) -> torch.dtype:
     """Return what products are done in now. bfloat16 holds a pixel's byte exactly."""
     return torch.bfloat16 if torch.is_autocast_enabled(device.type) else torch.float32
-
-
-class Output(nn.Linear):
-    """A last layer. In bfloat16 a value of 1000 would move in steps of 4."""
-
-    def forward(self, features: Tensor) -> Tensor:
-        with torch.autocast(features.device.type, enabled=False):
-            return super().forward(features.float())

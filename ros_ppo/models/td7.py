@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import torch
 from torch import Tensor, nn
 
+from ros_ppo.models.chain import mean_size
 from ros_ppo.models.encoders import Encoders, joined
-from ros_ppo.models.precision import Output
 from ros_ppo.settings import Settings
 from ros_ppo.settings.parameters import REWARD_TERMS
 from ros_ppo.spec import Spec
@@ -19,31 +19,26 @@ _SCALE_STEP = 0.01
 _OUTLIER = 100.0
 
 
-def _unit_scale(features: Tensor) -> Tensor:
+class UnitScale(nn.Module):
     """The paper's AvgL1Norm, which keeps an embedding from growing or collapsing."""
-    return features / features.abs().mean(-1, keepdim=True).clamp(min=1e-8)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features / mean_size(features)
 
 
-def _three_layers(inputs: int, last: nn.Linear, activation: type[nn.Module]) -> nn.Module:
-    width = last.in_features
+def _three_layers(inputs: int, width: int, outputs: int, kind: type[nn.Module]) -> nn.Sequential:
     return nn.Sequential(
-        nn.Linear(inputs, width), activation(), nn.Linear(width, width), activation(), last
+        nn.Linear(inputs, width), kind(), nn.Linear(width, width), kind(), nn.Linear(width, outputs)
     )
 
 
 class Embedding(nn.Module):
-    """Embeds a state, and predicts from that and an action the next state's embedding."""
+    """Embeds a state, and predicts from an action and that the next state's embedding."""
 
     def __init__(self, features: int, actions: int, width: int) -> None:
         super().__init__()
-        self._state = _three_layers(features, nn.Linear(width, width), nn.ELU)
-        self._state_action = _three_layers(width + actions, nn.Linear(width, width), nn.ELU)
-
-    def forward(self, state: Tensor) -> Tensor:
-        return _unit_scale(self._state(state))
-
-    def with_action(self, embedded: Tensor, action: Tensor) -> Tensor:
-        return self._state_action(torch.cat([embedded, action], -1))
+        self.state = _three_layers(features, width, width, nn.ELU).append(UnitScale())
+        self.action_state = _three_layers(actions + width, width, width, nn.ELU)
 
 
 class Head(nn.Module):
@@ -51,12 +46,12 @@ class Head(nn.Module):
 
     def __init__(self, inputs: int, embeddings: int, width: int, outputs: int, actor: bool):
         super().__init__()
-        self._input = nn.Linear(inputs, width)
+        self.input = nn.Sequential(nn.Linear(inputs, width), UnitScale())
         activation = nn.ReLU if actor else nn.ELU
-        self._layers = _three_layers((1 + embeddings) * width, Output(width, outputs), activation)
+        self.layers = _three_layers((1 + embeddings) * width, width, outputs, activation)
 
     def forward(self, inputs: Tensor, *embeddings: Tensor) -> Tensor:
-        return self._layers(torch.cat([_unit_scale(self._input(inputs)), *embeddings], -1))
+        return self.layers(torch.cat([self.input(inputs), *embeddings], -1))
 
 
 class Critics(nn.Module):
@@ -64,11 +59,10 @@ class Critics(nn.Module):
 
     def __init__(self, features: int, actions: int, width: int) -> None:
         super().__init__()
-        self.twins = nn.ModuleList(Head(features + actions, 2, width, 1, False) for _ in range(2))
+        self.first, self.second = (Head(features + actions, 2, width, 1, False) for _ in range(2))
 
-    def forward(self, state: Tensor, action: Tensor, *embeddings: Tensor) -> Tensor:
-        inputs = torch.cat([state, action], -1)
-        return torch.cat([twin(inputs, *embeddings) for twin in self.twins], -1)
+    def __iter__(self) -> Iterator[Head]:
+        return iter((self.first, self.second))
 
 
 class RewardModel(nn.Module):
@@ -82,18 +76,17 @@ class RewardModel(nn.Module):
 
     def __init__(self, features: int, actions: int, width: int) -> None:
         super().__init__()
-        self._layers = nn.Sequential(
-            nn.Linear(features + actions, width), nn.ELU(), Output(width, len(REWARD_TERMS))
+        self.layers = nn.Sequential(
+            nn.Linear(features + actions, width), nn.ELU(), nn.Linear(width, len(REWARD_TERMS))
         )
         self.register_buffer("mean_square", torch.zeros(len(REWARD_TERMS)))
 
-    def loss(self, state: Tensor, action: Tensor, terms: Tensor) -> Tensor:
+    def scaled(self, terms: Tensor) -> Tensor:
+        """Take in a batch's terms, and return them in the units that are predicted."""
         terms = nn.functional.pad(terms, (0, len(REWARD_TERMS) - terms.shape[-1]))
         share = torch.where(self.mean_square > 0, _SCALE_STEP, 1.0)
         self.mean_square.lerp_(terms.square().mean(0), share)
-        predicted = self._layers(torch.cat([state, action], -1))
-        scaled = terms / self.mean_square.sqrt().clamp(min=1e-8)
-        return nn.functional.huber_loss(predicted, scaled, reduction="sum") / len(terms)
+        return terms / self.mean_square.sqrt().clamp(min=1e-8)
 
 
 class Td7Actor(nn.Module):
@@ -107,14 +100,14 @@ class Td7Actor(nn.Module):
         self.keys = list(spec.actor_observations)
         self.encoders = Encoders(spec.observations, settings.policy, _OUTLIER)
         features, width = self.encoders.size(self.keys), settings.td7.hidden_size
-        self.embedding = Embedding(features, spec.action.size, width).requires_grad_(False)
+        self.embedding = Embedding(features, spec.action.size, width)
         self.head = Head(features, 1, width, spec.action.size, actor=True)
         self.register_buffer("log_std", torch.zeros(spec.action.size))
 
     def act(self, observations: Mapping[str, Tensor], memory: Tensor) -> tuple[Tensor, Tensor]:
         """Return `(distribution, memory)` as PPO's actor does. The noise is for exploring."""
         state = joined(self.encoders(observations), self.keys)
-        mean = torch.tanh(self.head(state, self.embedding(state)))
+        mean = torch.tanh(self.head(state, self.embedding.state(state)))
         return torch.cat([mean, self.log_std.expand_as(mean)], -1), memory
 
 
@@ -129,11 +122,12 @@ class Td7Networks(nn.Module):
         super().__init__()
         self.actor = Td7Actor(spec, settings)
         features = self.actor.encoders.size(spec.observations)
-        self.critics = Critics(features, spec.action.size, settings.td7.hidden_size)
-        self.reward = RewardModel(features, spec.action.size, settings.td7.hidden_size)
-        self.embedding = copy.deepcopy(self.actor.embedding).requires_grad_(True)
-        self.target_actor = copy.deepcopy(self.actor).requires_grad_(False)
-        self.target_critics = copy.deepcopy(self.critics).requires_grad_(False)
+        actions, width = spec.action.size, settings.td7.hidden_size
+        self.critics = Critics(features, actions, width)
+        self.reward = RewardModel(features, actions, width)
+        self.embedding = copy.deepcopy(self.actor.embedding)
+        self.target_actor = copy.deepcopy(self.actor)
+        self.target_critics = copy.deepcopy(self.critics)
         self.checkpoint_actor = copy.deepcopy(self.target_actor)
         self.register_buffer("value_range", torch.zeros(2))
         self.register_buffer("target_range", torch.zeros(2))

@@ -120,7 +120,7 @@ class Td7Settings(Group):
     hidden_size: Count = 96
     """Width of the hidden layers and of the embeddings."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    """Of training. `auto` is bfloat16 on a CPU that has it, from a width of 128."""
+    """Of training CNNs and layers 128 wide or more. `auto` is bfloat16 on a CPU that has it."""
     reward_model_weight: NonNegative = 1.0
     """Weight of predicting the reward's terms, which trains the image encoders."""
     saturation_weight: NonNegative = 0.003

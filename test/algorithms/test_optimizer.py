@@ -15,11 +15,8 @@ def test_takes_the_steps_of_torchs_adam_and_clipping(max_norm):
     for scale in (1, 5, 0.1, 2):
         images = scale * torch.randn(8, 3, 3, 3)
         loss = ours(images).square().mean()
-        if max_norm:
-            gradients = torch.autograd.grad(loss, list(ours.parameters()))
-            flat.step(torch.cat([each.flatten() for each in gradients]), 0.01, max_norm)
-        else:
-            flat.descend(loss, 0.01)
+        gradients = torch.autograd.grad(loss, list(ours.parameters()))
+        flat.step(torch.cat([each.flatten() for each in gradients]), 0.01, max_norm)
         plain.zero_grad()
         theirs(images).square().mean().backward()
         if max_norm:

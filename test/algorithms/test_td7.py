@@ -4,12 +4,13 @@ import torch
 from rollouts import TEAM, VECTOR, exported, small_settings
 
 from ros_ppo.algorithms import TD7, NonFiniteUpdateError
+from ros_ppo.algorithms.optimizer import flattened
 from ros_ppo.buffers import ReplayBuffer
 from ros_ppo.errors import RosPpoError
 from ros_ppo.experience import Episode
 from ros_ppo.learning.assessment import Assessment
 from ros_ppo.models.augment import augment
-from ros_ppo.models.precision import Output, autocast
+from ros_ppo.models.td7_passes import Passes
 from ros_ppo.settings.learning import AugmentSettings
 
 STATE = {"state": np.ones(3, np.float32)}
@@ -30,18 +31,16 @@ def learned_action(replay, changes=None, **options):
     return exported(td7.model.actor, VECTOR).act({"state": STATE["state"][None]}).action[0]
 
 
-@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
-def test_finds_the_best_action(precision):
-    replay = bandit(lambda action: action[0] - action[1])
-    action = learned_action(replay, {"td7.precision": precision})
+def test_finds_the_best_action():
+    action = learned_action(bandit(lambda action: action[0] - action[1]))
     assert action == pytest.approx([1, -1], abs=0.1)
 
 
 def test_an_output_keeps_its_digits_in_bfloat16():
-    layer = Output(1, 1)
-    layer.load_state_dict({"weight": torch.ones(1, 1), "bias": torch.tensor([1000.0])})
-    with autocast(torch.bfloat16, torch.device("cpu")):
-        assert layer(torch.tensor([0.5])).item() == 1000.5
+    layers = torch.nn.Sequential(torch.nn.Linear(256, 1)).requires_grad_(False)
+    layers.load_state_dict({"0.weight": torch.ones(1, 256), "0.bias": torch.tensor([1000.5])})
+    passes = Passes(layers, flattened(layers.parameters()), torch.bfloat16)
+    assert passes.run(layers, torch.ones(1, 256).bfloat16()).output.item() == 1256.5
 
 
 def test_the_cloning_term_follows_demonstrations():

@@ -1,0 +1,154 @@
+"""TD7's losses on one batch. `test/algorithms/test_td7_gradient.py` holds them to autograd."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from ros_ppo.buffers import ReplaySample
+from ros_ppo.models.encoders import joined, parted
+from ros_ppo.models.td7 import Td7Networks
+from ros_ppo.models.td7_passes import HeadPass, Passes
+from ros_ppo.models.working_weights import Features
+from ros_ppo.settings.learning import Td7Settings
+
+
+class _State(NamedTuple):
+    """Encoded observations: the actor's, those with the critic-only ones too, and the embedding."""
+
+    actor: Tensor
+    critic: Tensor
+    embedded: Tensor
+
+
+class Td7Losses:
+    """Each loss writes its gradient into the passes that it trains, and its size into `figures`.
+
+    `acting` has the actor's head, `judging` all else that learns, and `fixed` the copies.
+    """
+
+    def __init__(
+        self,
+        model: Td7Networks,
+        settings: Td7Settings,
+        batch: ReplaySample,
+        judging: Passes,
+        acting: Passes,
+        fixed: Passes,
+    ) -> None:
+        self._model, self._settings, self._batch = model, settings, batch
+        self._judging, self._acting, self._fixed = judging, acting, fixed
+        self._features, self._encoders_backward = judging.encode(
+            model.actor.encoders, batch.observations, torch.float32
+        )
+        self._state = self._embed(self._features, model.actor.embedding.state)
+        self.figures: dict[str, Tensor] = {}
+
+    def of_judging(self, huber_delta: float) -> Tensor:
+        """Return the size of each step's TD error."""
+        target_actor, features = self._model.target_actor, self._features
+        seen, _ = self._fixed.encode(
+            target_actor.encoders, self._batch.next_observations, torch.float32
+        )
+        following = self._embed(seen, target_actor.embedding.state)
+        self._of_embedding(following.actor)
+        inputs = torch.cat([self._state.critic, self._batch.action], 1)
+        errors, d_inputs = self._of_critics(inputs, self._target(following), huber_delta)
+        d_inputs += self._of_reward_model(inputs)
+        d_state = d_inputs[:, : self._state.critic.shape[1]]
+        self._encoders_backward(parted(d_state, features, features).__getitem__)
+        return errors.abs().amax(1)
+
+    def of_acting(self, cloning_weight: float) -> None:
+        model, state, saturation = self._model, self._state, self._settings.saturation_weight
+        head = self._acting.head(model.actor.head, state.actor, state.embedded)
+        action = torch.tanh(head.output)
+        value, d_action = self._value_of(action)
+        loss = saturation * head.output.square().mean() - value.mean()
+        if cloning_weight:
+            weight, apart = cloning_weight * value.abs().mean(), action - self._batch.action
+            loss += weight * apart.square().mean()
+            d_action += apart * (2 * weight / apart.numel())
+        d_unbounded = d_action * (1 - action.square())
+        head.backward(d_unbounded.add_(head.output, alpha=2 * saturation / action.numel()))
+        self.figures["policy_loss"] = loss
+
+    def _embed(self, features: Features, embedding: nn.Sequential) -> _State:
+        actor = joined(features, self._model.actor.keys)
+        return _State(actor, joined(features, features), self._fixed.run(embedding, actor).output)
+
+    def _target(self, following: _State) -> Tensor:
+        model, td7, batch, fixed = self._model, self._settings, self._batch, self._fixed
+        actor, embedded = model.target_actor, following.embedded
+        noise = torch.randn_like(batch.action) * td7.target_noise
+        action = torch.tanh(fixed.head(actor.head, following.actor, embedded).output)
+        action = (action + noise.clamp(-td7.target_noise_clip, td7.target_noise_clip)).clamp(-1, 1)
+        with_action = fixed.run(actor.embedding.action_state, action, embedded).output
+        inputs = torch.cat([following.critic, action], 1)
+        twins = [fixed.head(each, inputs, with_action, embedded) for each in model.target_critics]
+        # Values never seen before are extrapolation, so they are cut off.
+        target = batch.reward + batch.discount * _values(twins).amin(1).clamp(*model.target_range)
+        model.value_range.copy_(torch.stack(torch.cat([target, model.value_range]).aminmax()))
+        self.figures["q"] = target.mean()
+        return target
+
+    def _of_embedding(self, following: Tensor) -> None:
+        embedding, run = self._model.embedding, self._judging.run
+        embedded, actions = run(embedding.state, self._state.actor), self._batch.action.shape[1]
+        columns = actions + embedded.output.shape[1]
+        predicted = run(
+            embedding.action_state, self._batch.action, embedded.output, varying=columns
+        )
+        error = predicted.output - run(embedding.state, following).output
+        embedded.backward(predicted.backward(error * (2 / error.numel()))[:, actions:])
+        self.figures["embedding_loss"] = error.square().mean(dtype=torch.float32)
+
+    def _of_critics(self, inputs: Tensor, target: Tensor, delta: float) -> tuple[Tensor, Tensor]:
+        """Return each twin's TD errors, and the derivative by the inputs."""
+        model, embedded = self._model, self._state.embedded
+        with_action = self._fixed.run(
+            model.actor.embedding.action_state, self._batch.action, embedded
+        ).output
+        twins = [self._judging.head(each, inputs, with_action, embedded) for each in model.critics]
+        errors = _values(twins) - target[:, None]
+        self.figures["value_loss"], d_values = _huber(errors, delta)
+        first, second = map(HeadPass.backward, twins, d_values.split(1, 1))
+        return errors, first[0] + second[0]
+
+    def _of_reward_model(self, inputs: Tensor) -> Tensor | float:
+        """Return the derivative by the inputs."""
+        reward, weight = self._model.reward, self._settings.reward_model_weight
+        if not weight:
+            return 0.0
+        predicted = self._judging.run(reward.layers, inputs, varying=inputs.shape[1])
+        errors = predicted.output - reward.scaled(self._batch.reward_terms)
+        self.figures["reward_loss"], d_predicted = _huber(errors, 1.0)
+        return predicted.backward(weight * d_predicted)
+
+    def _value_of(self, action: Tensor) -> tuple[Tensor, Tensor]:
+        """Return each twin's values, and the derivative by the action of minus their mean."""
+        model, state, actions = self._model, self._state, action.shape[1]
+        layers, inputs = model.actor.embedding.action_state, torch.cat([state.critic, action], 1)
+        with_action = self._fixed.run(
+            layers, action, state.embedded, learning=False, varying=actions
+        )
+        embeddings = (with_action.output, state.embedded)
+        twins = [
+            self._judging.head(each, inputs, *embeddings, learning=False, varying=1)
+            for each in model.critics
+        ]
+        d_value = torch.full_like(twins[0].output, -0.5 / len(action))
+        d_inputs, d_with_action = map(torch.add, *(each.backward(d_value) for each in twins))
+        return _values(twins), d_inputs[:, -actions:].float() + with_action.backward(d_with_action)
+
+
+def _values(twins: list[HeadPass]) -> Tensor:
+    return torch.cat([each.output for each in twins], 1)
+
+
+def _huber(errors: Tensor, delta: float) -> tuple[Tensor, Tensor]:
+    """Return the loss, summed over each row and averaged over the rows, and its derivative."""
+    slope = errors.clamp(-delta, delta)
+    return (slope * (errors - slope / 2)).sum() / len(errors), slope / len(errors)

@@ -1,0 +1,118 @@
+"""TD7's written-out gradients, against the paper's losses under autograd."""
+
+import copy
+
+import numpy as np
+import pytest
+import torch
+from rollouts import small_settings
+from torch import nn
+
+from ros_ppo.algorithms import TD7
+from ros_ppo.buffers import ReplayBuffer
+from ros_ppo.models.encoders import joined
+from ros_ppo.spec import ActionSpec, ObservationSpec, Spec
+
+ACTION = ActionSpec(low=(-1,) * 3, high=(1,) * 3)
+SPECS = {
+    "vector": Spec(observations={"state": ObservationSpec(shape=(5,))}, action=ACTION),
+    "mixed": Spec(
+        observations={
+            "a_secret": ObservationSpec(shape=(4,), critic_only=True),
+            "image": ObservationSpec(shape=(16, 16, 3), dtype="uint8"),
+            "state": ObservationSpec(shape=(2,)),
+        },
+        action=ACTION,
+    ),
+}
+
+
+def filled(spec):
+    rng, replay = np.random.default_rng(0), ReplayBuffer(spec, 200, reward_terms=2, seed=0)
+
+    def seen():
+        return {
+            key: rng.integers(256, size=each.shape, dtype=np.uint8)
+            if each.is_image
+            else rng.normal(size=each.shape)
+            for key, each in spec.observations.items()
+        }
+
+    for step in range(50):
+        replay.add(seen(), rng.uniform(-1, 1, 3), rng.normal(size=2), seen(), terminated=step < 9)
+    return replay
+
+
+def encoded(actor, observations):
+    features = actor.encoders(observations)
+    return joined(features, actor.keys), joined(features, features)
+
+
+def values(critics, embedding, state, embedded, action):
+    with_action = embedding.action_state(torch.cat([action, embedded], 1))
+    inputs = torch.cat([state, action], 1)
+    return torch.cat([each(inputs, with_action, embedded) for each in critics], 1)
+
+
+def plain_losses(model, td7, batch):
+    with torch.no_grad():
+        target_actor = model.target_actor
+        following, next_state = encoded(target_actor, batch.next_observations)
+        embedded = target_actor.embedding.state(following)
+        action = target_actor.head(following, embedded).tanh()
+        value = values(model.target_critics, target_actor.embedding, next_state, embedded, action)
+        target = batch.reward + batch.discount * value.amin(1).clamp(*model.target_range)
+        next_embedded = model.embedding.state(following)
+
+    own, state = encoded(model.actor, batch.observations)
+    own, fixed = own.detach(), model.actor.embedding
+    predicted = model.embedding.action_state(
+        torch.cat([batch.action, model.embedding.state(own)], 1)
+    )
+    value = values(model.critics, fixed, state, fixed.state(own), batch.action)
+    terms = model.reward.layers(torch.cat([state, batch.action], 1))
+    scaled = model.reward.scaled(batch.reward_terms)
+
+    unbounded = model.actor.head(own, fixed.state(own))
+    own_value = values(model.critics, fixed, state, fixed.state(own), unbounded.tanh())
+    cloning = nn.functional.mse_loss(unbounded.tanh(), batch.action)
+    return {
+        "embedding_loss": nn.functional.mse_loss(predicted, next_embedded),
+        "value_loss": 2 * nn.functional.huber_loss(value, target[:, None].expand_as(value)),
+        "reward_loss": nn.functional.huber_loss(terms, scaled) * scaled.shape[1],
+        "policy_loss": td7.saturation_weight * unbounded.square().mean()
+        + td7.cloning_weight * own_value.abs().mean().detach() * cloning
+        - own_value.mean(),
+    }
+
+
+@pytest.mark.parametrize("spec", SPECS.values(), ids=SPECS)
+@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("bfloat16", 0.2)])
+def test_the_gradients_are_those_of_autograd(spec, precision, tolerance):
+    changes = {"hidden_size": 128, "precision": precision, "target_noise": 0, "target_period": 2}
+    changes |= {"actor_period": 1, "reward_model_weight": 0.7, "saturation_weight": 0.3}
+    settings = small_settings({f"td7.{name}": value for name, value in changes.items()})
+    td7, replay = TD7(spec, settings), filled(spec)
+    td7.update(replay, 5)  # So that the copies differ.
+    td7._augment = settings.augment
+    model = copy.deepcopy(td7.model)
+    batch = copy.deepcopy(replay).sample(
+        settings.td7.batch_size, gamma=settings.td7.gamma, n_step=settings.td7.n_step
+    )
+    found = []
+    for optimizer in td7.optimizers:
+        optimizer.step = lambda gradient, _: found.append(gradient.clone())
+    figures = td7.update(replay, 1, offline=True)
+
+    losses = plain_losses(model, settings.td7, batch)
+    judging = nn.ModuleList([model.embedding, model.critics, model.reward, model.actor.encoders])
+    total = losses["embedding_loss"] + losses["value_loss"] + 0.7 * losses["reward_loss"]
+    trained = [(judging, total), (model.actor.head, losses["policy_loss"])]
+    for (network, loss), gradient in zip(trained, found, strict=True):
+        names, weights = zip(*network.named_parameters(), strict=True)
+        wanted = torch.autograd.grad(loss, weights, retain_graph=True)
+        parts = gradient.split([each.numel() for each in weights])
+        for name, right, part in zip(names, wanted, parts, strict=True):
+            assert (part - right.flatten()).norm() <= tolerance * right.norm(), name
+    for name, loss in losses.items():
+        assert figures[name] == pytest.approx(loss.item(), rel=tolerance), name
