@@ -32,11 +32,16 @@ class FlatAdam:
             "exp_avg_sq": torch.zeros_like(self.flat),
         }
 
-    def step(self, gradient: Tensor, rate: float, max_norm: float | None = None) -> None:
-        """Take one step against the gradient of `flat`, shortened to `max_norm` if longer."""
+    def step(
+        self, gradient: Tensor, rate: float, max_norm: float | None = None, *, decay: float = 0.0
+    ) -> None:
+        """Take one step against the gradient of `flat`, shortened to `max_norm` if longer.
+
+        `decay` is AdamW's (Loshchilov and Hutter 2019, arXiv:1711.05101).
+        """
         if max_norm is not None and (norm := math.sqrt(gradient.dot(gradient))) > max_norm:
             gradient.mul_(max_norm / norm)
-        torch._fused_adam_(
+        torch._fused_adamw_(
             [self.flat],
             [gradient],
             [self.state["exp_avg"]],
@@ -46,7 +51,7 @@ class FlatAdam:
             lr=rate,
             beta1=0.9,
             beta2=0.999,
-            weight_decay=0.0,
+            weight_decay=decay,
             eps=self._eps,
             amsgrad=False,
             maximize=False,

@@ -54,10 +54,10 @@ class TD7(Trainable):
         self._augment = settings.augment.model_copy(update={"shift": shift})
 
     @torch.no_grad()
-    def update(
-        self, replay: ReplayBuffer, gradient_steps: int, *, offline: bool = False
-    ) -> Statistics:
-        """Take that many gradient steps. `offline` ones hold the actor near the stored actions.
+    def update(self, replay: ReplayBuffer, gradient_steps: int, *, recorded: int = 0) -> Statistics:
+        """Take that many gradient steps.
+
+        The actor is held near the actions in the first `recorded` slots that `replay` ever wrote.
 
         Raises `NonFiniteUpdateError`, with the networks unchanged, if the result is not finite.
         """
@@ -67,7 +67,7 @@ class TD7(Trainable):
             passes.refresh()
         with self.undone_unless_finite() as statistics:
             for _ in range(gradient_steps):
-                for name, value in self._step(replay, offline).items():
+                for name, value in self._step(replay, recorded).items():
                     history[name].append(value)
             left = 1 - int(model.gradient_steps) / td7.noise_steps if td7.noise_steps else 0
             noise = td7.exploration_noise + max(left, 0) * (_FIRST_NOISE - td7.exploration_noise)
@@ -75,7 +75,7 @@ class TD7(Trainable):
             statistics.update({k: torch.stack(v).mean().item() for k, v in history.items()})
         return statistics
 
-    def _step(self, replay: ReplayBuffer, offline: bool) -> dict[str, Tensor]:
+    def _step(self, replay: ReplayBuffer, recorded: int) -> dict[str, Tensor]:
         td7, model = self.settings.td7, self.model
         batch = replay.sample(
             td7.batch_size, gamma=td7.gamma, n_step=td7.n_step, device=self.device
@@ -94,7 +94,7 @@ class TD7(Trainable):
 
         steps = int(model.gradient_steps.add_(1))
         if steps % td7.actor_period == 0:
-            losses.of_acting(td7.cloning_weight if offline else 0)
+            losses.of_acting(batch.indices < recorded)
             self._descend(self.optimizers[1], self._acting)
         if steps % td7.target_period == 0:
             model.advance_targets()
@@ -103,5 +103,6 @@ class TD7(Trainable):
         return losses.figures
 
     def _descend(self, optimizer: FlatAdam, passes: Passes) -> None:
-        optimizer.step(passes.gradient(), self.settings.td7.learning_rate)
+        td7 = self.settings.td7
+        optimizer.step(passes.gradient(), td7.learning_rate, decay=td7.weight_decay)
         passes.refresh()

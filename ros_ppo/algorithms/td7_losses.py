@@ -13,6 +13,7 @@ from ros_ppo.models.td7 import Td7Networks
 from ros_ppo.models.td7_passes import HeadPass, Passes
 from ros_ppo.models.working_weights import Features
 from ros_ppo.settings.learning import Td7Settings
+from ros_ppo.spec import Array
 
 
 class _State(NamedTuple):
@@ -61,14 +62,16 @@ class Td7Losses:
         self._encoders_backward(parted(d_state, features, features).__getitem__)
         return errors.abs().amax(1)
 
-    def of_acting(self, cloning_weight: float) -> None:
+    def of_acting(self, recorded: Array) -> None:
+        """`recorded` marks the steps whose actions are to be cloned."""
         model, state, saturation = self._model, self._state, self._settings.saturation_weight
         head = self._acting.head(model.actor.head, state.actor, state.embedded)
         action = torch.tanh(head.output)
         value, d_action = self._value_of(action)
         loss = saturation * head.output.square().mean() - value.mean()
-        if cloning_weight:
-            weight, apart = cloning_weight * value.abs().mean(), action - self._batch.action
+        if recorded.any():
+            weight = self._settings.cloning_weight * value.abs().mean()
+            apart = (action - self._batch.action) * action.new_tensor(recorded)[:, None]
             loss += weight * apart.square().mean()
             d_action += apart * (2 * weight / apart.numel())
         d_unbounded = d_action * (1 - action.square())

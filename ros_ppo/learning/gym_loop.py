@@ -46,6 +46,7 @@ _VECTOR_DEFAULTS = {
     "ppo.saturation_weight": 0.0,
     # The values of TD7's paper.
     "td7.learning_rate": 3e-4,
+    "td7.weight_decay": 0.0,
     "td7.gamma": 0.99,
     "td7.batch_size": 256,
     "td7.updates_per_step": 1.0,
@@ -54,6 +55,7 @@ _VECTOR_DEFAULTS = {
     "td7.noise_steps": 0,
     "td7.reward_model_weight": 0.0,
     "td7.saturation_weight": 0.0,
+    "td7.cloning_weight": 0.1,
     "td7.target_period": 250,
     "td7.hidden_size": 256,
     "replay.capacity": 1_000_000,

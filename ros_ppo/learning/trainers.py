@@ -140,10 +140,12 @@ class OffPolicy:
         self._journal = journal
         self._assessment = Assessment()
         self._owed = 0.0
+        self._recorded = 0
 
     def start(self, demonstrations: list[Sourced], *, resumed: bool) -> None:
         for source, segment in demonstrations:
             self._store(source, segment.rollout)
+        self._recorded = self.replay.written
         for path in sorted(self._journal.glob("*.zip")):
             try:
                 for source, segment in read_segments(path, self.algorithm.spec):
@@ -153,7 +155,7 @@ class OffPolicy:
         if demonstrations and not resumed:
             self._fit_normalizers(demonstrations)
             steps = self.algorithm.settings.demonstrations.gradient_steps
-            self.algorithm.update(self.replay, steps, offline=True)
+            self.algorithm.update(self.replay, steps, recorded=self._recorded)
             self._deploy()
 
     def train(self, segments: list[Sourced], step: int) -> Statistics:
@@ -184,7 +186,7 @@ class OffPolicy:
                 self._deploy()
         gradient_steps = math.floor(self._owed)
         self._owed -= gradient_steps
-        statistics = self.algorithm.update(self.replay, gradient_steps)
+        statistics = self.algorithm.update(self.replay, gradient_steps, recorded=self._recorded)
         if not assessing:
             self._deploy()
         return {**statistics, "gradient_steps": gradient_steps, "replay_size": len(self.replay)}

@@ -95,6 +95,8 @@ class Td7Settings(Group):
 
     learning_rate: Positive = 6e-4
     """Adam's step size."""
+    weight_decay: NonNegative = 0.3
+    """AdamW's. It keeps the networks from learning a few thousand steps by heart."""
     gamma: Fraction = 0.95
     """Discount."""
     batch_size: Count = 64
@@ -125,8 +127,8 @@ class Td7Settings(Group):
     """Weight of predicting the reward's terms, which trains the image encoders."""
     saturation_weight: NonNegative = 0.003
     """Weight of the penalty that keeps the actor from sticking to a bound of its actions."""
-    cloning_weight: NonNegative = 0.1
-    """Weight of the behaviour-cloning term, in the steps before the robot first moves."""
+    cloning_weight: NonNegative = 0.5
+    """Weight of the behaviour-cloning term on recorded steps. It fades with their share."""
     checkpoint_after: CountOrZero = 750_000
     """From this step on, a policy is assessed unchanged before it becomes the one to deploy."""
     checkpoint_episodes: Count = 20
@@ -164,5 +166,5 @@ class DemonstrationSettings(Group):
 
     path: str = ""
     """The imported file. It seeds TD7's replay buffer, or pre-trains PPO's policy."""
-    gradient_steps: CountOrZero = 1000
+    gradient_steps: CountOrZero = 3000
     """Gradient steps on it before the robot first moves."""

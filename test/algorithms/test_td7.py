@@ -45,11 +45,20 @@ def test_an_output_keeps_its_digits_in_bfloat16():
 
 def test_the_cloning_term_follows_demonstrations():
     replay = bandit(lambda _: 1, demonstrated=[0.5, -0.3])
-    action = learned_action(replay, {"td7.cloning_weight": 100}, offline=True)
+    action = learned_action(replay, {"td7.cloning_weight": 100}, recorded=replay.written)
     assert action == pytest.approx([0.5, -0.3], abs=0.1)
 
 
-def test_the_cloning_term_holds_nothing_back_once_the_robot_drives():
+def test_recorded_steps_are_cloned_among_later_ones():
+    replay = bandit(lambda _: 1, demonstrated=[0.5, -0.3])
+    recorded = replay.written
+    for _ in range(40):
+        replay.add(STATE, [-1, 1], 1, STATE, terminated=True)
+    action = learned_action(replay, {"td7.cloning_weight": 100}, recorded=recorded)
+    assert action == pytest.approx([0.5, -0.3], abs=0.1)
+
+
+def test_the_robots_own_steps_are_not_cloned():
     heavy, none = (
         learned_action(bandit(sum), {"td7.cloning_weight": weight}) for weight in (100, 0)
     )

@@ -14,6 +14,7 @@ from ros_ppo.models.encoders import joined
 from ros_ppo.spec import ActionSpec, ObservationSpec, Spec
 
 ACTION = ActionSpec(low=(-1,) * 3, high=(1,) * 3)
+RECORDED = 40
 SPECS = {
     "vector": Spec(observations={"state": ObservationSpec(shape=(5,))}, action=ACTION),
     "mixed": Spec(
@@ -75,7 +76,8 @@ def plain_losses(model, td7, batch):
 
     unbounded = model.actor.head(own, fixed.state(own))
     own_value = values(model.critics, fixed, state, fixed.state(own), unbounded.tanh())
-    cloning = nn.functional.mse_loss(unbounded.tanh(), batch.action)
+    cloning = (unbounded.tanh() - batch.action)[batch.indices < RECORDED].square().sum()
+    cloning = cloning / batch.action.numel()
     return {
         "embedding_loss": nn.functional.mse_loss(predicted, next_embedded),
         "value_loss": 2 * nn.functional.huber_loss(value, target[:, None].expand_as(value)),
@@ -101,8 +103,8 @@ def test_the_gradients_are_those_of_autograd(spec, precision, tolerance):
     )
     found = []
     for optimizer in td7.optimizers:
-        optimizer.step = lambda gradient, _: found.append(gradient.clone())
-    figures = td7.update(replay, 1, offline=True)
+        optimizer.step = lambda gradient, *_, **__: found.append(gradient.clone())
+    figures = td7.update(replay, 1, recorded=RECORDED)
 
     losses = plain_losses(model, settings.td7, batch)
     judging = nn.ModuleList([model.embedding, model.critics, model.reward, model.actor.encoders])
