@@ -4,25 +4,35 @@ import math
 from collections.abc import Iterable
 from typing import Literal
 
+from torch import Tensor
+
 from ros_ppo.experience import Episode
+from ros_ppo.spec import Array
 
 
 class Assessment:
-    """While a verdict is `undecided`, the policy must stay as it is."""
+    """While a verdict is `undecided`, the policy must stay as it is.
 
-    def __init__(self) -> None:
-        self._best_worst = -math.inf
+    `record` is saved with the networks. It holds the best policy's worst return, then the reward's
+    weights that this was earned under. It counts for nothing under other weights, or while all 0.
+    """
+
+    def __init__(self, record: Tensor) -> None:
+        self._record = record
         self._returns: list[float] = []
 
     def judge(
-        self, episodes: Iterable[Episode], needed: int
+        self, episodes: Iterable[Episode], needed: int, weights: Array
     ) -> Literal["undecided", "better", "worse"]:
+        to_beat, *earned_under = self._record.tolist()
+        if earned_under != weights.tolist():
+            to_beat = -math.inf
         self._returns += [each.total for each in episodes if each.ending != "interrupted"]
         worst = min(self._returns, default=math.inf)
-        if worst >= self._best_worst and len(self._returns) < needed:
+        if worst >= to_beat and len(self._returns) < needed:
             return "undecided"
         self._returns = []
-        if worst < self._best_worst:
+        if worst < to_beat:
             return "worse"
-        self._best_worst = worst
+        self._record.copy_(self._record.new_tensor([worst, *weights]))
         return "better"

@@ -138,11 +138,13 @@ class OffPolicy:
         self.replay.reward_weights = weight_vector(settings.reward)
         _log.info("the replay buffer will take %.2f GB when full", self.replay.nbytes / 1e9)
         self._journal = journal
-        self._assessment = Assessment()
+        self._assessment = Assessment(self.algorithm.model.checkpoint_record)
         self._owed = 0.0
         self._recorded = 0
 
     def start(self, demonstrations: list[Sourced], *, resumed: bool) -> None:
+        if not resumed:  # The run that `init_from` names may have had another task.
+            self.algorithm.model.checkpoint_record.zero_()
         for source, segment in demonstrations:
             self._store(source, segment.rollout)
         self._recorded = self.replay.written
@@ -179,7 +181,9 @@ class OffPolicy:
         assessing = step >= settings.td7.checkpoint_after
         if assessing:
             episodes = [each for _, segment in segments for each in segment.episodes]
-            verdict = self._assessment.judge(episodes, settings.td7.checkpoint_episodes)
+            verdict = self._assessment.judge(
+                episodes, settings.td7.checkpoint_episodes, self.replay.reward_weights
+            )
             if verdict == "undecided":
                 return {}
             if verdict == "better":

@@ -117,6 +117,7 @@ class Td7Networks(nn.Module):
     value_range: Tensor
     target_range: Tensor
     gradient_steps: Tensor
+    checkpoint_record: Tensor
 
     def __init__(self, spec: Spec, settings: Settings) -> None:
         super().__init__()
@@ -132,6 +133,7 @@ class Td7Networks(nn.Module):
         self.register_buffer("value_range", torch.zeros(2))
         self.register_buffer("target_range", torch.zeros(2))
         self.register_buffer("gradient_steps", torch.zeros((), dtype=torch.int64))
+        self.register_buffer("checkpoint_record", torch.zeros(1 + len(REWARD_TERMS)).double())
 
     def advance_targets(self) -> None:
         """Move each copy on by one generation."""

@@ -122,14 +122,15 @@ def test_discrete_actions_are_refused():
 
 
 def test_a_policy_is_judged_by_its_worst_episode():
-    assessment = Assessment()
+    assessment = Assessment(torch.zeros(2))
 
-    def judge(*returns):
+    def judge(*returns, weight=1.0):
         episodes = [Episode(ending="done", length=1, terms={"custom": each}) for each in returns]
-        return assessment.judge(episodes, 3)
+        return assessment.judge(episodes, 3, np.array([weight]))
 
     verdicts = [judge(5, 9), judge(7), judge(100), judge(4), judge(6, 6, 6)]
     assert verdicts == ["undecided", "better", "undecided", "worse", "better"]
+    assert judge(-1, -1, -1, weight=0.5) == "better", "the old returns are in other units"
 
 
 def test_random_shifts_move_all_channels_together_within_bounds():

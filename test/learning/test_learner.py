@@ -54,6 +54,17 @@ def test_resumes_with_everything(start, tmp_path, algorithm):
     assert rows[1]["wall_time"] < rows[2]["wall_time"]
 
 
+def test_a_restart_does_not_let_a_worse_policy_displace_the_deployed_one(start):
+    assessing = {"algorithm": "td7", "td7.checkpoint_after": 0, "td7.checkpoint_episodes": 1}
+    first = start(assessing)
+    train_once(first, endings={(8, 0): "success"})
+    first.trainer.algorithm.model.checkpoint_record[0] = 1e6
+    first.save()
+    second = start(assessing)
+    assert train_once(second, 1, endings={(8, 0): "success"})["gradient_steps"]
+    assert_same(second.trainer.deployed.state_dict(), first.trainer.deployed.state_dict())
+
+
 @pytest.mark.parametrize("damage", [lambda data: data[:-50], lambda data: data[:-50] + b"x" * 50])
 def test_a_damaged_checkpoint_gives_way_to_the_one_before(start, tmp_path, caplog, damage):
     learner = start(updates=1)
