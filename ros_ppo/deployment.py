@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,7 @@ from ros_ppo.settings import Settings
 from ros_ppo.settings.files import parameter_file_text, read_parameters
 from ros_ppo.settings.parameters import from_parameters
 
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 SIMULATOR_FILES = {"arena": "config/demo.yaml", "gazebo": "config/gazebo.yaml"}
 # With the discovery range at LOCALHOST, two nodes past that many never find each other.
 _MOST_LOCAL_NODES = 32

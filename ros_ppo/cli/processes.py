@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from ros_ppo.deployment import NodePlan
+from ros_ppo.deployment import STOP_SIGNALS, NodePlan
 from ros_ppo.errors import RosPpoError
 
 _POLL_SECONDS = 0.1
@@ -44,7 +44,7 @@ def run_nodes(
     signals: list[int] = []
     handlers = {
         number: signal.signal(number, lambda number, _: signals.append(number))
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+        for number in STOP_SIGNALS
     }
     with tempfile.TemporaryDirectory(prefix="ros_ppo-") as folder:
         group = _Group(Path(folder), environment)

@@ -65,6 +65,9 @@ class LearnerNode(BaseNode):
         self.offer("~/resume", lambda: self._pause(False))
         self.offer("~/save", lambda: f"saved {self._learner.directory.checkpoints.keep()}")
 
+    def now(self) -> float:
+        return time.time()
+
     def tick(self) -> float:
         if self._job and self._job.done():
             job, self._job = self._job, None

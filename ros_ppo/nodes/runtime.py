@@ -16,8 +16,10 @@ from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.duration import Duration
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
+from rclpy.time import Time
 from std_srvs.srv import Trigger
 
+from ros_ppo.deployment import STOP_SIGNALS
 from ros_ppo.errors import RosPpoError
 from ros_ppo.nodes.channel import RunFinished
 from ros_ppo.settings.parameters import allowed_values, describe, from_parameters, with_changes
@@ -27,7 +29,6 @@ try:  # A tenth of the cost for each message. Humble lacks it.
 except ImportError:
     from rclpy.executors import SingleThreadedExecutor as Executor  # type: ignore[assignment]
 
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # Python handles signals only between waits, so this bounds the delay of a stop.
 _LONGEST_WAIT = 0.05
 _REPEAT_WAITING_SECONDS = 10.0
@@ -109,7 +110,7 @@ class BaseNode(Node):
             values=[KeyValue(key=key, value=str(value)) for key, value in figures.items()],
         )
         message = DiagnosticArray(status=[status])
-        message.header.stamp = self.get_clock().now().to_msg()
+        message.header.stamp = Time(seconds=self.now()).to_msg()
         self._diagnostics.publish(message)
 
     @staticmethod
@@ -173,7 +174,7 @@ class _RosLogHandler(logging.Handler):
 def run(node_class: Callable[[], BaseNode], argv: Sequence[str] | None = None) -> int:
     """Run a node until it is done or signalled, and return the exit status."""
     signals: list[int] = []
-    for number in _STOP_SIGNALS:
+    for number in STOP_SIGNALS:
         signal.signal(number, lambda number, _: signals.append(number))
     try:
         _init(argv)
@@ -195,7 +196,7 @@ def run(node_class: Callable[[], BaseNode], argv: Sequence[str] | None = None) -
         with contextlib.suppress(Exception):
             rclpy.try_shutdown()
         # Python drops its handlers as it exits, and a late signal would turn that into a failure.
-        for number in _STOP_SIGNALS:
+        for number in STOP_SIGNALS:
             signal.signal(number, signal.SIG_IGN)
     return 0
 

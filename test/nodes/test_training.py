@@ -155,6 +155,9 @@ def test_the_learner_leaves_a_simulated_clock_alone(graph, small):
     graph.wait_until(lambda: "waiting for a collector" in learner.output)
     graph.wait_until(lambda: graph.node.count_subscribers("/ppo/rollouts"))
     graph.wait_until(lambda: not graph.node.count_subscribers("/clock"), timeout=10)
+    heard, since = [], time.time()
+    graph.node.create_subscription(DiagnosticArray, "/diagnostics", heard.append, 10)
+    assert graph.wait_until(lambda: heard)[0].header.stamp.sec > since - 60
     learner.terminate()
     assert learner.wait(30) == 0
 
