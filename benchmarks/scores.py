@@ -40,7 +40,9 @@ TASKS = {
     "hopper": Task("Hopper-v4", 1_000_000, 2, "2383", episodes=20),
     "halfcheetah": Task("HalfCheetah-v4", 1_000_000, 2, "1443", episodes=20),
     "spread": Task("mpe2.simple_spread_v3", 1_000_000, 2, "benchmarks.mappo_peer", episodes=500),
-    "td7-hopper": Task("Hopper-v4", 300_000, 1, "2358", _td7(128, **_ASSESSED), episodes=20),
+    "td7-hopper": Task(
+        "Hopper-v4", 300_000, 1, "2358", _td7(128, n_step=3, **_ASSESSED), episodes=20
+    ),
     "td7-halfcheetah": Task(
         "HalfCheetah-v4", 300_000, 1, "12025", _td7(256, **_ASSESSED), episodes=20
     ),
