@@ -48,6 +48,7 @@ def small_settings(changes=None):
         "td7.hidden_size": 8,
         "td7.batch_size": 8,
         "td7.random_steps": 0,
+        "td7.target_period": 4,
         "replay.capacity": 200,
     }
     return load_settings(overrides={**small, **(changes or {})})

@@ -123,7 +123,8 @@ class OffPolicy:
 
     def __init__(self, spec: Spec, settings: Settings, journal: Path) -> None:
         self.algorithm = TD7(spec, settings)
-        self.explorer = self.algorithm.model.actor
+        # The actor's own embedding is replaced each period, and it may drive badly until it adapts.
+        self.explorer = self.algorithm.model.target_actor
         self.deployed = self.algorithm.model.checkpoint_actor
         self.replay = ReplayBuffer(
             spec,
@@ -204,7 +205,7 @@ class OffPolicy:
             arrays = segment.rollout.observations
             vectors = {k: torch.tensor(a, device=device) for k, a in arrays.items() if a.ndim == 3}
             rows = torch.tensor(segment.rollout.active, device=device)
-            for actor in (self.explorer, self.algorithm.model.target_actor):
+            for actor in (self.algorithm.model.actor, self.explorer):
                 actor.encoders.update_statistics(vectors, rows)
 
     def _store(self, source: str, rollout: Rollout) -> None:
