@@ -71,8 +71,7 @@ class TD7(Trainable):
                     history[name].append(value)
             left = 1 - int(model.gradient_steps) / td7.noise_steps if td7.noise_steps else 0
             noise = td7.exploration_noise + max(left, 0) * (_FIRST_NOISE - td7.exploration_noise)
-            for actor in (model.actor, model.target_actor):
-                actor.log_std.fill_(math.log(noise))
+            model.actor.log_std.fill_(math.log(noise))
             statistics.update({k: torch.stack(v).mean().item() for k, v in history.items()})
         return statistics
 

@@ -123,8 +123,7 @@ class OffPolicy:
 
     def __init__(self, spec: Spec, settings: Settings, journal: Path) -> None:
         self.algorithm = TD7(spec, settings)
-        # The actor's own embedding is replaced each period, and it may drive badly until it adapts.
-        self.explorer = self.algorithm.model.target_actor
+        self.explorer = self.algorithm.model.actor
         self.deployed = self.algorithm.model.checkpoint_actor
         self.replay = ReplayBuffer(
             spec,
@@ -159,7 +158,7 @@ class OffPolicy:
             self._fit_normalizers(demonstrations)
             steps = self.algorithm.settings.demonstrations.gradient_steps
             self.algorithm.update(self.replay, steps, recorded=self._recorded)
-            self._deploy()
+            self._deploy_unassessed()
 
     def train(self, segments: list[Sourced], step: int) -> Statistics:
         settings = self.algorithm.settings
@@ -188,16 +187,17 @@ class OffPolicy:
             if verdict == "undecided":
                 return {}
             if verdict == "better":
-                self._deploy()
+                self.deployed.load_state_dict(self.explorer.state_dict())
         gradient_steps = math.floor(self._owed)
         self._owed -= gradient_steps
         statistics = self.algorithm.update(self.replay, gradient_steps, recorded=self._recorded)
         if not assessing:
-            self._deploy()
+            self._deploy_unassessed()
         return {**statistics, "gradient_steps": gradient_steps, "replay_size": len(self.replay)}
 
-    def _deploy(self) -> None:
-        self.deployed.load_state_dict(self.explorer.state_dict())
+    def _deploy_unassessed(self) -> None:
+        """The explorer gets a new embedding each period, and can fail until it has adapted."""
+        self.deployed.load_state_dict(self.algorithm.model.target_actor.state_dict())
 
     def _fit_normalizers(self, segments: list[Sourced]) -> None:
         device = self.algorithm.device
@@ -205,7 +205,7 @@ class OffPolicy:
             arrays = segment.rollout.observations
             vectors = {k: torch.tensor(a, device=device) for k, a in arrays.items() if a.ndim == 3}
             rows = torch.tensor(segment.rollout.active, device=device)
-            for actor in (self.algorithm.model.actor, self.explorer):
+            for actor in (self.explorer, self.algorithm.model.target_actor):
                 actor.encoders.update_statistics(vectors, rows)
 
     def _store(self, source: str, rollout: Rollout) -> None:

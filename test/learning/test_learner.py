@@ -55,16 +55,14 @@ def test_resumes_with_everything(start, tmp_path, algorithm):
     assert rows[1]["wall_time"] < rows[2]["wall_time"]
 
 
-def test_td7_drives_and_deploys_with_the_embedding_that_its_actor_was_trained_on(start):
+def test_td7_deploys_its_actor_with_the_embedding_that_it_was_trained_on(start):
     learner = start({"algorithm": "td7", "td7.target_period": 20})
     trainer, actor = learner.trainer, learner.trainer.algorithm.model.actor
     trained_on = copy.deepcopy(actor.embedding.state_dict())
     assert train_once(learner)["gradient_steps"] == 20
     assert not torch.equal(actor.embedding.state[0].weight, trained_on["state.0.weight"])
-    for policy in (trainer.explorer, trainer.deployed):
-        assert_same(policy.embedding.state_dict(), trained_on)
-        assert_same(policy.head.state_dict(), actor.head.state_dict())
-        assert_same(policy.log_std, actor.log_std)
+    assert_same(trainer.deployed.embedding.state_dict(), trained_on)
+    assert_same(trainer.deployed.head.state_dict(), actor.head.state_dict())
 
 
 def test_a_restart_does_not_let_a_worse_policy_displace_the_deployed_one(start):
