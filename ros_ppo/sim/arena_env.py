@@ -12,13 +12,17 @@ from gymnasium import spaces
 from ros_ppo.errors import RosPpoError
 from ros_ppo.settings import Settings
 from ros_ppo.settings.parameters import REWARD_TERMS
+from ros_ppo.settings.schema import DEFAULT_OBSERVATIONS
 from ros_ppo.sim.arena import Arena
 from ros_ppo.spec import Array, Arrays
 from ros_ppo.task.reward import navigation_verdict
 
 
 class ArenaEnv(gymnasium.Env[Any, Any]):
-    """One robot. Actions are from -1 to 1 over `action.low` to `action.high`, or a choice."""
+    """One robot. Actions are from -1 to 1 over `action.low` to `action.high`, or a choice.
+
+    It gives single frames, which `Environments` stacks.
+    """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 10}
 
@@ -26,8 +30,12 @@ class ArenaEnv(gymnasium.Env[Any, Any]):
         self._settings = settings = settings or Settings()
         self.render_mode = render_mode
         self._observed = settings.enabled_observations
-        if unknown := sorted({*self._observed} - {"image", "goal_distance"}):
-            raise RosPpoError(f"observations.{unknown[0]}: the arena has it only over ROS")
+        for name, each in self._observed.items():
+            usual = DEFAULT_OBSERVATIONS.get(name)
+            if usual is None or usual.type != each.type:
+                raise RosPpoError(
+                    f"observations.{name}: Arena-v0 has only the default image and goal_distance"
+                )
         if len(settings.action.low) != 2 or not settings.arena.goal:
             raise RosPpoError("Arena-v0 needs arena.goal, and a linear and an angular action")
         self.arena = Arena(settings)

@@ -102,10 +102,13 @@ class Environments:
         first = self._envs[0]
         self._names = list(first.possible_agents)
         self._space = first.action_space(self._names[0])
-        self._observations = Observations(first.observation_space(self._names[0]))
-        for name in self._names:
-            alike = Observations(first.observation_space(name)).specs == self._observations.specs
-            if not alike or first.action_space(name) != self._space:
+        observed = [
+            Observations(first.observation_space(name), settings.observations)
+            for name in self._names
+        ]
+        self._observations = observed[0]
+        for name, own in zip(self._names, observed, strict=True):
+            if own.specs != self._observations.specs or first.action_space(name) != self._space:
                 raise RosPpoError(f"{env_id}: agents share an actor, but {name} has other spaces")
         self.time_limit: int | None = getattr(
             getattr(first, "unwrapped", first), "max_cycles", None
@@ -120,7 +123,7 @@ class Environments:
         self._steps = [0] * copies
         for copy, each in enumerate(np.random.SeedSequence(seed).generate_state(copies).tolist()):
             self._reset(copy, each)
-        self.spec = self._make_spec(settings)
+        self.spec = self._make_spec()
         self._present(self._stacked())
 
     def step(self, commands: Array) -> Outcome:
@@ -146,14 +149,10 @@ class Environments:
         for env in self._envs:
             env.close()
 
-    def _make_spec(self, settings: Settings) -> Spec:
-        hidden = {key for key, each in settings.observations.items() if each.critic_only}
+    def _make_spec(self) -> Spec:
         masked = any(mask is not None for mask in self._masks)
         spec = Spec(
-            observations={
-                key: each.model_copy(update={"critic_only": key in hidden})
-                for key, each in self._observations.specs.items()
-            },
+            observations=self._observations.specs,
             action=self._robot_action or action_spec(self._space, masked=masked),
             agents=len(self._names),
         )
@@ -201,12 +200,13 @@ class Environments:
         observations, infos = self._envs[copy].reset(seed=seed)
         self._steps[copy] = 0
         for stream, name in self._members(copy):
-            self._ended[stream] = False
+            self._ended[stream], self._seen[stream] = False, self._blank
             self._see(stream, name, observations, infos)
 
     def _see(self, stream: int, name: Any, observations: Mapping, infos: Mapping) -> None:
         if name in observations and not self._ended[stream]:
-            self._seen[stream] = self._observations.convert(observations[name])
+            before = None if self._seen[stream] is self._blank else self._seen[stream]
+            self._seen[stream] = self._observations.convert(observations[name], before)
             self._masks[stream] = find_mask(observations[name], infos.get(name, {}))
         else:
             self._seen[stream], self._masks[stream] = self._blank, None

@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from ros_ppo.errors import RosPpoError
+from ros_ppo.settings.robot import ObservationSettings
 from ros_ppo.spec import ActionSpec, Array, Arrays, ObservationSpec
 
 MASK = "action_mask"
@@ -17,9 +18,12 @@ _MAX_CHANNELS = 4
 
 
 class Observations:
-    """A uint8 `Box` of two or three axes is an image. Anything else is flattened, or one-hot."""
+    """A uint8 `Box` of two or three axes is an image. Anything else is flattened, or one-hot.
 
-    def __init__(self, space: spaces.Space) -> None:
+    Of `settings`, each observation takes the `frames` and `critic_only` under its name.
+    """
+
+    def __init__(self, space: spaces.Space, settings: Mapping[str, ObservationSettings]) -> None:
         self._parts: dict[str, tuple[str | None, spaces.Space]] = {"observation": (None, space)}
         if isinstance(space, spaces.Dict):
             self._parts = {
@@ -27,27 +31,40 @@ class Observations:
                 for key, part in space.items()
                 if key != MASK
             }
-        self.specs = {name: _observation_spec(part) for name, (_, part) in self._parts.items()}
+        self.specs = {
+            name: _observation_spec(part, settings.get(name, ObservationSettings()))
+            for name, (_, part) in self._parts.items()
+        }
 
-    def convert(self, observation: Any) -> Arrays:
+    def convert(self, observation: Any, before: Arrays | None) -> Arrays:
+        """Stack it on what was seen `before`, which is None at the start of an episode."""
         arrays = {}
         for name, (key, space) in self._parts.items():
-            value = observation if key is None else observation[key]
-            if self.specs[name].is_image:
-                arrays[name] = _channels_last(np.array(value, np.uint8))
+            value, spec = observation if key is None else observation[key], self.specs[name]
+            if spec.is_image:
+                frame = _channels_last(np.array(value, np.uint8))
             else:
                 flat = value if isinstance(space, spaces.Box) else spaces.flatten(space, value)
-                arrays[name] = np.array(flat, np.float32).ravel()
+                frame = np.array(flat, np.float32).ravel()
+            if spec.frames == 1:
+                arrays[name] = frame
+            elif before is None:
+                arrays[name] = np.tile(frame, spec.frames)
+            else:
+                arrays[name] = np.concatenate([before[name][..., frame.shape[-1] :], frame], -1)
         return arrays
 
 
-def _observation_spec(space: spaces.Space) -> ObservationSpec:
+def _observation_spec(space: spaces.Space, settings: ObservationSettings) -> ObservationSpec:
+    frames, hidden = settings.frames, settings.critic_only
     if isinstance(space, spaces.Box) and space.dtype == np.uint8 and len(space.shape) in (2, 3):
         height, width, channels = _channels_last(space.low).shape
-        return ObservationSpec(shape=(height, width, channels), dtype="uint8")
+        shape = (height, width, frames * channels)
+        return ObservationSpec(shape=shape, dtype="uint8", frames=frames, critic_only=hidden)
     if not space.is_np_flattenable:
         raise RosPpoError(f"the observation space {space} has no fixed size")
-    return ObservationSpec(shape=(spaces.flatdim(space),))
+    size = frames * spaces.flatdim(space)
+    return ObservationSpec(shape=(size,), frames=frames, critic_only=hidden)
 
 
 def _channels_last(image: Array) -> Array:

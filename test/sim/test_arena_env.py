@@ -40,6 +40,7 @@ def test_images_are_shaped_as_the_collector_shapes_them():
     assert env.reset(seed=0)[0]["image"].shape == (32, 20, 1)
 
 
-def test_an_observation_that_needs_ros_is_refused():
-    with pytest.raises(RosPpoError, match="observations.scan"):
-        make(**{"observations.scan.type": "scan", "observations.scan.topic": "scan"})
+@pytest.mark.parametrize(("name", "kind"), [("scan", "scan"), ("image", "depth")])
+def test_an_observation_that_it_lacks_is_refused(name, kind):
+    with pytest.raises(RosPpoError, match=f"observations.{name}"):
+        make(**{f"observations.{name}.type": kind, f"observations.{name}.topic": name})

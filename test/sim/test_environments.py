@@ -8,7 +8,7 @@ from gymnasium import spaces
 
 from ros_ppo.errors import RosPpoError
 from ros_ppo.settings import load_settings
-from ros_ppo.sim.environments import Environments
+from ros_ppo.sim.environments import ARENA, Environments
 
 
 class Counter(gymnasium.Env):
@@ -73,6 +73,25 @@ def test_copies_end_apart_and_keep_their_final_observations():
     assert tasks.observation["camera"][:, 0, 0, 0].tolist() == [0, 1]
     assert tasks.action_mask.tolist() == [[1, 1, 1, 1, 0], [1, 0, 1, 0, 0]]
     assert tasks.step(np.zeros((2, 2), int)).endings == [None, "timeout"]
+
+
+def test_frames_are_stacked_oldest_first_and_anew_in_each_episode():
+    stacked = {"observations.camera.frames": 3, "observations.camera.topic": "camera"}
+    tasks = Environments("Counter-v0", load_settings(None, stacked))
+    spec = tasks.spec.observations["camera"]
+    assert (spec.shape, spec.frames) == ((8, 6, 9), 3)
+    seen = [tasks.step(np.zeros((1, 2), int)).observation for _ in range(3)]
+    assert [each["camera"][0, 0, 0, ::3].tolist() for each in seen] == [
+        [0, 0, 1],
+        [0, 1, 2],
+        [0, 0, 1],
+    ]
+
+
+def test_the_first_frame_of_an_episode_fills_the_stack():
+    tasks = Environments(ARENA, load_settings(None, {"observations.goal_distance.frames": 2}))
+    older, newer = tasks.observation["goal_distance"][0]
+    assert older == newer > 0
 
 
 @pytest.mark.parametrize(("shared", "first"), [(False, [1, 3]), (True, [2, 2])])
