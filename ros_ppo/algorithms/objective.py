@@ -26,9 +26,16 @@ class Objective(NamedTuple):
 
 
 def clipped_objective(
-    spec: ActionSpec, ppo: PpoSettings, distribution: Array, value: Array, steps: Arrays
+    spec: ActionSpec,
+    ppo: PpoSettings,
+    value_scale: tuple[float, float],
+    distribution: Array,
+    value: Array,
+    steps: Arrays,
 ) -> Objective:
     """Judge `[step, ...]` outputs by the columns of an annotated rollout.
+
+    `value_scale` is the mean and the deviation by which the critic normalises returns.
 
     The loss is `policy_loss + value_weight * value_loss - entropy_bonus * entropy
     + saturation_weight * saturation_loss`. It is the decoupled one (Hilton et al. 2021,
@@ -39,10 +46,10 @@ def clipped_objective(
     lag_weight = np.minimum(np.exp(steps["proximal_log_prob"] - steps["log_prob"]), _MAX_LAG_WEIGHT)
     log_ratio = np.minimum(scored.log_prob - steps["proximal_log_prob"], _MAX_LOG_RATIO)
     ratio = np.exp(log_ratio)
-    clipped = ratio.clip(1 - ppo.clip_range, 1 + ppo.clip_range)
+    clipped = _between(ratio, 1 - ppo.clip_range, 1 + ppo.clip_range)
     cost = -steps["advantage"] * lag_weight
     free, held = ratio * cost, clipped * cost
-    error = value - steps["value_target"]
+    error = value - (steps["return"] - value_scale[0]) / value_scale[1]
 
     terms = {
         "policy_loss": np.maximum(free, held),
@@ -56,7 +63,7 @@ def clipped_objective(
     d_distribution -= ppo.entropy_bonus * scored.d_entropy
     if not spec.discrete:
         mean = distribution[:, : spec.size]
-        beyond = mean - mean.clip(-1, 1)
+        beyond = mean - _between(mean, -1, 1)
         terms["saturation_loss"] = (beyond * beyond).sum(-1)
         d_distribution[:, : spec.size] += 2 * ppo.saturation_weight * beyond
     count = len(value)
@@ -78,3 +85,8 @@ def cloning_objective(
         d_distribution[:, spec.size :] = 0
     loss = -float(scored.log_prob.mean())
     return Objective({"cloning_loss": loss}, d_distribution, np.zeros_like(value))
+
+
+def _between(values: Array, low: float, high: float) -> Array:
+    """`np.clip` spends longer checking its arguments than this takes."""
+    return np.minimum(np.maximum(values, low), high)

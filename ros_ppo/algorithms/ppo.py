@@ -19,11 +19,12 @@ from ros_ppo.models.actor_critic import ActorCritic, Evaluation
 from ros_ppo.models.augment import augment
 from ros_ppo.models.backprop import Backprop
 from ros_ppo.models.distributions import score
-from ros_ppo.models.precision import autocast, training_dtype
+from ros_ppo.models.precision import training_dtype
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Array, Arrays, Spec
 
-_JUDGED_BY = ("action", "action_mask", "log_prob", "proximal_log_prob", "advantage", "value_target")
+_JUDGED_BY = ("action", "action_mask", "log_prob", "proximal_log_prob", "advantage", "return")
+_MEMORIES = ("actor_memory", "critic_memory")
 
 
 class PPO(Trainable):
@@ -38,7 +39,6 @@ class PPO(Trainable):
         self.model = ActorCritic(spec, settings.policy).to(self.device)
         self.optimizers = [FlatAdam(self.model.parameters(), eps=1e-5)]
         dtype = training_dtype(settings.ppo.precision, self.device, large=spec.has_images)
-        self._autocast = autocast(dtype, self.device)
         self._backprop = Backprop(self.model, self.optimizers[0].flat, dtype)
         self._rng = np.random.default_rng(settings.seed)
 
@@ -104,11 +104,10 @@ class PPO(Trainable):
 
     def gradient(self, batch: Minibatch) -> tuple[Tensor, Statistics]:
         """Return the loss's gradient on a minibatch of an annotated rollout, and its statistics."""
-        target = self.model.value_head.normalize(batch.columns["return"])
-        batch = replace(batch, columns={**batch.columns, "value_target": target})
-        return self._gradient(
-            batch, partial(clipped_objective, self.spec.action, self.settings.ppo)
-        )
+        head = self.model.value_head
+        scale = head.mean.item(), head.std.item()
+        objective = partial(clipped_objective, self.spec.action, self.settings.ppo, scale)
+        return self._gradient(batch, objective)
 
     def draw(self, rollout: Rollout) -> Iterator[Minibatch]:
         """Yield one epoch of minibatches, as the settings describe them."""
@@ -162,17 +161,18 @@ class PPO(Trainable):
         self, batch: Minibatch, objective: Callable[[Array, Array, Arrays], Objective]
     ) -> tuple[Tensor, Statistics]:
         """Only valid steps reach the objective."""
-        rows = np.flatnonzero(_array(batch.valid))
+        valid = _array(batch.valid).ravel()
+        rows = slice(None) if valid.all() else valid
         steps = {
-            key: _array(column).reshape(-1, *column.shape[2:]).take(rows, 0)
+            key: _array(column).reshape(-1, *column.shape[2:])[rows]
             for key, column in batch.columns.items()
             if key in _JUDGED_BY
         }
-        memories = [self._first_memory(batch, key) for key in ("actor_memory", "critic_memory")]
+        memories = [self._first_memory(batch, key) for key in _MEMORIES]
         # Inference mode is quicker, but a memory's gradient comes from autograd.
-        with torch.inference_mode(not self.model.memory_size), torch.no_grad():
+        with torch.no_grad() if self.model.memory_size else torch.inference_mode():
             *outputs, backward = self._backprop.forward(batch.observations, batch.starts, *memories)
-            distribution, value = (_array(each).take(rows, 0) for each in outputs)
+            distribution, value = (_array(each)[rows] for each in outputs)
             statistics, *derivatives = objective(distribution, value, steps)
             padded = [np.zeros(each.shape, np.float32) for each in outputs]
             padded[0][rows], padded[1][rows] = derivatives
@@ -182,8 +182,8 @@ class PPO(Trainable):
         if critic_memory is None:
             critic_memory = self._first_memory(batch, "critic_memory")
         actor_memory = self._first_memory(batch, "actor_memory")
-        memories = actor_memory, critic_memory
-        return self.model(batch.observations, batch.starts, *memories, self._autocast)
+        features = self._backprop.features(batch.observations)
+        return self.model(features, batch.starts, actor_memory, critic_memory)
 
     def _first_memory(self, batch: Minibatch, key: str) -> Tensor:
         if key in batch.columns:

@@ -27,10 +27,9 @@ class Trainable:
 
     def state(self) -> dict[str, Tensor]:
         """Return a copy of the weights, normalisers and optimiser moments."""
-        tensors = {**self.model.state_dict(prefix="model/"), **self._moments()}
         return {
             key: tensor.clone(memory_format=torch.contiguous_format)
-            for key, tensor in tensors.items()
+            for key, tensor in self._tensors().items()
         }
 
     def load_state(self, state: Mapping[str, Tensor], *, weights_only: bool = False) -> None:
@@ -53,12 +52,15 @@ class Trainable:
         statistics: Statistics = {}
         try:
             yield statistics
-            total = torch.stack([each.double().sum().cpu() for each in self.state().values()]).sum()
-            if not all(map(math.isfinite, [float(total), *statistics.values()])):
+            sums = [each.sum().item() for each in self._tensors().values()]
+            if not all(map(math.isfinite, [*sums, *statistics.values()])):
                 raise NonFiniteUpdateError("the update gave NaN or infinity, and was thrown away")
         except NonFiniteUpdateError:
             self.load_state(before)
             raise
+
+    def _tensors(self) -> dict[str, Tensor]:
+        return {**self.model.state_dict(prefix="model/"), **self._moments()}
 
     def _moments(self) -> dict[str, Tensor]:
         return {

@@ -42,7 +42,7 @@ class Td7Losses:
         self._model, self._settings, self._batch = model, settings, batch
         self._judging, self._acting, self._fixed = judging, acting, fixed
         self._features, self._encoders_backward = judging.encode(
-            model.actor.encoders, batch.observations, torch.float32
+            model.actor.encoders, batch.observations
         )
         self._state = self._embed(self._features, model.actor.embedding.state)
         self.figures: dict[str, Tensor] = {}
@@ -50,9 +50,7 @@ class Td7Losses:
     def of_judging(self, huber_delta: float) -> Tensor:
         """Return the size of each step's TD error."""
         target_actor, features = self._model.target_actor, self._features
-        seen, _ = self._fixed.encode(
-            target_actor.encoders, self._batch.next_observations, torch.float32
-        )
+        seen, _ = self._fixed.encode(target_actor.encoders, self._batch.next_observations)
         following = self._embed(seen, target_actor.embedding.state)
         self._of_embedding(following.actor)
         inputs = torch.cat([self._state.critic, self._batch.action], 1)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
-from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 import torch
@@ -18,7 +17,6 @@ from ros_ppo.spec import Spec
 
 # Wider noise would only pile the actions up on their bounds.
 MAX_LOG_STD = 0.5
-_FLOAT32 = nullcontext()
 
 
 class Evaluation(NamedTuple):
@@ -72,20 +70,17 @@ class ActorCritic(nn.Module):
 
     def forward(
         self,
-        observations: Mapping[str, Tensor],
+        features: Mapping[str, Tensor],
         starts: Tensor,
         actor_memory: Tensor,
         critic_memory: Tensor,
-        precision: AbstractContextManager[object] = _FLOAT32,
     ) -> Evaluation:
-        """Run `[time, batch, ...]` sequences from the memories before their first steps.
+        """Run sequences from the memories before their first steps.
 
-        `precision` covers the encoders and hidden layers, never the memories or the heads.
+        `starts` is `[time, batch]`, and `features` is what the encoders gave, `[time * batch, ...]`.
         """
-        with precision:
-            features = self.encoders({k: each.flatten(0, 1) for k, each in observations.items()})
-            towers = self.actor(features), self.critic(features)
-        acting, judging = (each.float().unflatten(0, starts.shape) for each in towers)
+        towers = self.actor(features), self.critic(features)
+        acting, judging = (each.unflatten(0, starts.shape) for each in towers)
         acting, actor_memory = self.actor.memory(acting, actor_memory, starts)
         judging, critic_memory = self.critic.memory(judging, critic_memory, starts)
         distribution = self.distribution(self.action_head(acting))

@@ -18,11 +18,15 @@ from ros_ppo.models.working_weights import WorkingWeights
 
 
 class Backprop:
-    """`flat` is the vector that the model's weights are views of. `dtype` is its hidden layers'."""
+    """`flat` is the vector that the model's weights are views of. `dtype` is its CNNs'."""
 
     def __init__(self, model: ActorCritic, flat: Tensor, dtype: torch.dtype) -> None:
         self._model = model
         self._weights = WorkingWeights(model, flat, dtype)
+
+    def features(self, observations: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """Encode `[time, batch, ...]` with the very roundings of `forward`, under `no_grad`."""
+        return self._weights.features(self._model.encoders, _rows(observations))
 
     def forward(
         self,
@@ -36,20 +40,18 @@ class Backprop:
         Return the distribution and the value, `[time * batch, ...]`, and a function from the
         derivatives by those two to the gradient of `flat`, which holds until the next call.
         """
-        model, weights, exact = self._model, self._weights, self._weights.exact
+        model, weights = self._model, self._weights
         weights.refresh()
-        dtype = (weights.reduced if model.actor.layers else exact).flat.dtype
-        rows = {key: observed.flatten(0, 1) for key, observed in observations.items()}
-        features, encoders_backward = weights.encode(model.encoders, rows, dtype)
+        features, encoders_backward = weights.encode(model.encoders, _rows(observations))
         acting = self._tower(model.actor, features, starts, actor_memory)
         judging = self._tower(model.critic, features, starts, critic_memory)
-        acting.linear(*exact.layers[model.action_head])
-        judging.linear(*exact.layers[model.value_head.layer])
+        acting.linear(*weights.layers[model.action_head])
+        judging.linear(*weights.layers[model.value_head.layer])
 
         def backward(d_distribution: Tensor, d_value: Tensor) -> Tensor:
             if not model.spec.action.discrete:
                 d_distribution, d_log_std = d_distribution.chunk(2, -1)
-                log_std = exact.of[model.log_std]
+                log_std = weights.exact[model.log_std]
                 torch.mul(d_log_std.sum(0), log_std.value <= MAX_LOG_STD, out=log_std.gradient)
             by_actor = parted(acting.backward(d_distribution), features, model.actor.keys)
             by_critic = parted(judging.backward(d_value[:, None]), features, model.critic.keys)
@@ -64,7 +66,7 @@ class Backprop:
         chain = Chain(joined(features, tower.keys))
         for layer in tower.layers:
             if isinstance(layer, nn.Linear):
-                chain.linear(*self._weights.reduced.layers[layer])
+                chain.linear(*self._weights.layers[layer])
             else:
                 chain.activation(type(layer))
 
@@ -72,6 +74,10 @@ class Backprop:
             return tower.memory(rows.unflatten(0, starts.shape), state, starts)[0].flatten(0, 1)
 
         if tower.memory.state_size:
-            weights = {each: self._weights.exact.of[each] for each in tower.memory.parameters()}
-            chain.cast(torch.float32).autograd(remember, weights)
+            weights = {each: self._weights.exact[each] for each in tower.memory.parameters()}
+            chain.autograd(remember, weights)
         return chain
+
+
+def _rows(observations: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {key: observed.flatten(0, 1) for key, observed in observations.items()}

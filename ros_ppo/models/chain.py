@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from ros_ppo.models.precision import fused_linear
+
 _aten = torch.ops.aten
 # Each works in place, and its derivative needs only its output.
 _ACTIVATIONS: dict[type[nn.Module], tuple[Any, Any]] = {
@@ -43,18 +45,26 @@ class Chain:
             d_output = step(d_output)
         return d_output
 
-    def linear(self, weight: Weight, bias: Weight) -> Chain:
-        """Work in the weights' precision, on rows regrouped to their width."""
+    def linear(self, weight: Weight, bias: Weight, *, relu: bool = False) -> Chain:
+        """Work in the weights' precision, on rows regrouped to their width.
+
+        With `relu` the derivative is changed in place, so another layer must follow.
+        """
         inputs = self.cast(weight.value.dtype)._regroup(weight.value.shape[1]).output
         learning, varying, self._varying = self._learning, self._varying, None
+        output = fused_linear(inputs, weight.value, bias.value, relu=relu)
 
         def backward(d: Tensor) -> Tensor:
+            if relu:
+                _aten.threshold_backward.grad_input(d, output, 0, grad_input=d)
             if learning:
                 torch.mm(d.t(), inputs, out=weight.gradient)
                 torch.sum(d, 0, out=bias.gradient)
+            if varying == 0:
+                return d[:, :0]
             return d.mm(weight.value if varying is None else weight.value[:, :varying])
 
-        return self._add(nn.functional.linear(inputs, weight.value, bias.value), backward)
+        return self._add(output, backward)
 
     def activation(self, kind: type[nn.Module]) -> Chain:
         function, derivative = _ACTIVATIONS[kind]

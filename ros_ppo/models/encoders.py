@@ -10,12 +10,10 @@ import torch
 from torch import Tensor, nn
 
 from ros_ppo.models.normalizers import ObservationNormalizer
-from ros_ppo.models.precision import product_dtype
 from ros_ppo.settings.learning import PolicySettings
 from ros_ppo.spec import ObservationSpec
 
 _ACTIVATIONS = {"tanh": nn.Tanh, "relu": nn.ReLU, "elu": nn.ELU}
-_IMAGES_AT_ONCE = 128
 
 
 def linear(inputs: int, outputs: int, gain: float = math.sqrt(2)) -> nn.Linear:
@@ -42,6 +40,7 @@ class ImageEncoder(nn.Module):
     """
 
     order: Tensor
+    word_order: Tensor
 
     def __init__(self, spec: ObservationSpec, settings: PolicySettings) -> None:
         super().__init__()
@@ -56,6 +55,9 @@ class ImageEncoder(nn.Module):
         order = _window_order(rows, columns, patch, len(widths) - 1)
         self._lines = len(order)
         self.register_buffer("order", order, persistent=False)
+        words, spare = divmod(self._line * getattr(torch, spec.dtype).itemsize, 4)
+        word_order = order[:, None] * words + torch.arange(0 if spare else words)
+        self.register_buffer("word_order", word_order.flatten(), persistent=False)
         inputs = [patch * self._line, *(4 * each for each in widths[:-1])]
         self.convolutions = nn.ModuleList(map(linear, inputs, widths))
         self.projection = linear(rows * columns * widths[-1], settings.image_features)
@@ -63,29 +65,27 @@ class ImageEncoder(nn.Module):
         self.norm = nn.LayerNorm(settings.image_features)
 
     def forward(self, images: Tensor) -> Tensor:
-        if torch.is_grad_enabled() or torch.jit.is_tracing():
-            return self._encode(images)
-        # A whole rollout as floats would take four times the buffer's memory.
-        return torch.cat([self._encode(part) for part in images.split(_IMAGES_AT_ONCE)])
-
-    def patches(self, images: Tensor, dtype: torch.dtype) -> Tensor:
-        """Return a row of raw pixels for each patch."""
-        if any(self._padding):
-            images = nn.functional.pad(images, self._padding)
-        lines = images.reshape(-1, self._lines, self._line).index_select(1, self.order)
-        return lines.view(-1, self.layers[0].in_features).to(dtype)
-
-    def weights_for_raw_pixels(self) -> tuple[Tensor, Tensor]:
-        """The first layer takes `pixels * scale - 1`. Its weights are fewer to change than they."""
-        first = self.layers[0]
-        return first.weight * self.scale, first.bias - first.weight.sum(1)
-
-    def _encode(self, images: Tensor) -> Tensor:
-        pixels = self.patches(images, product_dtype(images.device))
-        maps = nn.functional.linear(pixels, *self.weights_for_raw_pixels())
+        first = for_raw_pixels(self.layers[0].weight, self.layers[0].bias, self.scale)
+        maps = nn.functional.linear(self.patches(images).float(), *first)
         for layer in self.layers[1:]:
             maps = layer(maps.relu_().view(-1, layer.in_features))
         return self.norm(maps).relu_()
+
+    def patches(self, images: Tensor) -> Tensor:
+        """Return a row of raw pixels for each patch."""
+        if any(self._padding):
+            images = nn.functional.pad(images, self._padding)
+        if torch.jit.is_tracing() or not len(self.word_order):
+            lines = images.reshape(-1, self._lines, self._line).index_select(1, self.order)
+        else:  # torch gathers single floats twice as fast as short runs of bytes.
+            words = images.flatten(1).contiguous().view(torch.float32)
+            lines = words.index_select(1, self.word_order).view(images.dtype)
+        return lines.view(-1, self.layers[0].in_features)
+
+
+def for_raw_pixels(weight: Tensor, bias: Tensor, scale: float) -> tuple[Tensor, Tensor]:
+    """A CNN's first layer takes `pixels * scale - 1`. Its weights are fewer to change than they."""
+    return weight * scale, bias - weight.sum(1)
 
 
 def _window_order(rows: int, columns: int, patch: int, halvings: int) -> Tensor:

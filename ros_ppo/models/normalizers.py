@@ -59,9 +59,6 @@ class ValueHead(_Moments):
     def forward(self, features: Tensor) -> Tensor:
         return self.layer(features).squeeze(-1)
 
-    def normalize(self, returns: Tensor) -> Tensor:
-        return (returns - self.mean) / self.std
-
     def denormalize(self, values: Tensor) -> Tensor:
         return values * self.std + self.mean
 

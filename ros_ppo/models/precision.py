@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import torch
+from torch import Tensor, nn
+
+_NATIVE = bool(torch.cpu.get_capabilities().get("avx512_bf16", False))
 
 
 def training_dtype(precision: str, device: torch.device, *, large: bool) -> torch.dtype:
     """Unless the layers are `large`, converting costs more than it saves."""
-    native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
+    native = device.type == "cpu" and _NATIVE
     reduced = precision == "bfloat16" or (precision == "auto" and native and large)
     return torch.bfloat16 if reduced else torch.float32
 
 
-def autocast(dtype: torch.dtype, device: torch.device) -> torch.autocast:
-    """Return a reusable context for forward passes. Leave it before the weights change."""
-    return torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16)
-
-
-def product_dtype(device: torch.device) -> torch.dtype:
-    """Return what products are done in now. bfloat16 holds a pixel's byte exactly."""
-    return torch.bfloat16 if torch.is_autocast_enabled(device.type) else torch.float32
+def fused_linear(inputs: Tensor, weight: Tensor, bias: Tensor, *, relu: bool) -> Tensor:
+    """In bfloat16, oneDNN's own kernel takes two thirds of the time. It has no autograd."""
+    if _NATIVE and inputs.dtype == torch.bfloat16 and inputs.is_cpu:
+        kernel = torch.ops.mkldnn._linear_pointwise.default
+        return kernel(inputs, weight, bias, "relu" if relu else "none", [], "")
+    output = nn.functional.linear(inputs, weight, bias)
+    return output.relu_() if relu else output

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ros_ppo.models.chain import Chain
 from ros_ppo.models.td7 import Head, UnitScale
-from ros_ppo.models.working_weights import Copy, WorkingWeights
+from ros_ppo.models.working_weights import WorkingWeights
 
 # Narrower layers stay float32. Converting would cost more than it saves, and in bfloat16 a value
 # of 1000 would move in steps of 4.
@@ -29,17 +29,20 @@ class HeadPass:
 class Passes(WorkingWeights):
     """Passes through any of the networks whose weights it has. See `Chain` for the options."""
 
+    def __init__(self, model: nn.Module, flat: Tensor, dtype: torch.dtype) -> None:
+        super().__init__(model, flat, dtype, WIDE)
+
     def run(
         self, layers: nn.Sequential, *inputs: Tensor, learning: bool = True, varying: int = 0
     ) -> Chain:
         """Take the inputs, side by side, through the layers."""
         if len(inputs) > 1:
-            dtype = self._copy_for(layers[0]).flat.dtype
+            dtype = self.layers[layers[0]][0].value.dtype
             inputs = (torch.cat([each.to(dtype) for each in inputs], 1),)
         chain = Chain(inputs[0], learning=learning, varying=varying)
         for layer in layers:
             if isinstance(layer, nn.Linear):
-                chain.linear(*self._copy_for(layer).layers[layer])
+                chain.linear(*self.layers[layer])
             elif isinstance(layer, UnitScale):
                 chain.unit_scale()
             else:
@@ -59,7 +62,3 @@ class Passes(WorkingWeights):
         columns = (1 + varying) * first.output.shape[1]
         rest = self.run(head.layers, first.output, *embeddings, learning=learning, varying=columns)
         return HeadPass(first, rest)
-
-    def _copy_for(self, layer: nn.Module) -> Copy:
-        weight, _ = self.exact.layers[layer]
-        return self.reduced if min(weight.value.shape) >= WIDE else self.exact

@@ -2,88 +2,112 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
 
 import torch
 from torch import Tensor, nn
 
 from ros_ppo.models.chain import Chain, Weight
-from ros_ppo.models.encoders import Encoders, ImageEncoder
+from ros_ppo.models.encoders import Encoders, ImageEncoder, for_raw_pixels
 
 Features = dict[str, Tensor]
-
-
-class Copy:
-    """All of a network's weights in one precision, as one vector, and their gradient as another."""
-
-    def __init__(self, model: nn.Module, flat: Tensor) -> None:
-        self.flat, self.gradient = flat, torch.zeros_like(flat)
-        sizes = [each.numel() for each in model.parameters()]
-        parts = zip(model.parameters(), flat.split(sizes), self.gradient.split(sizes), strict=True)
-        self.of: dict[Tensor, Weight] = {
-            each: Weight(value.view_as(each), gradient.view_as(each))
-            for each, value, gradient in parts
-        }
-        self.layers: dict[nn.Module, tuple[Weight, Weight]] = {
-            layer: (self.of[layer.weight], self.of[layer.bias])
-            for layer in model.modules()
-            if isinstance(layer, nn.Linear | nn.LayerNorm)
-        }
+Layer = tuple[Weight, Weight]
+_IMAGES_AT_ONCE = 128
 
 
 class WorkingWeights:
-    """`flat` is the vector that the model's weights are views of, and `reduced` has it in `dtype`.
+    """`flat` is the vector that the model's weights are views of.
 
-    A layer is run from one copy or the other, never from both.
+    CNNs, and other layers at least `wide` on both sides, are run from copies in `dtype`.
     """
 
-    def __init__(self, model: nn.Module, flat: Tensor, dtype: torch.dtype) -> None:
-        self.exact = Copy(model, flat)
-        self.reduced = self.exact if dtype == flat.dtype else Copy(model, flat.to(dtype))
-        self._total = torch.empty_like(flat)
+    def __init__(
+        self, model: nn.Module, flat: Tensor, dtype: torch.dtype, wide: float = math.inf
+    ) -> None:
+        self._dtype, self._gradient = dtype, torch.zeros_like(flat)
+        sizes = [each.numel() for each in model.parameters()]
+        parts = zip(model.parameters(), flat.split(sizes), self._gradient.split(sizes), strict=True)
+        self.exact: dict[Tensor, Weight] = {
+            each: Weight(value.view_as(each), gradient.view_as(each))
+            for each, value, gradient in parts
+        }
+        self.layers: dict[nn.Module, Layer] = {
+            layer: (self.exact[layer.weight], self.exact[layer.bias])
+            for layer in model.modules()
+            if isinstance(layer, nn.Linear | nn.LayerNorm)
+        }
+        self._copies: list[tuple[Weight, Weight]] = []
+        self._pixel_layers: list[tuple[float, Layer, Layer]] = []
+        cnns = [each for each in model.modules() if isinstance(each, ImageEncoder)]
+        scales: dict[nn.Module, float] = {each.layers[0]: each.scale for each in cnns}
+        for layer, exact in self.layers.items():
+            in_cnn = any(layer in each.layers for each in cnns)
+            is_wide = isinstance(layer, nn.Linear) and min(layer.weight.shape) >= wide
+            if layer in scales:
+                self.layers[layer] = _copy(exact, dtype)
+                self._pixel_layers.append((scales[layer], exact, self.layers[layer]))
+            elif dtype != flat.dtype and (in_cnn or is_wide):
+                self.layers[layer] = _copy(exact, dtype)
+                self._copies += zip(exact, self.layers[layer], strict=True)
+        self.refresh()
 
     def refresh(self) -> None:
         """Follow a change to the model's weights."""
-        self.reduced.flat.copy_(self.exact.flat)
+        for exact, copy in self._copies:
+            copy.value.copy_(exact.value)
+        for scale, (weight, bias), copies in self._pixel_layers:
+            values = for_raw_pixels(weight.value, bias.value, scale)
+            for copy, value in zip(copies, values, strict=True):
+                copy.value.copy_(value)
 
     def gradient(self) -> Tensor:
         """Return what the backward passes wrote, in the order of `flat`, until the next call."""
-        if self.reduced is self.exact:
-            return self.exact.gradient
-        return self._total.copy_(self.reduced.gradient).add_(self.exact.gradient)
+        for exact, copy in self._copies:
+            exact.gradient.copy_(copy.gradient)
+        for scale, (weight, bias), (raw_weight, raw_bias) in self._pixel_layers:
+            by_bias = bias.gradient.copy_(raw_bias.gradient)
+            weight.gradient.copy_(raw_weight.gradient).mul_(scale).sub_(by_bias[:, None])
+        return self._gradient
 
     def encode(
-        self, encoders: Encoders, observations: Mapping[str, Tensor], vectors: torch.dtype
+        self, encoders: Encoders, observations: Mapping[str, Tensor]
     ) -> tuple[Features, Callable[[Callable[[str], Tensor]], None]]:
         """Return the features, and a backward pass that asks for the derivative by each image's."""
         features, images = {}, {}
         for key, observed in observations.items():
             if isinstance(part := encoders.part(key), ImageEncoder):
-                features[key], images[key] = self._encode_image(part, observed)
+                images[key] = self._encode_image(part, observed)
+                features[key] = images[key].output
             else:
-                features[key] = part.forward(observed).to(vectors)
+                features[key] = part.forward(observed)
 
         def backward(derivative: Callable[[str], Tensor]) -> None:
-            for key, image_backward in images.items():
-                image_backward(derivative(key))
+            for key, chain in images.items():
+                chain.backward(derivative(key))
 
         return features, backward
 
-    def _encode_image(
-        self, encoder: ImageEncoder, images: Tensor
-    ) -> tuple[Tensor, Callable[[Tensor], None]]:
-        dtype = self.reduced.flat.dtype
-        pixels = encoder.patches(images, dtype)
-        weight, bias = (each.to(dtype) for each in encoder.weights_for_raw_pixels())
-        chain = Chain(nn.functional.linear(pixels, weight, bias))
-        for layer in encoder.layers[1:]:
-            chain.activation(nn.ReLU).linear(*self.reduced.layers[layer])
-        chain.layer_norm(*self.exact.layers[encoder.norm], encoder.norm.eps).activation(nn.ReLU)
+    def features(self, encoders: Encoders, observations: Mapping[str, Tensor]) -> Features:
+        """Encode any number of rows. All at once, as floats, would take four times their memory."""
+        self.refresh()
+        features = {}
+        for key, observed in observations.items():
+            is_image = isinstance(encoders.part(key), ImageEncoder)
+            parts = observed.split(_IMAGES_AT_ONCE) if is_image else [observed]
+            features[key] = torch.cat([self.encode(encoders, {key: p})[0][key] for p in parts])
+        return features
 
-        def backward(d_features: Tensor) -> None:
-            d_maps = chain.backward(d_features)
-            weight, bias = (each.gradient for each in self.exact.layers[encoder.layers[0]])
-            bias.copy_(d_maps.sum(0))
-            weight.copy_(d_maps.t().mm(pixels)).mul_(encoder.scale).sub_(bias[:, None])
+    def _encode_image(self, encoder: ImageEncoder, images: Tensor) -> Chain:
+        *convolutions, projection = (self.layers[each] for each in encoder.layers)
+        chain = Chain(encoder.patches(images).to(self._dtype), varying=0)
+        for convolution in convolutions:
+            chain.linear(*convolution, relu=True)
+        chain.linear(*projection).cast(torch.float32)
+        norm = encoder.norm
+        return chain.layer_norm(*self.layers[norm], norm.eps).activation(nn.ReLU)
 
-        return chain.output, backward
+
+def _copy(layer: Layer, dtype: torch.dtype) -> Layer:
+    weight, bias = (Weight(*(each.to(dtype, copy=True) for each in part)) for part in layer)
+    return weight, bias

@@ -87,7 +87,7 @@ class PpoSettings(Group):
     normalize_values: bool = True
     """Let the critic predict returns scaled to mean 0 and deviation 1."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    """Of training. `auto` is bfloat16 on a CPU that has it, where there are images."""
+    """Of training CNNs. `auto` is bfloat16 on a CPU that has it."""
 
 
 class Td7Settings(Group):

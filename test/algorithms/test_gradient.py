@@ -33,7 +33,12 @@ def textbook_scores(spec, parameters, columns):
 
 
 def textbook_loss(ppo, batch):
-    settings, seen = ppo.settings.ppo, ppo._evaluate(batch)
+    settings = ppo.settings.ppo
+    with torch.autocast("cpu", enabled=settings.precision == "bfloat16"):
+        encoded = ppo.model.encoders({k: v.flatten(0, 1) for k, v in batch.observations.items()})
+    features = {key: each.float() for key, each in encoded.items()}
+    memories = [ppo._first_memory(batch, key) for key in ("actor_memory", "critic_memory")]
+    seen = ppo.model(features, batch.starts, *memories)
     columns = {key: column[batch.valid] for key, column in batch.columns.items()}
     parameters = seen.distribution[batch.valid]
     log_prob, entropy = textbook_scores(ppo.spec.action, parameters, columns)
@@ -41,7 +46,8 @@ def textbook_loss(ppo, batch):
     clipped = ratio.clamp(1 - settings.clip_range, 1 + settings.clip_range)
     lag = (columns["proximal_log_prob"] - columns["log_prob"]).exp().clamp(max=3)
     gain = lag * torch.min(ratio * columns["advantage"], clipped * columns["advantage"])
-    error = seen.value[batch.valid] - ppo.model.value_head.normalize(columns["return"])
+    head = ppo.model.value_head
+    error = seen.value[batch.valid] - (columns["return"] - head.mean) / head.std
     loss = settings.value_weight * error**2 - gain - settings.entropy_bonus * entropy
     if not ppo.spec.action.discrete:
         beyond = (parameters.chunk(2, -1)[0].abs() - 1).relu()
@@ -58,6 +64,7 @@ def both_gradients(spec, changes):
     takeovers = () if spec.action.discrete else (4, 5)
     actor = exported(ppo.model, spec)
     (segment,) = record(spec, ppo.settings, actor, endings={(7, 0): "timeout"}, takeovers=takeovers)
+    ppo.model.value_head.rescale(torch.tensor([-1.0, 2.0]))
     rollout = ppo.annotate(segment.rollout)
     shifts = np.random.default_rng(0).normal(0, 0.5, rollout.valid.shape)
     rollout.columns["proximal_log_prob"] += shifts
