@@ -80,9 +80,16 @@ def critic_minibatches(
 
 
 def in_order(rollout: Rollout, device: str | torch.device = "cpu") -> Minibatch:
-    """Return the whole rollout as one batch, with its streams in their places."""
+    """Return the whole rollout as one batch, with its streams in their places. Only read it."""
+    import torch
+
     rows, streams = rollout.stored.shape
-    return next(_gather(rollout, np.arange(rows)[:, None], np.arange(streams), [streams], device))
+    # With no padding to blank, the observations need no copy.
+    shared = rollout.observations if rollout.active.all() else {}
+    copied = replace(rollout, observations={}) if shared else rollout
+    batch = next(_gather(copied, np.arange(rows)[:, None], np.arange(streams), [streams], device))
+    batch.observations |= {key: torch.from_numpy(each).to(device) for key, each in shared.items()}
+    return batch
 
 
 def _gather(

@@ -43,8 +43,11 @@ class Backprop:
         model, weights = self._model, self._weights
         weights.refresh()
         features, encoders_backward = weights.encode(model.encoders, _rows(observations))
-        acting = self._tower(model.actor, features, starts, actor_memory)
-        judging = self._tower(model.critic, features, starts, critic_memory)
+        inputs = joined(features, model.critic.keys)
+        alike = model.actor.keys == model.critic.keys
+        actor_inputs = inputs if alike else joined(features, model.actor.keys)
+        acting = self._tower(model.actor, actor_inputs, starts, actor_memory)
+        judging = self._tower(model.critic, inputs, starts, critic_memory)
         acting.linear(*weights.layers[model.action_head])
         judging.linear(*weights.layers[model.value_head.layer])
 
@@ -60,10 +63,8 @@ class Backprop:
 
         return model.distribution(acting.output), judging.output[:, 0], backward
 
-    def _tower(
-        self, tower: Tower, features: Mapping[str, Tensor], starts: Tensor, state: Tensor
-    ) -> Chain:
-        chain = Chain(joined(features, tower.keys))
+    def _tower(self, tower: Tower, inputs: Tensor, starts: Tensor, state: Tensor) -> Chain:
+        chain = Chain(inputs)
         for layer in tower.layers:
             if isinstance(layer, nn.Linear):
                 chain.linear(*self._weights.layers[layer])
