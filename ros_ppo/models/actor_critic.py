@@ -77,7 +77,7 @@ class ActorCritic(nn.Module):
     ) -> Evaluation:
         """Run sequences from the memories before their first steps.
 
-        `starts` is `[time, batch]`, and `features` is what the encoders gave, `[time * batch, ...]`.
+        `starts` is `[time, batch]`, and the encoders' `features` are `[time * batch, ...]`.
         """
         towers = self.actor(features), self.critic(features)
         acting, judging = (each.unflatten(0, starts.shape) for each in towers)
