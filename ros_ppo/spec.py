@@ -78,7 +78,7 @@ class ActionSpec(_Frozen):
         if self.discrete:
             return np.array(self.commands)[action[..., 0]] if self.commands else action
         low, high, middle, reach = _bounds(self.low, self.high)
-        return np.minimum(np.maximum(middle + action * reach, low), high)
+        return between(middle + action * reach, low, high)
 
     def from_command(self, command: Array) -> Array:
         """Return the action nearest to a `[..., size]` command."""
@@ -89,6 +89,11 @@ class ActionSpec(_Frozen):
             return command
         low, high = np.array(self.low), np.array(self.high)
         return np.clip(2 * (command - low) / (high - low) - 1, -1, 1).astype(np.float32)
+
+
+def between(values: Array, low: Array | float, high: Array | float) -> Array:
+    """Clip. On a few numbers, `np.clip` spends longer checking its arguments than this takes."""
+    return np.minimum(np.maximum(values, low), high)
 
 
 @functools.cache

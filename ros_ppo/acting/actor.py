@@ -13,7 +13,7 @@ import onnxruntime
 
 from ros_ppo.acting.sampling import Sampler
 from ros_ppo.errors import RosPpoError
-from ros_ppo.spec import Array, Arrays, Spec
+from ros_ppo.spec import Array, Arrays, Spec, between
 
 _KNOWN_FORMAT = "1"
 
@@ -93,7 +93,7 @@ class Actor:
         if spec.discrete:
             action = spec.from_command(command)
         else:
-            action = np.minimum(np.maximum(distribution[:, : spec.size], -1), 1)
+            action = between(distribution[:, : spec.size], -1, 1)
         return Decision(action, command, np.zeros(streams, np.float32), next_memory)
 
     def _checked_mask(self, mask: Array | None, streams: int) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from ros_ppo.algorithms.state import Statistics
 from ros_ppo.models.distributions import score
 from ros_ppo.settings.learning import PpoSettings
-from ros_ppo.spec import ActionSpec, Array, Arrays
+from ros_ppo.spec import ActionSpec, Array, Arrays, between
 
 # Bounds the variance that one badly out-of-date step can add.
 _MAX_LAG_WEIGHT = 3.0
@@ -46,7 +46,7 @@ def clipped_objective(
     lag_weight = np.minimum(np.exp(steps["proximal_log_prob"] - steps["log_prob"]), _MAX_LAG_WEIGHT)
     log_ratio = np.minimum(scored.log_prob - steps["proximal_log_prob"], _MAX_LOG_RATIO)
     ratio = np.exp(log_ratio)
-    clipped = _between(ratio, 1 - ppo.clip_range, 1 + ppo.clip_range)
+    clipped = between(ratio, 1 - ppo.clip_range, 1 + ppo.clip_range)
     cost = -steps["advantage"] * lag_weight
     free, held = ratio * cost, clipped * cost
     error = value - (steps["return"] - value_scale[0]) / value_scale[1]
@@ -63,7 +63,7 @@ def clipped_objective(
     d_distribution -= ppo.entropy_bonus * scored.d_entropy
     if not spec.discrete:
         mean = distribution[:, : spec.size]
-        beyond = mean - _between(mean, -1, 1)
+        beyond = mean - between(mean, -1, 1)
         terms["saturation_loss"] = (beyond * beyond).sum(-1)
         d_distribution[:, : spec.size] += 2 * ppo.saturation_weight * beyond
     count = len(value)
@@ -85,8 +85,3 @@ def cloning_objective(
         d_distribution[:, spec.size :] = 0
     loss = -float(scored.log_prob.mean())
     return Objective({"cloning_loss": loss}, d_distribution, np.zeros_like(value))
-
-
-def _between(values: Array, low: float, high: float) -> Array:
-    """`np.clip` spends longer checking its arguments than this takes."""
-    return np.minimum(np.maximum(values, low), high)

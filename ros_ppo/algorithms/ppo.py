@@ -24,7 +24,6 @@ from ros_ppo.settings import Settings
 from ros_ppo.spec import Array, Arrays, Spec
 
 _JUDGED_BY = ("action", "action_mask", "log_prob", "proximal_log_prob", "advantage", "return")
-_MEMORIES = ("actor_memory", "critic_memory")
 
 
 class PPO(Trainable):
@@ -168,7 +167,7 @@ class PPO(Trainable):
             for key, column in batch.columns.items()
             if key in _JUDGED_BY
         }
-        memories = [self._first_memory(batch, key) for key in _MEMORIES]
+        memories = [self._first_memory(batch, key) for key in ("actor_memory", "critic_memory")]
         # Inference mode is quicker, but a memory's gradient comes from autograd.
         with torch.no_grad() if self.model.memory_size else torch.inference_mode():
             *outputs, backward = self._backprop.forward(batch.observations, batch.starts, *memories)

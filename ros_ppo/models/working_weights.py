@@ -100,6 +100,7 @@ class WorkingWeights:
 
     def _encode_image(self, encoder: ImageEncoder, images: Tensor) -> Chain:
         *convolutions, projection = (self.layers[each] for each in encoder.layers)
+        # bfloat16 holds a pixel's byte exactly.
         chain = Chain(encoder.patches(images).to(self._dtype), varying=0)
         for convolution in convolutions:
             chain.linear(*convolution, relu=True)
