@@ -47,7 +47,7 @@ class Uplink:
         self._settings, self._name, self._send, self._clock = settings, name, send, clock
         self._reward_weights = settings.reward
         self._spec: Spec | None = None
-        self._run = self._recorded_run = NO_RUN
+        self.run = self._recorded_run = NO_RUN
         self._heard = self._greeted = -math.inf
         self._offer: tuple[str, Weights] | None = None
         self._held: deque[Segment] = deque()
@@ -65,22 +65,22 @@ class Uplink:
     def on_status(self, run: str, _sender: str, status: Message) -> None:
         if not isinstance(status, Status):
             raise RefusedError("foreign")
-        if self.identity in status.refusals and (run == self._run or self._free):
+        if self.identity in status.refusals and (run == self.run or self._free):
             raise RosPpoError(
                 f"the learner refused this collector: {status.refusals[self.identity]}"
             )
-        if run != self._run:
+        if run != self.run:
             if not self._free:
                 raise RefusedError("foreign", "a second learner is using this topic_prefix")
             if self.identity not in status.allowances:
                 return
-            self._run = run
+            self.run = run
         if status.reward_changes != self.status.reward_changes:
             self.tune(status.reward_changes)
         self.status, self._heard = status, self._clock()
 
     def on_weights(self, run: str, _sender: str, weights: Message) -> None:
-        if not isinstance(weights, Weights) or (run != self._run and not self._free):
+        if not isinstance(weights, Weights) or (run != self.run and not self._free):
             raise RefusedError("foreign", "weights from another run")
         if run == self._recorded_run and weights.version < self.version:
             raise RefusedError("repeated")
@@ -92,9 +92,9 @@ class Uplink:
 
     def missing(self, spec: Spec) -> str | None:
         self._spec = spec
-        if self._run == NO_RUN:
+        if self.run == NO_RUN:
             return f"a learner on {self._settings.topic_prefix}"
-        if self.recorder is None or self._run != self._recorded_run:
+        if self.recorder is None or self.run != self._recorded_run:
             self._start_recording(spec)
         assert self.recorder is not None
         paced = self._settings.lockstep and not self.recorder.mid_segment
@@ -146,8 +146,8 @@ class Uplink:
             self._held.append(segment)
         while len(self._held) > 1 and self.held_steps > self._settings.rollout.backlog_steps:
             self.steps_discarded += self._held.popleft().steps
-        if self._held and self.connected and self._run == self._recorded_run:
-            self._send(self._run, self._held.popleft())
+        if self._held and self.connected and self.run == self._recorded_run:
+            self._send(self.run, self._held.popleft())
         interval = _HELLO_SECONDS if self.connected else _JOINING_HELLO_SECONDS
         if self._clock() - self._greeted > interval:
             self.greet()
@@ -166,8 +166,8 @@ class Uplink:
             leaving=leaving,
         )
         # The counts belong to the recorded run, and mean nothing to another.
-        ours = not self._free and self._run == self._recorded_run
-        self._send(self._run if ours else NO_RUN, hello)
+        ours = not self._free and self.run == self._recorded_run
+        self._send(self.run if ours else NO_RUN, hello)
 
     @property
     def _free(self) -> bool:
@@ -185,6 +185,6 @@ class Uplink:
         # The name keeps a fleet with one seed from exploring in unison.
         seed = [self._settings.seed, zlib.crc32(self._name.encode()), self.status.version]
         self.recorder = Recorder(spec, spec.agents, self._settings, np.random.default_rng(seed))
-        self._recorded_run, self._segments_made, self._steps_made = self._run, 0, 0
+        self._recorded_run, self._segments_made, self._steps_made = self.run, 0, 0
         self._held.clear()
-        _log.info("joined run %s", self._run)
+        _log.info("joined run %s", self.run)

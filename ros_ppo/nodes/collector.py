@@ -24,6 +24,7 @@ class Collector(DrivingNode):
         settings, name = self.settings, self.get_fully_qualified_name()
         self._uplink = Uplink(settings, name, self._send, time.monotonic)
         self._outlet = Outlet(self, "rollouts", self._uplink.identity)
+        self._status_outlet = Outlet(self, "status", self._uplink.identity)
         self._refused: Counter[str] = Counter()
         Inlet(self, "status", self._uplink.on_status, self._refused)
         Inlet(self, "weights", self._uplink.on_weights, self._refused)
@@ -64,6 +65,10 @@ class Collector(DrivingNode):
 
     def close(self) -> None:
         super().close()
+        if self._uplink.status.finished:
+            # The guard and the simulator know this node. The learner may not have found them yet.
+            self._status_outlet.send(self._uplink.run, self._uplink.status)
+            self.wait_for_delivery(self._status_outlet.publisher)
         self._uplink.greet(leaving=True)
         self.wait_for_delivery(self._outlet.publisher)
 

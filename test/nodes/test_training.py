@@ -19,6 +19,7 @@ from benchmarks.rig import metrics
 from benchmarks.robots import BeaconRobot
 from ros_ppo.runs.checkpoints import Checkpoints
 from ros_ppo.runs.directory import read_rows
+from ros_ppo.wire.framing import Receiver
 
 
 @pytest.fixture
@@ -67,6 +68,29 @@ def test_the_same_seed_gives_the_same_run_and_every_node_exits(graph, small, tmp
         assert [node.wait(120) for node in nodes] == [0, 0, 0]
         weights.append(Checkpoints(run_dir).load().weights)
     np.testing.assert_equal(*weights)
+
+
+def test_the_arena_exits_although_it_never_hears_the_learner(graph, small):
+    subscribe, receivers = graph.node.create_subscription, (Receiver(), Receiver())
+    relay = graph.node.create_publisher(UInt8MultiArray, "/far/status", 10)
+    collectors = set()
+
+    def on_rollouts(piece):
+        if envelope := receivers[0].receive(piece.data):
+            collectors.add(envelope.sender)
+
+    def on_status(piece):
+        if receivers[1].receive(piece.data).sender in collectors:
+            relay.publish(piece)
+
+    subscribe(UInt8MultiArray, "/ppo/rollouts", on_rollouts, 256)
+    subscribe(UInt8MultiArray, "/ppo/status", on_status, 256)
+    settings = {**small, "total_steps": 128}
+    arena = graph.start("arena", {**settings, "topic_prefix": "/far"})
+    graph.start("collector", settings)
+    graph.wait_until(lambda: collectors and relay.get_subscription_count())
+    graph.start("learner", settings)
+    assert arena.wait(60) == 0
 
 
 def test_a_run_survives_kills_strangers_and_garbage(graph, small):
