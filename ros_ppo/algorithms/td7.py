@@ -15,13 +15,12 @@ from ros_ppo.buffers import ReplayBuffer
 from ros_ppo.errors import RosPpoError
 from ros_ppo.models.augment import augment
 from ros_ppo.models.precision import training_dtype
-from ros_ppo.models.td7 import Td7Networks
+from ros_ppo.models.td7 import WIDEST_NOISE, Td7Networks
 from ros_ppo.models.td7_passes import WIDE, Passes
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Spec
 
 _MIN_SHIFT = 2
-_FIRST_NOISE = 0.8
 
 
 class TD7(Trainable):
@@ -62,16 +61,15 @@ class TD7(Trainable):
         Raises `NonFiniteUpdateError`, with the networks unchanged, if the result is not finite.
         """
         td7, model = self.settings.td7, self.model
+        most_noise = max(td7.exploration_noise, WIDEST_NOISE if td7.entropy_bonus else 0)
         history: dict[str, list[Tensor]] = defaultdict(list)
         for passes in (self._judging, self._acting, self._fixed):
             passes.refresh()
         with self.undone_unless_finite() as statistics:
+            model.actor.noise_range.copy_(torch.tensor([td7.exploration_noise, most_noise]))
             for _ in range(gradient_steps):
                 for name, value in self._step(replay, recorded).items():
                     history[name].append(value)
-            left = 1 - int(model.gradient_steps) / td7.noise_steps if td7.noise_steps else 0
-            noise = td7.exploration_noise + max(left, 0) * (_FIRST_NOISE - td7.exploration_noise)
-            model.actor.log_std.fill_(math.log(noise))
             statistics.update({k: torch.stack(v).mean().item() for k, v in history.items()})
         return statistics
 

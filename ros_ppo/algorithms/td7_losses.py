@@ -62,19 +62,27 @@ class Td7Losses:
 
     def of_acting(self, recorded: Array) -> None:
         """`recorded` marks the steps whose actions are to be cloned."""
-        model, state, saturation = self._model, self._state, self._settings.saturation_weight
-        head = self._acting.head(model.actor.head, state.actor, state.embedded)
-        action = torch.tanh(head.output)
-        value, d_action = self._value_of(action)
-        loss = saturation * head.output.square().mean() - value.mean()
+        actor, state, td7 = self._model.actor, self._state, self._settings
+        head = self._acting.head(actor.head, state.actor, state.embedded)
+        unbounded, spread = head.output.chunk(2, 1)
+        mean, std = actor.distribution(head.output)
+        noise = torch.randn_like(mean) if td7.entropy_bonus else 0.0
+        drawn = mean + std * noise
+        value, d_drawn = self._value_of(drawn.clamp(-1, 1))
+        d_mean = d_drawn * (drawn.abs() <= 1)
+        d_std = d_mean * noise - td7.entropy_bonus / len(std) / std
+        loss = td7.saturation_weight * unbounded.square().mean() - value.mean()
+        loss -= td7.entropy_bonus * std.log().sum(1).mean()
         if recorded.any():
-            weight = self._settings.cloning_weight * value.abs().mean()
-            apart = (action - self._batch.action) * action.new_tensor(recorded)[:, None]
+            weight = td7.cloning_weight * value.abs().mean()
+            apart = (mean - self._batch.action) * mean.new_tensor(recorded)[:, None]
             loss += weight * apart.square().mean()
-            d_action += apart * (2 * weight / apart.numel())
-        d_unbounded = d_action * (1 - action.square())
-        head.backward(d_unbounded.add_(head.output, alpha=2 * saturation / action.numel()))
-        self.figures["policy_loss"] = loss
+            d_mean += apart * (2 * weight / apart.numel())
+        d_unbounded = d_mean * (1 - mean.square())
+        d_unbounded.add_(unbounded, alpha=2 * td7.saturation_weight / mean.numel())
+        d_spread = d_std * (std - actor.noise_range[0]) * (1 - spread.sigmoid())
+        head.backward(torch.cat([d_unbounded, d_spread], 1))
+        self.figures |= {"policy_loss": loss, "noise": std.mean()}
 
     def _embed(self, features: Features, embedding: nn.Sequential) -> _State:
         actor = joined(features, self._model.actor.keys)
@@ -83,9 +91,12 @@ class Td7Losses:
     def _target(self, following: _State) -> Tensor:
         model, td7, batch, fixed = self._model, self._settings, self._batch, self._fixed
         actor, embedded = model.target_actor, following.embedded
-        noise = torch.randn_like(batch.action) * td7.target_noise
-        action = torch.tanh(fixed.head(actor.head, following.actor, embedded).output)
-        action = (action + noise.clamp(-td7.target_noise_clip, td7.target_noise_clip)).clamp(-1, 1)
+        mean, std = actor.distribution(fixed.head(actor.head, following.actor, embedded).output)
+        noise, bound = torch.randn_like(mean), td7.target_noise_clip
+        noise = (
+            noise * std if td7.entropy_bonus else (noise * td7.target_noise).clamp(-bound, bound)
+        )
+        action = (mean + noise).clamp(-1, 1)
         with_action = fixed.run(actor.embedding.action_state, action, embedded).output
         inputs = torch.cat([following.critic, action], 1)
         twins = [fixed.head(each, inputs, with_action, embedded) for each in model.target_critics]

@@ -14,6 +14,7 @@ from ros_ppo.settings import Settings
 from ros_ppo.settings.parameters import REWARD_TERMS
 from ros_ppo.spec import Spec
 
+WIDEST_NOISE = 1.0
 _SCALE_STEP = 0.01
 # The normalisers keep the statistics of the first, random steps. Trained driving goes far beyond.
 _OUTLIER = 100.0
@@ -93,7 +94,7 @@ class Td7Actor(nn.Module):
     """All that acting needs: the encoders, the fixed embedding and the actor's head."""
 
     memory_size = 0
-    log_std: Tensor
+    noise_range: Tensor
 
     def __init__(self, spec: Spec, settings: Settings) -> None:
         super().__init__()
@@ -101,14 +102,20 @@ class Td7Actor(nn.Module):
         self.encoders = Encoders(spec.observations, settings.policy, _OUTLIER)
         features, width = self.encoders.size(self.keys), settings.td7.hidden_size
         self.embedding = Embedding(features, spec.action.size, width)
-        self.head = Head(features, 1, width, spec.action.size, actor=True)
-        self.register_buffer("log_std", torch.zeros(spec.action.size))
+        self.head = Head(features, 1, width, 2 * spec.action.size, actor=True)
+        self.register_buffer("noise_range", torch.full((2,), WIDEST_NOISE))
 
     def act(self, observations: Mapping[str, Tensor], memory: Tensor) -> tuple[Tensor, Tensor]:
         """Return `(distribution, memory)` as PPO's actor does. The noise is for exploring."""
         state = joined(self.encoders(observations), self.keys)
-        mean = torch.tanh(self.head(state, self.embedding.state(state)))
-        return torch.cat([mean, self.log_std.expand_as(mean)], -1), memory
+        mean, std = self.distribution(self.head(state, self.embedding.state(state)))
+        return torch.cat([mean, std.log()], -1), memory
+
+    def distribution(self, output: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the action's mean and its noise, from what the head gave."""
+        mean, spread = output.chunk(2, -1)
+        least, most = self.noise_range.unbind()
+        return mean.tanh(), least + (most - least) * spread.sigmoid()
 
 
 class Td7Networks(nn.Module):

@@ -107,12 +107,12 @@ class Td7Settings(Group):
     """Rewards summed before the critic's estimate takes over."""
     random_steps: CountOrZero = 500
     """Steps of random actions before learning starts. Recorded driving counts towards them."""
-    exploration_noise: Positive = 0.2
-    """Noise on the actions while collecting, where their range is -1 to 1."""
-    noise_steps: CountOrZero = 5000
-    """Gradient steps over which the noise falls from 0.8 to `td7.exploration_noise`."""
+    exploration_noise: Positive = 0.1
+    """The least noise on the actions while collecting, where their range is -1 to 1."""
+    entropy_bonus: NonNegative = 0.02
+    """What wider noise is worth, in reward. The actor learns where it pays; at 0 it is fixed."""
     target_noise: NonNegative = 0.2
-    """Noise on the target policy's actions."""
+    """Noise on the target policy's actions, with no entropy bonus. With one, it has its own."""
     target_noise_clip: NonNegative = 0.5
     """Bound on that noise."""
     target_period: Count = 50

@@ -24,11 +24,21 @@ def bandit(reward, *, demonstrated=None, terminated=True):
     return replay
 
 
-def learned_action(replay, changes=None, **options):
+def trained(replay, changes=None, **options):
     quick = {"td7.learning_rate": 0.01, "td7.batch_size": 64, "td7.hidden_size": 16}
     td7 = TD7(VECTOR, small_settings({**quick, **(changes or {})}))
     td7.update(replay, 200, **options)
-    return exported(td7.model.actor, VECTOR).act({"state": STATE["state"][None]}).action[0]
+    return td7
+
+
+def learned_action(replay, changes=None, **options):
+    actor = trained(replay, changes, **options).model.actor
+    return exported(actor, VECTOR).act({"state": STATE["state"][None]}).action[0]
+
+
+def noise_of(actor):
+    distribution, _ = actor.act({"state": torch.ones(1, 3)}, torch.zeros(1, 0))
+    return distribution[0, 2:].exp().tolist()
 
 
 def test_finds_the_best_action():
@@ -98,13 +108,19 @@ def test_the_reward_model_learns_a_small_term_beside_a_large_one():
     assert td7.update(replay, 5)["reward_loss"] < 0.05
 
 
-def test_exploration_noise_falls_to_its_setting():
-    td7, replay = TD7(VECTOR, small_settings({"td7.noise_steps": 4})), bandit(lambda _: 1)
-    noises = []
-    for _ in range(3):
-        td7.update(replay, 2)
-        noises.append(td7.model.actor.log_std.exp()[0].item())
-    assert noises == pytest.approx([0.5, 0.2, 0.2])
+def test_the_noise_stays_wide_only_on_an_action_that_does_not_matter():
+    actor = trained(bandit(lambda action: -2 * abs(action[0]))).model.actor
+    careful, careless = noise_of(actor)
+    assert 0.1 <= careful < 0.35 and 0.7 < careless <= 1
+
+
+def test_with_no_entropy_bonus_the_noise_is_its_setting():
+    changes = {"td7.entropy_bonus": 0, "td7.exploration_noise": 0.3}
+    assert noise_of(trained(bandit(sum), changes).model.actor) == pytest.approx([0.3, 0.3])
+
+
+def test_the_random_steps_span_the_whole_range():
+    assert noise_of(TD7(VECTOR, small_settings()).model.actor) == [1, 1]
 
 
 def test_a_non_finite_update_is_undone():

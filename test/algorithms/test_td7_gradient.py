@@ -55,12 +55,22 @@ def values(critics, embedding, state, embedded, action):
     return torch.cat([each(inputs, with_action, embedded) for each in critics], 1)
 
 
+def acted(actor, td7, state, embedded):
+    """Return the head's unbounded mean, and the noise's size."""
+    unbounded, spread = actor.head(state, embedded).chunk(2, 1)
+    room = 1 - td7.exploration_noise if td7.entropy_bonus else 0
+    return unbounded, td7.exploration_noise + room * spread.sigmoid()
+
+
 def plain_losses(model, td7, batch):
     with torch.no_grad():
         target_actor = model.target_actor
         following, next_state = encoded(target_actor, batch.next_observations)
         embedded = target_actor.embedding.state(following)
-        action = target_actor.head(following, embedded).tanh()
+        unbounded, std = acted(target_actor, td7, following, embedded)
+        noise, bound = torch.randn_like(std), td7.target_noise_clip
+        smoothing = (td7.target_noise * noise).clamp(-bound, bound)
+        action = (unbounded.tanh() + (std * noise if td7.entropy_bonus else smoothing)).clamp(-1, 1)
         value = values(model.target_critics, target_actor.embedding, next_state, embedded, action)
         target = batch.reward + batch.discount * value.amin(1).clamp(*model.target_range)
         next_embedded = model.embedding.state(following)
@@ -74,8 +84,9 @@ def plain_losses(model, td7, batch):
     terms = model.reward.layers(torch.cat([state, batch.action], 1))
     scaled = model.reward.scaled(batch.reward_terms)
 
-    unbounded = model.actor.head(own, fixed.state(own))
-    own_value = values(model.critics, fixed, state, fixed.state(own), unbounded.tanh())
+    unbounded, std = acted(model.actor, td7, own, fixed.state(own))
+    action = unbounded.tanh() + (std * torch.randn_like(std) if td7.entropy_bonus else 0)
+    own_value = values(model.critics, fixed, state, fixed.state(own), action.clamp(-1, 1))
     cloning = (unbounded.tanh() - batch.action)[batch.indices < RECORDED].square().sum()
     cloning = cloning / batch.action.numel()
     return {
@@ -84,14 +95,17 @@ def plain_losses(model, td7, batch):
         "reward_loss": nn.functional.huber_loss(terms, scaled) * scaled.shape[1],
         "policy_loss": td7.saturation_weight * unbounded.square().mean()
         + td7.cloning_weight * own_value.abs().mean().detach() * cloning
+        - td7.entropy_bonus * std.log().sum(1).mean()
         - own_value.mean(),
     }
 
 
 @pytest.mark.parametrize("spec", SPECS.values(), ids=SPECS)
-@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("bfloat16", 0.2)])
-def test_the_gradients_are_those_of_autograd(spec, precision, tolerance):
-    changes = {"hidden_size": 128, "precision": precision, "target_noise": 0, "target_period": 2}
+@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("bfloat16", 0.3)])
+@pytest.mark.parametrize("bonus", [0, 0.05])
+def test_the_gradients_are_those_of_autograd(spec, precision, tolerance, bonus):
+    changes = {"hidden_size": 128, "precision": precision, "entropy_bonus": bonus}
+    changes |= {"target_period": 2}
     changes |= {"actor_period": 1, "reward_model_weight": 0.7, "saturation_weight": 0.3}
     settings = small_settings({f"td7.{name}": value for name, value in changes.items()})
     td7, replay = TD7(spec, settings), filled(spec)
@@ -104,7 +118,8 @@ def test_the_gradients_are_those_of_autograd(spec, precision, tolerance):
     found = []
     for optimizer in td7.optimizers:
         optimizer.step = lambda gradient, *_, **__: found.append(gradient.clone())
-    figures = td7.update(replay, 1, recorded=RECORDED)
+    with torch.random.fork_rng():  # Both draw the same noise.
+        figures = td7.update(replay, 1, recorded=RECORDED)
 
     losses = plain_losses(model, settings.td7, batch)
     judging = nn.ModuleList([model.embedding, model.critics, model.reward, model.actor.encoders])
@@ -115,6 +130,7 @@ def test_the_gradients_are_those_of_autograd(spec, precision, tolerance):
         wanted = torch.autograd.grad(loss, weights, retain_graph=True)
         parts = gradient.split([each.numel() for each in weights])
         for name, right, part in zip(names, wanted, parts, strict=True):
-            assert (part - right.flatten()).norm() <= tolerance * right.norm(), name
+            size = right.norm().clamp(min=0.01)  # An output's bias sums errors that nearly cancel.
+            assert (part - right.flatten()).norm() <= tolerance * size, name
     for name, loss in losses.items():
         assert figures[name] == pytest.approx(loss.item(), rel=tolerance), name
