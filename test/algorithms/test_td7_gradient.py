@@ -125,12 +125,14 @@ def test_the_gradients_are_those_of_autograd(spec, precision, tolerance, bonus):
     judging = nn.ModuleList([model.embedding, model.critics, model.reward, model.actor.encoders])
     total = losses["embedding_loss"] + losses["value_loss"] + 0.7 * losses["reward_loss"]
     trained = [(judging, total), (model.actor.head, losses["policy_loss"])]
+    # An output's bias sums errors that nearly cancel, which magnifies bfloat16's rounding.
+    least_size = 0.01 if precision == "bfloat16" else 0
     for (network, loss), gradient in zip(trained, found, strict=True):
         names, weights = zip(*network.named_parameters(), strict=True)
         wanted = torch.autograd.grad(loss, weights, retain_graph=True)
         parts = gradient.split([each.numel() for each in weights])
         for name, right, part in zip(names, wanted, parts, strict=True):
-            size = right.norm().clamp(min=0.01)  # An output's bias sums errors that nearly cancel.
+            size = right.norm().clamp(min=least_size)
             assert (part - right.flatten()).norm() <= tolerance * size, name
     for name, loss in losses.items():
         assert figures[name] == pytest.approx(loss.item(), rel=tolerance), name
