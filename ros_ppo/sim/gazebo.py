@@ -27,6 +27,7 @@ _RESET_PERIODS = 100
 _AT_REST = (0.01, 0.05)  # m/s and rad/s
 _IN_PLACE = 0.05  # Metres.
 _CLOCK_RATE = 200
+_SCANNER_START_STEPS = 2  # The step that brings its first scan, and the one after.
 
 
 class Gazebo:
@@ -46,6 +47,7 @@ class Gazebo:
         self._commands_heard: Callable[[], bool] = lambda: True
         self._polled, self._silence = time.monotonic(), 0.0
         self._last_report: object = None
+        self._unsettled_steps = 0
         self.time = 0
         self.server: GazeboServer | None = None
         self.release = find_bindings()[0]
@@ -61,7 +63,10 @@ class Gazebo:
             self.close = stack.pop_all().close
 
     def want_scan(self, wanted: bool) -> None:
+        scanned = self._sensors.scanner
         self._sensors.want_scan(wanted)
+        if self._sensors.scanner and not scanned:
+            self._unsettled_steps = _SCANNER_START_STEPS
 
     def step(self, command: Sequence[float]) -> Reading:
         """Return the reading after one control period under the command."""
@@ -155,6 +160,7 @@ class Gazebo:
                 f"{world.prefix}/clock", kind, lambda clock: clock.sim, 1, _CLOCK_RATE
             )
             world.set_speed(settings.speed)
+            world.settle()
             world.run()
         self._warm_up()
 
@@ -163,12 +169,15 @@ class Gazebo:
         settings, sensors, transport = self._settings, self._sensors, self._transport
         for _ in range(math.ceil(START_PATIENCE * settings.timeout / _WARM_UP_SECONDS)):
             if self._lockstep and self._world.statistics.time >= self._world.time:
+                self._world.settle()
                 self._world.advance(self._period)
             if transport.wait(lambda: not sensors.behind(self._world.time), _WARM_UP_SECONDS):
                 break
         if silent := sensors.behind(self._world.time):
             raise self._stall(silent, START_PATIENCE)
         self.time = sensors.camera.time
+        if self._lockstep:
+            self._world.settle()
         topics = transport.node.topic_list()
         if settings.contact_topic and "/" + settings.contact_topic.lstrip("/") not in topics:
             raise RosPpoError(
@@ -183,6 +192,9 @@ class Gazebo:
     def _next_reading(self) -> Reading:
         sensors = self._sensors
         if self._lockstep:
+            if self._unsettled_steps:
+                self._unsettled_steps -= 1
+                self._world.settle()
             self._world.advance(self._period)
             due = self._world.time
         else:

@@ -44,6 +44,7 @@ class Stream:
     def __init__(self, topic: str, kept: int) -> None:
         self.topic = topic
         self.messages: deque[tuple[int, Any]] = deque(maxlen=kept)
+        self.received = 0
 
     @property
     def time(self) -> int:
@@ -80,6 +81,7 @@ class Transport:
 
         def receive(message: Any) -> None:
             stream.messages.append((nanoseconds(stamp_of(message)), message))
+            stream.received += 1
             self._arrival.set()
 
         options = self._module.SubscribeOptions()

@@ -13,6 +13,7 @@ from ros_ppo.sim.gazebo_transport import Transport
 from ros_ppo.sim.readings import NANOSECONDS
 
 START_PATIENCE = 3  # Times `gazebo.timeout`.
+_SETTLING_REPORTS = 4  # They come ten times a second, and not while a render holds the server up.
 _GRAVITY = (0.0, 0.0, -9.8)  # SDF's default.
 _SYSTEMS = {"set_pose_vector": "UserCommands", "scene/info": "SceneBroadcaster"}
 
@@ -33,6 +34,7 @@ class World:
             f"{self.prefix}/stats", statistics, lambda message: message.sim_time, kept=1
         )
         self._await(lambda: self.paused, "pause")
+        self.settle()
         # A paused world reports a step size of zero, so take a step and see.
         self.time = self.statistics.time
         self._tell("control", self._control(pause=True, multi_step=1))
@@ -43,6 +45,15 @@ class World:
     @property
     def paused(self) -> bool:
         return bool(self.statistics.messages and self.statistics.messages[-1][1].paused)
+
+    def settle(self) -> None:
+        """Let the paused server idle, as it must before a step while a sensor is starting.
+
+        A sensor that starts is rendered twice at one simulated time. If a step begins before the
+        second render does, Gazebo's Sensors system waits for a signal that never comes.
+        """
+        enough = self.statistics.received + _SETTLING_REPORTS
+        self._await(lambda: self.statistics.received >= enough, "finish rendering")
 
     def set_speed(self, speed: float) -> None:
         # The request sets all three: Jetty takes gravity that is left out as none.

@@ -1,5 +1,6 @@
 import os
 import subprocess
+import sys
 
 import pytest
 
@@ -17,3 +18,12 @@ def gazebo_python():
     if subprocess.run([python, "-c", probe], cwd=ROOT, check=named).returncode:
         pytest.skip("Gazebo is not installed: run `make gazebo-env`")
     return python
+
+
+@pytest.fixture
+def gazebo_environment(gazebo_python):
+    """For scripts under that interpreter, which must not load this one's ROS libraries."""
+    environment = dict(os.environ)
+    if gazebo_python != sys.executable:
+        environment.pop("LD_LIBRARY_PATH", None)
+    return environment

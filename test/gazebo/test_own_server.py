@@ -1,8 +1,6 @@
 """A server that the user started, with a robot that takes its commands over ROS."""
 
-import os
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -20,7 +18,9 @@ sys.stdin.read()
 """
 
 
-def test_the_node_takes_over_a_running_world_and_commands_over_ros(gazebo_python, tmp_path):
+def test_the_node_takes_over_a_running_world_and_commands_over_ros(
+    gazebo_python, gazebo_environment, tmp_path
+):
     # Other names, and Gazebo's usual 1 ms step with odometry out of phase with the camera.
     text = (ROOT / "worlds" / "room.sdf").read_text()
     for old, new in [('"room"', '"lab"'), ('"robot"', '"rover"'), ("/camera<", "/rover/eye<")]:
@@ -33,12 +33,9 @@ def test_the_node_takes_over_a_running_world_and_commands_over_ros(gazebo_python
         "gazebo.camera_topic": "/rover/eye",
         "gazebo.ros_command_topic": "base/cmd_vel",
     }
-    environment = dict(os.environ)
-    if gazebo_python != sys.executable:
-        environment.pop("LD_LIBRARY_PATH", None)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     command = [gazebo_python, "-c", SERVE, world]
-    with subprocess.Popen(command, cwd=ROOT, env=environment, **pipes) as server:
+    with subprocess.Popen(command, cwd=ROOT, env=gazebo_environment, **pipes) as server:
         partition = server.stdout.readline().strip()
         topics = (CAMERA, "odom", "/clock")
         with SimulatorClient("gazebo", parameters, topics, GZ_PARTITION=partition) as client:

@@ -19,7 +19,8 @@ SMALL = ["-p", "rollout.steps:=32", "-p", "rollout.segment_steps:=16"]
 def test_the_demo_updates_and_keeps_its_run_when_the_server_dies(gazebo_python, graph, tmp_path):
     run_dir = tmp_path / "run"
     demo = graph.run("demo", "--sim", "gazebo", "--run-dir", run_dir, *SMALL)
-    graph.wait_until(lambda: metrics(run_dir), timeout=240)
+    graph.wait_until(lambda: metrics(run_dir) or demo.poll() is not None, timeout=240)
+    assert demo.poll() is None, demo.output
     processes = psutil.Process(demo.pid).children(recursive=True)
     (node,) = [each for each in psutil.Process(demo.pid).children() if "gazebo" in each.cmdline()]
     (server,) = node.children()
