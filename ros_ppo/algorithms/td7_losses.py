@@ -102,6 +102,7 @@ class Td7Losses:
         twins = [fixed.head(each, inputs, with_action, embedded) for each in model.target_critics]
         # Values never seen before are extrapolation, so they are cut off.
         target = batch.reward + batch.discount * _values(twins).amin(1).clamp(*model.target_range)
+        target += td7.outcome_weight * (batch.outcome - target).clamp(min=0)
         model.value_range.copy_(torch.stack(torch.cat([target, model.value_range]).aminmax()))
         self.figures["q"] = target.mean()
         return target

@@ -25,8 +25,9 @@ _NONE = -1
 class ReplaySample:
     """Tensors of shape `[batch, ...]`. The target is `reward + discount * value(next)`.
 
-    `reward_terms` are the first step's, unweighted. `indices` names the transitions for
-    `update_priorities`, and is never reused.
+    `reward_terms` are the first step's, unweighted. `outcome` is the discounted return that really
+    followed, or minus infinity unless the episode is stored up to a termination. `indices` names
+    the transitions for `update_priorities`, and is never reused.
     """
 
     observations: dict[str, torch.Tensor]
@@ -34,6 +35,7 @@ class ReplaySample:
     reward: torch.Tensor
     reward_terms: torch.Tensor
     discount: torch.Tensor
+    outcome: torch.Tensor
     next_observations: dict[str, torch.Tensor]
     indices: Array
 
@@ -68,6 +70,7 @@ class ReplayBuffer:
         layout |= {
             "action": ((spec.action.size,), "float32"),
             "reward_terms": ((reward_terms,), "float32"),
+            "outcome": ((), "float32"),
             "has_step": ((), "bool"),
             "terminated": ((), "bool"),
             "serial": ((), "int64"),
@@ -92,6 +95,8 @@ class ReplayBuffer:
         self._priorities = SumTree(capacity)
         self._count = 0
         self._open: dict[Hashable, int] = {}
+        self._new_ends: set[int] = set()
+        self._outcome_basis: list[float] = []
         self._rng = np.random.default_rng(seed)
 
     def __len__(self) -> int:
@@ -128,10 +133,13 @@ class ReplayBuffer:
         self._slots["action"][slot] = self.spec.action.from_command(action) if scale else action
         self._slots["reward_terms"][slot] = terms
         self._slots["terminated"][slot] = terminated
+        self._slots["outcome"][slot] = -np.inf
         self._slots["has_step"][slot] = True
         self._priorities.set(np.array([slot]), self.max_priority)
         self._count += 1
-        if not (terminated or truncated):
+        if terminated:
+            self._new_ends.add(slot)
+        elif not truncated:
             self._open[stream] = following
 
     def sample(
@@ -142,6 +150,7 @@ class ReplayBuffer:
 
         if not self._count:
             raise RosPpoError("the replay buffer is empty")
+        self._trace_outcomes(gamma)
         slots, links = self._priorities.sample(size, self._rng), self._slots["next"]
         terms = self._slots["reward_terms"].take(slots, 0)
         reward = terms @ self.reward_weights
@@ -163,6 +172,7 @@ class ReplayBuffer:
             reward=tensor(reward),
             reward_terms=tensor(terms),
             discount=tensor(discount),
+            outcome=tensor(self._slots["outcome"][slots]),
             next_observations={key: tensor(array) for key, array in self._stacks(last).items()},
             indices=self._slots["serial"][slots],
         )
@@ -183,6 +193,27 @@ class ReplayBuffer:
         """Lower the priority of new transitions to the highest one now stored."""
         floor = self.min_priority**self._alpha
         self.max_priority = max(float(self._priorities.weights.max()), floor)
+
+    def _trace_outcomes(self, gamma: float) -> None:
+        """Sum rewards back from each new termination, or from all once their worth has changed."""
+        stored, basis = self._slots, [gamma, *self.reward_weights.tolist()]
+        if basis != self._outcome_basis:
+            slots = np.arange(self.capacity)
+        elif self._new_ends:
+            slots = np.array([*self._new_ends])
+        else:
+            return
+        self._outcome_basis, self._new_ends = basis, set()
+        slots = slots[stored["terminated"][slots] & stored["has_step"][slots]]
+        outcome = np.zeros(len(slots), np.float32)
+        while len(slots):
+            outcome = stored["reward_terms"][slots] @ self.reward_weights + gamma * outcome
+            stored["outcome"][slots] = outcome
+            earlier = stored["previous"][slots] % self.capacity
+            linked = stored["has_step"][earlier] & (
+                stored["next"][earlier] == stored["serial"][slots]
+            )
+            slots, outcome = earlier[linked], outcome[linked]
 
     def _checked(self, observation: Mapping[str, ArrayLike]) -> Arrays:
         arrays = {}

@@ -51,6 +51,7 @@ _VECTOR_DEFAULTS = {
     "td7.batch_size": 256,
     "td7.updates_per_step": 1.0,
     "td7.n_step": 1,
+    "td7.outcome_weight": 0.0,
     "td7.entropy_bonus": 0.0,
     "td7.reward_model_weight": 0.0,
     "td7.saturation_weight": 0.0,

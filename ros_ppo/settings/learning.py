@@ -105,6 +105,8 @@ class Td7Settings(Group):
     """Gradient steps for each step of the robot. In real time, an upper limit."""
     n_step: Count = 3
     """Rewards summed before the critic's estimate takes over."""
+    outcome_weight: Fraction = 0.5
+    """How far a value target is raised to the return that really followed, if that was higher."""
     random_steps: CountOrZero = 500
     """Steps of random actions before learning starts. Recorded driving counts towards them."""
     exploration_noise: Positive = 0.1

@@ -98,6 +98,18 @@ def test_targets_are_clipped_and_copies_move_a_generation_at_a_time():
     assert not torch.equal(trained, first)
 
 
+@pytest.mark.parametrize(
+    ("last_reward", "terminated", "target"), [(8, True, 1.75), (-8, True, 1), (8, False, 1)]
+)
+def test_a_target_rises_towards_a_better_outcome_and_never_falls(last_reward, terminated, target):
+    replay = ReplayBuffer(VECTOR, 10, alpha=1, normalize_actions=False, seed=0)
+    replay.add(STATE, [0, 0], 1, STATE)
+    replay.add(STATE, [0, 0], last_reward, STATE, terminated=terminated)
+    replay.update_priorities(np.array([0]), [1e12])  # Only the first step is drawn.
+    changes = {"td7.n_step": 1, "td7.gamma": 0.375, "td7.outcome_weight": 0.25}
+    assert TD7(VECTOR, small_settings(changes)).update(replay, 1)["q"] == target
+
+
 def test_the_reward_model_learns_a_small_term_beside_a_large_one():
     replay = ReplayBuffer(VECTOR, 500, reward_terms=2, normalize_actions=False, seed=0)
     for action in np.random.default_rng(0).uniform(-1, 1, (200, 2)):

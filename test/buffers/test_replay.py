@@ -110,6 +110,44 @@ def test_n_step_returns_stop_at_the_end_of_an_episode():
     }
 
 
+@settings(deadline=None, derandomize=True)
+@given(
+    st.integers(3, 40),
+    st.lists(
+        st.tuples(
+            st.integers(0, 1),
+            st.sampled_from(["", "", "", "done", "done", "limit", "gap"]),
+            st.sampled_from([None, None, (0.5, 1), (0.5, 1), (0.5, -2), (1, 1)]),
+        ),
+        max_size=40,
+    ),
+)
+def test_outcomes_against_a_plain_list(capacity, events):
+    replay = ReplayBuffer(SPEC, capacity, seed=0)
+    seen, episodes, rest_of_episode = {}, {0: [], 1: []}, {}
+    for number, (stream, event, worth) in enumerate(events):
+        if event == "gap":
+            seen[stream], episodes[stream] = -number - 1, []
+        ends = {"terminated": event == "done", "truncated": event == "limit"}
+        before, seen[stream] = seen.get(stream, -100), number
+        replay.add({"x": [before]}, [0, 0], number, {"x": [number]}, stream=stream, **ends)
+        episodes[stream].append(number)
+        if event == "done":
+            rest_of_episode |= {n: episodes[stream][i:] for i, n in enumerate(episodes[stream])}
+        if any(ends.values()):
+            episodes[stream] = []
+        if worth:
+            gamma, replay.reward_weights[0] = worth
+            sample = replay.sample(200, gamma=gamma)
+            wanted = [
+                worth[1] * np.polyval(rest_of_episode[n][::-1], gamma)
+                if n in rest_of_episode
+                else -np.inf
+                for n in sample.reward_terms[:, 0].tolist()
+            ]
+            np.testing.assert_allclose(sample.outcome, wanted, rtol=1e-5)
+
+
 def test_new_transitions_take_the_maximum_until_it_is_reset():
     replay = filled(1, alpha=1)
     replay.update_priorities(np.array([0]), [9])
