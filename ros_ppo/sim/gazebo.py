@@ -47,7 +47,7 @@ class Gazebo:
         self._commands_heard: Callable[[], bool] = lambda: True
         self._polled, self._silence = time.monotonic(), 0.0
         self._last_report: object = None
-        self._unsettled_steps = 0
+        self._unsettled_steps = 1  # The camera has only just started.
         self.time = 0
         self.server: GazeboServer | None = None
         self.release = find_bindings()[0]
@@ -176,8 +176,6 @@ class Gazebo:
         if silent := sensors.behind(self._world.time):
             raise self._stall(silent, START_PATIENCE)
         self.time = sensors.camera.time
-        if self._lockstep:
-            self._world.settle()
         topics = transport.node.topic_list()
         if settings.contact_topic and "/" + settings.contact_topic.lstrip("/") not in topics:
             raise RosPpoError(

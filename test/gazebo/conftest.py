@@ -1,8 +1,9 @@
 import os
 import subprocess
-import sys
 
 import pytest
+
+from ros_ppo.deployment import gazebo_interpreter
 
 
 @pytest.fixture(scope="session")
@@ -23,7 +24,4 @@ def gazebo_python():
 @pytest.fixture
 def gazebo_environment(gazebo_python):
     """For scripts under that interpreter, which must not load this one's ROS libraries."""
-    environment = dict(os.environ)
-    if gazebo_python != sys.executable:
-        environment.pop("LD_LIBRARY_PATH", None)
-    return environment
+    return gazebo_interpreter(os.environ)[1]
