@@ -56,7 +56,7 @@ class TD7(Trainable):
     def update(self, replay: ReplayBuffer, gradient_steps: int, *, recorded: int = 0) -> Statistics:
         """Take that many gradient steps.
 
-        The actor is held near the actions in the first `recorded` slots that `replay` ever wrote.
+        The actions in the first `recorded` slots that `replay` ever wrote are imitated.
 
         Raises `NonFiniteUpdateError`, with the networks unchanged, if the result is not finite.
         """
@@ -80,7 +80,8 @@ class TD7(Trainable):
         )
         batch.observations = augment(batch.observations, self._augment)
         batch.next_observations = augment(batch.next_observations, self._augment)
-        losses = Td7Losses(model, td7, batch, self._judging, self._acting, self._fixed)
+        passes = (self._judging, self._acting, self._fixed)
+        losses = Td7Losses(model, td7, batch, batch.indices < recorded, *passes)
 
         errors = losses.of_judging(replay.min_priority).cpu().numpy()
         if not math.isfinite(errors.max()):
@@ -92,7 +93,7 @@ class TD7(Trainable):
 
         steps = int(model.gradient_steps.add_(1))
         if steps % td7.actor_period == 0:
-            losses.of_acting(batch.indices < recorded)
+            losses.of_acting()
             self._descend(self.optimizers[1], self._acting)
         if steps % td7.target_period == 0:
             model.advance_targets()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -14,6 +15,8 @@ from ros_ppo.models.td7_passes import HeadPass, Passes
 from ros_ppo.models.working_weights import Features
 from ros_ppo.settings.learning import Td7Settings
 from ros_ppo.spec import Array
+
+_RIVAL_NOISE = 0.5
 
 
 class _State(NamedTuple):
@@ -28,6 +31,7 @@ class Td7Losses:
     """Each loss writes its gradient into the passes that it trains, and its size into `figures`.
 
     `acting` has the actor's head, `judging` all else that learns, and `fixed` the copies.
+    `recorded` marks the steps of recorded driving. Call `of_judging` first.
     """
 
     def __init__(
@@ -35,12 +39,14 @@ class Td7Losses:
         model: Td7Networks,
         settings: Td7Settings,
         batch: ReplaySample,
+        recorded: Array,
         judging: Passes,
         acting: Passes,
         fixed: Passes,
     ) -> None:
         self._model, self._settings, self._batch = model, settings, batch
         self._judging, self._acting, self._fixed = judging, acting, fixed
+        self._imitated = torch.from_numpy(recorded.nonzero()[0]).to(batch.action.device)
         self._features, self._encoders_backward = judging.encode(
             model.actor.encoders, batch.observations
         )
@@ -54,14 +60,16 @@ class Td7Losses:
         following = self._embed(seen, target_actor.embedding.state)
         self._of_embedding(following.actor)
         inputs = torch.cat([self._state.critic, self._batch.action], 1)
-        errors, d_inputs = self._of_critics(inputs, self._target(following), huber_delta)
+        target = self._target(following)
+        if len(self._imitated):
+            self._pass_over_mistakes(target)
+        errors, d_inputs = self._of_critics(inputs, target, huber_delta)
         d_inputs += self._of_reward_model(inputs)
         d_state = d_inputs[:, : self._state.critic.shape[1]]
         self._encoders_backward(parted(d_state, features, features).__getitem__)
         return errors.abs().amax(1)
 
-    def of_acting(self, recorded: Array) -> None:
-        """`recorded` marks the steps whose actions are to be cloned."""
+    def of_acting(self) -> None:
         actor, state, td7 = self._model.actor, self._state, self._settings
         head = self._acting.head(actor.head, state.actor, state.embedded)
         unbounded, spread = head.output.chunk(2, 1)
@@ -73,11 +81,11 @@ class Td7Losses:
         d_std = d_mean * noise - td7.entropy_bonus / len(std) / std
         loss = td7.saturation_weight * unbounded.square().mean() - value.mean()
         loss -= td7.entropy_bonus * std.log().sum(1).mean()
-        if recorded.any():
+        if len(rows := self._imitated):
             weight = td7.cloning_weight * value.abs().mean()
-            apart = (mean - self._batch.action) * mean.new_tensor(recorded)[:, None]
-            loss += weight * apart.square().mean()
-            d_mean += apart * (2 * weight / apart.numel())
+            apart = (mean - self._batch.action)[rows]
+            loss += weight * apart.square().sum() / mean.numel()
+            d_mean[rows] += apart * (2 * weight / mean.numel())
         d_unbounded = d_mean * (1 - mean.square())
         d_unbounded.add_(unbounded, alpha=2 * td7.saturation_weight / mean.numel())
         d_spread = d_std * (std - actor.noise_range[0]) * (1 - spread.sigmoid())
@@ -107,6 +115,12 @@ class Td7Losses:
         self.figures["q"] = target.mean()
         return target
 
+    def _pass_over_mistakes(self, target: Tensor) -> None:
+        """Imitate no step that led to a loss, or to twice the usual one where losses are usual."""
+        outcome = self._batch.outcome[self._imitated]
+        mistaken = outcome.isfinite() & (outcome < 2 * target.mean().clamp(max=0))
+        self._imitated = self._imitated[~mistaken]
+
     def _of_embedding(self, following: Tensor) -> None:
         embedding, run = self._model.embedding, self._judging.run
         embedded, actions = run(embedding.state, self._state.actor), self._batch.action.shape[1]
@@ -120,15 +134,52 @@ class Td7Losses:
 
     def _of_critics(self, inputs: Tensor, target: Tensor, delta: float) -> tuple[Tensor, Tensor]:
         """Return each twin's TD errors, and the derivative by the inputs."""
-        model, embedded = self._model, self._state.embedded
-        with_action = self._fixed.run(
-            model.actor.embedding.action_state, self._batch.action, embedded
-        ).output
-        twins = [self._judging.head(each, inputs, with_action, embedded) for each in model.critics]
-        errors = _values(twins) - target[:, None]
+        if len(self._imitated) and self._settings.cloning_margin:
+            return self._of_critics_with_margin(inputs, target, delta)
+        values, backward = self._judge(inputs, self._state.embedded)
+        errors = values - target[:, None]
         self.figures["value_loss"], d_values = _huber(errors, delta)
-        first, second = map(HeadPass.backward, twins, d_values.split(1, 1))
-        return errors, first[0] + second[0]
+        return errors, backward(d_values)
+
+    def _of_critics_with_margin(
+        self, inputs: Tensor, target: Tensor, delta: float
+    ) -> tuple[Tensor, Tensor]:
+        """Also rank each recorded action above a rival, drawn around the actor's own.
+
+        A recording shows one action in each state, so the critics can only guess at the others,
+        and the actor seeks out their highest guess (Hester et al. 2018, arXiv:1704.03732).
+        """
+        rows, count, actor = self._imitated, len(inputs), self._model.actor
+        own, state, embedded = (each[rows] for each in self._state)
+        mean, _ = actor.distribution(self._acting.head(actor.head, own, embedded).output)
+        rival = (mean + _RIVAL_NOISE * torch.randn_like(mean)).clamp(-1, 1)
+        values, backward = self._judge(
+            torch.cat([inputs, torch.cat([state, rival], 1)]),
+            torch.cat([self._state.embedded, embedded]),
+        )
+        errors = values[:count] - target[:, None]
+        self.figures["value_loss"], d_values = _huber(errors, delta)
+
+        distance = (rival - self._batch.action[rows]).square().mean(1, keepdim=True)
+        margin = self._settings.cloning_margin * target.abs().mean() * distance
+        loss, d_rivals = _huber((values[count:] + margin - values[rows]).clamp(min=0), delta)
+        share = len(rows) / count
+        self.figures["margin_loss"], d_rivals = share * loss, share * d_rivals
+        d_values[rows] -= d_rivals
+        d_inputs = backward(torch.cat([d_values, d_rivals]))
+        return errors, d_inputs[:count].index_add(0, rows, d_inputs[count:])
+
+    def _judge(self, inputs: Tensor, embedded: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+        """Return each twin's values of states with their actions, and the way back to those."""
+        model, action = self._model, inputs[:, -self._batch.action.shape[1] :]
+        with_action = self._fixed.run(model.actor.embedding.action_state, action, embedded).output
+        twins = [self._judging.head(each, inputs, with_action, embedded) for each in model.critics]
+
+        def backward(d_values: Tensor) -> Tensor:
+            first, second = map(HeadPass.backward, twins, d_values.split(1, 1))
+            return first[0] + second[0]
+
+        return _values(twins), backward
 
     def _of_reward_model(self, inputs: Tensor) -> Tensor | float:
         """Return the derivative by the inputs."""

@@ -56,6 +56,7 @@ _VECTOR_DEFAULTS = {
     "td7.reward_model_weight": 0.0,
     "td7.saturation_weight": 0.0,
     "td7.cloning_weight": 0.1,
+    "td7.cloning_margin": 0.0,
     "td7.target_period": 250,
     "td7.hidden_size": 256,
     "replay.capacity": 1_000_000,

@@ -131,6 +131,8 @@ class Td7Settings(Group):
     """Weight of the penalty that keeps the actor from sticking to a bound of its actions."""
     cloning_weight: NonNegative = 0.5
     """Weight of the behaviour-cloning term on recorded steps. It fades with their share."""
+    cloning_margin: NonNegative = 1.0
+    """How far the critics must rank a recorded action above others. It fades in the same way."""
     checkpoint_after: CountOrZero = 750_000
     """From this step on, a policy is assessed unchanged before it becomes the one to deploy."""
     checkpoint_episodes: Count = 20

@@ -68,10 +68,37 @@ def test_recorded_steps_are_cloned_among_later_ones():
     assert action == pytest.approx([0.5, -0.3], abs=0.1)
 
 
-def test_the_robots_own_steps_are_not_cloned():
-    heavy, none = (
-        learned_action(bandit(sum), {"td7.cloning_weight": weight}) for weight in (100, 0)
-    )
+def test_the_margin_alone_makes_a_recorded_action_the_best_of_equals():
+    replay = bandit(lambda _: 1, demonstrated=[0.5, -0.3])
+    recorded = replay.written
+    for action in np.random.default_rng(0).uniform(-1, 1, (40, 2)):
+        replay.add(STATE, action, 1, STATE, terminated=True)
+    changes = {"td7.cloning_weight": 0, "td7.entropy_bonus": 0}
+    assert learned_action(replay, changes, recorded=recorded) == pytest.approx([0.5, -0.3], abs=0.2)
+
+
+@pytest.mark.parametrize(("usual", "crash"), [(1, -1), (-1, -6)])
+def test_recorded_steps_that_led_to_a_crash_are_not_imitated(usual, crash):
+    replay = bandit(lambda _: usual, demonstrated=[0.5, -0.3])
+    for _ in range(50):
+        replay.add(STATE, [-1, 1], crash, STATE, terminated=True)
+    action = learned_action(replay, {"td7.cloning_weight": 100}, recorded=replay.written)
+    assert action == pytest.approx([0.5, -0.3], abs=0.1)
+
+
+def test_the_robots_own_steps_overrule_a_poor_recording():
+    replay = ReplayBuffer(VECTOR, 500, normalize_actions=False, seed=0)
+    for _ in range(10):
+        replay.add(STATE, [-1, 1], 0.5, STATE, terminated=True)
+    recorded = replay.written
+    for action in np.random.default_rng(0).uniform(-1, 1, (200, 2)):
+        replay.add(STATE, action, 2.5 + action[0] - action[1], STATE, terminated=True)
+    assert learned_action(replay, recorded=recorded) == pytest.approx([1, -1], abs=0.3)
+
+
+@pytest.mark.parametrize("term", ["td7.cloning_weight", "td7.cloning_margin"])
+def test_the_robots_own_steps_are_not_cloned(term):
+    heavy, none = (learned_action(bandit(sum), {term: weight}) for weight in (100, 0))
     assert heavy.tolist() == none.tolist()
 
 

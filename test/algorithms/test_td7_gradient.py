@@ -85,13 +85,25 @@ def plain_losses(model, td7, batch):
     scaled = model.reward.scaled(batch.reward_terms)
 
     unbounded, std = acted(model.actor, td7, own, fixed.state(own))
+    mistaken = batch.outcome.isfinite() & (batch.outcome < min(2 * target.mean(), 0))
+    rows = torch.tensor(batch.indices < RECORDED) & ~mistaken
+    rival = unbounded[rows].tanh().detach()
+    rival = (rival + 0.5 * torch.randn_like(rival)).clamp(-1, 1)
+    rival_value = values(model.critics, fixed, state[rows], fixed.state(own)[rows], rival)
+    distance = (rival - batch.action[rows]).square().mean(1, keepdim=True)
+    excess = (
+        rival_value + td7.cloning_margin * target.abs().mean() * distance - value[rows]
+    ).relu()
+    ranking = nn.functional.huber_loss(excess, torch.zeros_like(excess), reduction="sum")
+
     action = unbounded.tanh() + (std * torch.randn_like(std) if td7.entropy_bonus else 0)
     own_value = values(model.critics, fixed, state, fixed.state(own), action.clamp(-1, 1))
-    cloning = (unbounded.tanh() - batch.action)[batch.indices < RECORDED].square().sum()
+    cloning = (unbounded.tanh() - batch.action)[rows].square().sum()
     cloning = cloning / batch.action.numel()
     return {
         "embedding_loss": nn.functional.mse_loss(predicted, next_embedded),
         "value_loss": 2 * nn.functional.huber_loss(value, target[:, None].expand_as(value)),
+        "margin_loss": ranking / len(value),
         "reward_loss": nn.functional.huber_loss(terms, scaled) * scaled.shape[1],
         "policy_loss": td7.saturation_weight * unbounded.square().mean()
         + td7.cloning_weight * own_value.abs().mean().detach() * cloning
@@ -124,6 +136,7 @@ def test_the_gradients_are_those_of_autograd(spec, precision, tolerance, bonus):
     losses = plain_losses(model, settings.td7, batch)
     judging = nn.ModuleList([model.embedding, model.critics, model.reward, model.actor.encoders])
     total = losses["embedding_loss"] + losses["value_loss"] + 0.7 * losses["reward_loss"]
+    total += losses["margin_loss"]
     trained = [(judging, total), (model.actor.head, losses["policy_loss"])]
     # An output's bias sums errors that nearly cancel, which magnifies bfloat16's rounding.
     least_size = 0.01 if precision == "bfloat16" else 0
