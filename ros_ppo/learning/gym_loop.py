@@ -90,6 +90,9 @@ def train_gym(
         saved = learner.directory.checkpoints.load()
         actor = Actor(with_weights(saved.graph, saved.weights))
         figures |= evaluation_scores(evaluate(actor, env_id, settings, evaluation_episodes))
+        # Most Gymnasium tasks define no success, and 0% would read as a failure.
+        if env_id != ARENA and not figures["eval_success_rate"]:
+            figures = {key: each for key, each in figures.items() if "eval_success" not in key}
     finally:
         summary = learner.finish(figures)
     return summary

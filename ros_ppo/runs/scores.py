@@ -54,8 +54,7 @@ def describe_evaluation(scores: dict[str, float]) -> str:
         "success {eval_success_rate:.0%} "
         "(95% interval {eval_success_low:.0%} to {eval_success_high:.0%}), "
     )
-    # Most Gymnasium tasks define no success, and 0% would read as a failure.
-    if "env_id" in scores and not scores["eval_success_rate"]:
+    if "eval_success_rate" not in scores:
         success = ""
     returns = "return {eval_return:.2f} ± {eval_return_margin:.2f}"
     return ("Greedy over {eval_episodes} episodes: " + success + returns).format(**scores)

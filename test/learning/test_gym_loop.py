@@ -48,6 +48,12 @@ def test_other_kinds_of_task(tmp_path, env_id, changes, steps):
     assert (summary["step"], summary["non_finite_updates"], summary["finished"]) == (steps, 0, True)
 
 
+@pytest.mark.parametrize(("env_id", "rate"), [("ros_ppo.sim:Arena-v0", 0), ("Pendulum-v1", None)])
+def test_never_succeeding_is_a_score_only_where_success_is_defined(tmp_path, env_id, rate):
+    given = {**SHORT, "episode.max_steps": 2, "run_dir": str(tmp_path)}
+    assert train_gym(env_id, given, evaluation_episodes=1).get("eval_success_rate") == rate
+
+
 def test_defaults_suit_the_task_and_give_way():
     vector, copies = settings_for("Acrobot-v1", {"ppo.epochs": 3})
     assert (vector.ppo.gamma, vector.ppo.epochs, vector.episode.max_steps) == (0.99, 3, 500)

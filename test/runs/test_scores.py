@@ -7,9 +7,8 @@ NO_SUCCESS = {"eval_success_rate": 0, "eval_success_low": 0, "eval_success_high"
 
 
 @pytest.mark.parametrize(
-    ("task", "success"),
-    [({}, "success 0% (95% interval 0% to 7%), "), ({"env_id": "CartPole-v1"}, "")],
+    ("scored", "success"), [(NO_SUCCESS, "success 0% (95% interval 0% to 7%), "), ({}, "")]
 )
-def test_no_success_is_a_score_for_a_robot_and_not_for_a_gym_task(task, success):
-    text = describe_evaluation(SCORES | NO_SUCCESS | task)
+def test_success_is_described_wherever_it_was_scored(scored, success):
+    text = describe_evaluation(SCORES | scored)
     assert text == f"Greedy over 50 episodes: {success}return 500.00 ± 0.00"
