@@ -16,9 +16,8 @@ from pathlib import Path
 
 from benchmarks.rig import metrics
 from ros_ppo.acting.actor import Actor, with_weights
-from ros_ppo.learning.gym_loop import evaluate
+from ros_ppo.learning.gym_loop import greedy_scores
 from ros_ppo.runs.checkpoints import Checkpoint, Checkpoints
-from ros_ppo.runs.scores import evaluation_scores
 from ros_ppo.settings import load_settings
 from ros_ppo.sim.environments import ARENA
 
@@ -62,7 +61,7 @@ def greedy_until(target, run_dir):
     settings, rates = load_settings(Path(run_dir, "params.yaml")), {}
     for saved in map(Checkpoint.read, sorted(Path(run_dir).glob("checkpoints/saved-*"))):
         actor = Actor(with_weights(saved.graph, saved.weights))
-        scores = evaluation_scores(evaluate(actor, ARENA, settings, GREEDY_EPISODES))
+        scores = greedy_scores(actor, ARENA, settings, GREEDY_EPISODES)
         rates[saved.record["step"]] = scores["eval_success_rate"]
         if scores["eval_success_rate"] >= target:
             break

@@ -12,8 +12,10 @@ from ros_ppo.settings.parameters import REWARD_TERMS
 from ros_ppo.settings.robot import RewardSettings
 from ros_ppo.spec import Array, Arrays
 
-Ending = Literal["success", "collision", "guard_stop", "done", "timeout", "interrupted"]
-TRUNCATIONS = ("timeout", "interrupted")
+Ending = Literal[
+    "success", "collision", "guard_stop", "done", "timeout", "interrupted", "success_at_limit"
+]
+TRUNCATIONS = ("timeout", "interrupted", "success_at_limit")
 
 
 @dataclass

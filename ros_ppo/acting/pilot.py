@@ -11,7 +11,7 @@ from ros_ppo.settings.parameters import REWARD_TERMS
 from ros_ppo.settings.robot import RewardSettings
 from ros_ppo.spec import Array, Arrays
 
-# A team's episode takes the first of these that any of its agents came to.
+# A team's episode takes the first of these that any of its agents came to, or else is a success.
 _TEAM_ENDINGS: tuple[Ending, ...] = ("collision", "guard_stop", "interrupted", "timeout", "done")
 
 

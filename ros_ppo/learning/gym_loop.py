@@ -15,7 +15,6 @@ from ros_ppo.acting.actor import Actor, with_weights
 from ros_ppo.acting.pilot import Pilot
 from ros_ppo.acting.recorder import Recorder
 from ros_ppo.errors import RosPpoError
-from ros_ppo.experience import Episode
 from ros_ppo.learning.learner import Learner
 from ros_ppo.runs.directory import Row
 from ros_ppo.runs.scores import evaluation_scores
@@ -89,10 +88,7 @@ def train_gym(
             _train(learner, environments, np.random.default_rng(seed))
         saved = learner.directory.checkpoints.load()
         actor = Actor(with_weights(saved.graph, saved.weights))
-        figures |= evaluation_scores(evaluate(actor, env_id, settings, evaluation_episodes))
-        # Most Gymnasium tasks define no success, and 0% would read as a failure.
-        if env_id != ARENA and not figures["eval_success_rate"]:
-            figures = {key: each for key, each in figures.items() if "eval_success" not in key}
+        figures |= greedy_scores(actor, env_id, settings, evaluation_episodes)
     finally:
         summary = learner.finish(figures)
     return summary
@@ -126,7 +122,7 @@ def settings_for(
     return from_parameters({**defaults, **parameters}), copies
 
 
-def evaluate(actor: Actor, env_id: str, settings: Settings, episodes: int) -> list[Episode]:
+def greedy_scores(actor: Actor, env_id: str, settings: Settings, episodes: int) -> dict[str, float]:
     """Act greedily, on one copy: of several, those with short episodes would count too often."""
     seed = _EVALUATION_SEED + settings.seed
     with closing(Environments(env_id, settings, seed=seed)) as environments:
@@ -134,7 +130,11 @@ def evaluate(actor: Actor, env_id: str, settings: Settings, episodes: int) -> li
         pilot.actor = actor
         while len(pilot.episodes) < episodes:
             _step(pilot, environments)
-    return pilot.episodes
+    scores = evaluation_scores(pilot.episodes)
+    if environments.defines_success:
+        return scores
+    # Most Gymnasium tasks define no success, and 0% would read as a failure.
+    return {key: each for key, each in scores.items() if "success" not in key}
 
 
 def _train(learner: Learner, environments: Environments, rng: np.random.Generator) -> None:

@@ -81,14 +81,17 @@ def _ending(terminated: bool, truncated: bool, info: Mapping[str, Any]) -> Endin
         if named in _ENDINGS and named not in TRUNCATIONS:
             return named
         return "success" if info.get("is_success") else "done"
-    return "timeout" if truncated else None
+    if truncated:
+        return "success_at_limit" if info.get("is_success") else "timeout"
+    return None
 
 
 class Environments:
     """`copies` of a task. Each agent of each is a stream, and a finished copy resets itself.
 
     `observation` and `action_mask` are what to act on next. The task's reward is the `custom`
-    term, unless its info has `reward_terms`.
+    term, unless its info has `reward_terms`. `defines_success` is whether it has told of success
+    or failure so far.
     """
 
     observation: Arrays
@@ -121,6 +124,7 @@ class Environments:
         self._masks: list[Array | None] = [None] * self.streams
         self._ended = [False] * self.streams
         self._steps = [0] * copies
+        self.defines_success = False
         for copy, each in enumerate(np.random.SeedSequence(seed).generate_state(copies).tolist()):
             self._reset(copy, each)
         self.spec = self._make_spec()
@@ -184,6 +188,7 @@ class Environments:
                     outcome.reward_terms[stream, _CUSTOM] = rewards[name]
                 outcome.active[stream] = True
                 ending = _ending(terminated[name], truncated[name] or out_of_time, info)
+                self.defines_success |= "is_success" in info or ending == "success"
                 if ending:
                     outcome.endings[stream] = ending
                     self._ended[stream], self._masks[stream] = True, None

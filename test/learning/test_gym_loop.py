@@ -1,12 +1,33 @@
 import subprocess
 import sys
 
+import gymnasium
+import numpy as np
 import pytest
 
 from ros_ppo.learning.gym_loop import settings_for, train_gym
 from ros_ppo.runs.directory import read_rows, read_summary
+from ros_ppo.runs.segment_files import read_segments
+from ros_ppo.sim.environments import Environments
 
 SHORT = {"total_steps": 64, "rollout.steps": 64, "episode.max_steps": 10, "threads": 1}
+
+
+class Hold(gymnasium.Env):
+    """Never terminates, and is at its goal after each even step."""
+
+    observation_space = action_space = gymnasium.spaces.Box(-1, 1, (1,))
+
+    def reset(self, *, seed=None, options=None):
+        self.count = 0
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        self.count += 1
+        return action, 0.0, False, False, {"is_success": self.count % 2 == 0}
+
+
+gymnasium.register("Hold-v0", Hold, disable_env_checker=True)
 
 
 def test_the_command_learns_cartpole_with_no_ros(tmp_path):
@@ -48,10 +69,23 @@ def test_other_kinds_of_task(tmp_path, env_id, changes, steps):
     assert (summary["step"], summary["non_finite_updates"], summary["finished"]) == (steps, 0, True)
 
 
-@pytest.mark.parametrize(("env_id", "rate"), [("ros_ppo.sim:Arena-v0", 0), ("Pendulum-v1", None)])
+@pytest.mark.parametrize(
+    ("env_id", "rate"), [("ros_ppo.sim:Arena-v0", 0), ("Hold-v0", 0), ("Pendulum-v1", None)]
+)
 def test_never_succeeding_is_a_score_only_where_success_is_defined(tmp_path, env_id, rate):
-    given = {**SHORT, "episode.max_steps": 2, "run_dir": str(tmp_path)}
+    given = {**SHORT, "episode.max_steps": 3, "run_dir": str(tmp_path)}
     assert train_gym(env_id, given, evaluation_episodes=1).get("eval_success_rate") == rate
+
+
+def test_success_at_the_time_limit_counts_and_is_no_termination(tmp_path):
+    given = {**SHORT, "algorithm": "td7", "td7.random_steps": 999, "run_dir": str(tmp_path)}
+    summary = train_gym("Hold-v0", given, evaluation_episodes=1)
+    assert (summary["success_rate"], summary["eval_success_rate"]) == (1, 1)
+    assert (summary["timeout_rate"], summary["episode_length"]) == (0, 10)
+    spec = Environments("Hold-v0", settings_for("Hold-v0", given)[0]).spec
+    ((_, segment),) = read_segments(next(tmp_path.glob("replay/*.zip")), spec)
+    columns = segment.rollout.columns
+    assert columns["truncated"][9::10].all() and not columns["terminated"].any()
 
 
 def test_defaults_suit_the_task_and_give_way():
