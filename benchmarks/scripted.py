@@ -14,7 +14,6 @@ from ros_ppo.sim.arena_env import ArenaEnv
 
 _STORE = get_typestore(Stores.LATEST)
 _BERTH = OBSTACLE_RADIUS + ROBOT_RADIUS + 0.1
-_HALF_VIEW = math.pi / 4
 
 
 def _seen_from_robot(arena, points):
@@ -31,13 +30,16 @@ def beeline(arena):
 
 
 def careful(arena):
-    """Turn left until the goal is in view, then take the free heading that is nearest to it."""
+    """Take the free heading nearest to the goal, or turn left while that heading is behind.
+
+    The camera sees only half as far to each side, so not every turn can be told from its frames.
+    """
     goal = _seen_from_robot(arena, arena.goals[0])
     headings = np.angle(goal) + np.linspace(-1.4, 1.4, 57)
     pillars = _seen_from_robot(arena, arena.obstacles)[:, None] * np.exp(-1j * headings)
     blocked = (pillars.real > 0) & (pillars.real < abs(goal)) & (abs(pillars.imag) < _BERTH)
     best = headings[np.argmin(10 * blocked.any(0) + abs(headings - np.angle(goal)))]
-    return _towards(best if abs(best) < 2 * _HALF_VIEW else math.pi)
+    return _towards(best if abs(best) < math.pi / 2 else math.pi)
 
 
 def success_rate(driver, episodes, settings=None, watch=lambda arena, action: None):
