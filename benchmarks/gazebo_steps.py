@@ -23,7 +23,7 @@ from benchmarks.simulator_client import (
     pixels,
     use_checkout_gazebo,
 )
-from ros_ppo.task.fields import pose_of
+from ros_ppo.sensors.fields import pose_of
 
 PERIOD, PHYSICS_STEP = 0.1, 0.02
 # Radians. A reversal that came one more physics step late would be out by 0.04.

@@ -10,7 +10,7 @@ from ros_ppo.acting.actor import Actor, with_weights
 from ros_ppo.runs.checkpoints import Checkpoints
 from ros_ppo.runs.directory import read_rows
 from ros_ppo.settings import load_settings
-from ros_ppo.sim.arena_env import ArenaEnv
+from ros_ppo.sim.arena.env import ArenaEnv
 
 FRAMES = 6
 

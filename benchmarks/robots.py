@@ -12,7 +12,7 @@ from sensor_msgs.msg import Image
 from std_msgs.msg import Bool, Float32
 from std_srvs.srv import Trigger
 
-from ros_ppo.task.fields import command_of, stamp_of
+from ros_ppo.sensors.fields import command_of, stamp_of
 
 
 def image_message(pixels, encoding="rgb8", padding=0):

@@ -16,7 +16,7 @@ from ros_ppo.resources import shipped
 from ros_ppo.settings import load_settings
 from ros_ppo.settings.files import parse_assignments
 from ros_ppo.settings.parameters import with_changes
-from ros_ppo.sim.arena_env import ArenaEnv
+from ros_ppo.sim.arena.env import ArenaEnv
 from ros_ppo.spec import ObservationSpec
 
 _ACTIVATIONS = {"tanh": nn.Tanh, "relu": nn.ReLU, "elu": nn.ELU}

@@ -9,8 +9,8 @@ from rosbags.typesys import Stores, get_typestore
 
 from ros_ppo.resources import shipped
 from ros_ppo.settings import load_settings
-from ros_ppo.sim.arena import OBSTACLE_RADIUS, ROBOT_RADIUS
-from ros_ppo.sim.arena_env import ArenaEnv
+from ros_ppo.sim.arena.env import ArenaEnv
+from ros_ppo.sim.arena.world import OBSTACLE_RADIUS, ROBOT_RADIUS
 
 _STORE = get_typestore(Stores.LATEST)
 _BERTH = OBSTACLE_RADIUS + ROBOT_RADIUS + 0.1

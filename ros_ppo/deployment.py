@@ -69,9 +69,9 @@ class Sources:
         return NodePlan(executable, namespace, from_parameters(parameters), use_sim_time)
 
 
-def robot_nodes(sources: Sources, driver: str, namespace: str = "") -> list[NodePlan]:
+def robot_nodes(sources: Sources, agent: str, namespace: str = "") -> list[NodePlan]:
     """Return the `collector` or `policy`, with any guard and goal node of each robot."""
-    plan = sources.node(driver, namespace)
+    plan = sources.node(agent, namespace)
     settings, nodes = plan.settings, [plan]
     for robot in settings.team.robots or ("",):
         home = robot if robot.startswith("/") else f"{namespace}/{robot}"
@@ -86,14 +86,14 @@ def robot_nodes(sources: Sources, driver: str, namespace: str = "") -> list[Node
 
 
 def simulated_nodes(
-    sources: Sources, simulator: str, driver: str, namespace: str = "", copies: int = 1
+    sources: Sources, simulator: str, agent: str, namespace: str = "", copies: int = 1
 ) -> list[NodePlan]:
     """Return `arena` or `gazebo` nodes, each with a seed, a namespace and a robot's nodes."""
     nodes = []
     for copy in range(copies):
         home = f"{namespace}/sim_{copy}" if copies > 1 else namespace
         seed = sources.node(simulator, home).settings.seed + copy
-        nodes += [sources.node(simulator, home, seed=seed), *robot_nodes(sources, driver, home)]
+        nodes += [sources.node(simulator, home, seed=seed), *robot_nodes(sources, agent, home)]
     if len(nodes) > _MOST_LOCAL_NODES:
         raise RosPpoError(
             f"this simulation takes {len(nodes)} nodes, and DDS connects only {_MOST_LOCAL_NODES} "

@@ -18,16 +18,20 @@ BUILDS_ON = {
     "algorithms": ["buffers", "models"],
     "wire": ["buffers"],
     "acting": ["wire"],
-    "safety": ["task"],
-    "task": ["acting"],
+    "safety": [],
+    "sensors": [],
+    "navigation": [],
+    "task": ["acting", "safety", "sensors"],
+    "recordings": ["task"],
+    "doctor": ["task"],
     "runs": ["acting"],
-    "sim": ["task"],
+    "sim": ["navigation", "task"],
     "learning": ["algorithms", "runs", "sim"],
     "deployment": [],
     "isolation": [],
     "launching": ["deployment", "isolation"],
-    "nodes": ["learning", "safety", "deployment"],
-    "cli": ["nodes", "isolation"],
+    "nodes": ["learning", "doctor", "deployment"],
+    "cli": ["nodes", "isolation", "recordings"],
     "__main__": ["cli"],
     **{part: [] for part in (*FOUNDATION, "__init__")},
 }
@@ -60,9 +64,7 @@ def test_imports_go_one_way():
         f"{module} imports {name[1]}"
         for module, names in IMPORTS.items()
         for name in names
-        if name[0] == "ros_ppo"
-        and name[1] not in reach(module.parts[0]) | FOUNDATION
-        and name[1:3] != ("safety", "reasons")  # Only names, which the guard and the task share.
+        if name[0] == "ros_ppo" and name[1] not in reach(module.parts[0]) | FOUNDATION
     }
     assert upward == set()
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ros_ppo.acting.actor import Actor
-from ros_ppo.acting.pilot import Pilot
+from ros_ppo.acting.runner import PolicyRunner
 from ros_ppo.errors import RosPpoError
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Spec
@@ -16,7 +16,7 @@ def for_deployment(settings: Settings) -> Settings:
     return settings.model_copy(update={"observations": observations, "team": team})
 
 
-class DeployedPolicy(Pilot):
+class DeployedPolicy(PolicyRunner):
     """Acts greedily, and refuses sensors other than those that it was trained on."""
 
     def __init__(self, actor: Actor, settings: Settings) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ros_ppo.acting.actor import Actor, Decision
-from ros_ppo.acting.pilot import Pilot
+from ros_ppo.acting.runner import PolicyRunner
 from ros_ppo.acting.sampling import Sampler
 from ros_ppo.buffers import RolloutBuffer
 from ros_ppo.experience import TRUNCATIONS, Outcome
@@ -29,8 +29,8 @@ class _Choice(NamedTuple):
     decision: Decision
 
 
-class Recorder(Pilot):
-    """A pilot that explores, and appends to `segments` each time one is complete."""
+class Recorder(PolicyRunner):
+    """A runner that explores, and appends to `segments` each time one is complete."""
 
     def __init__(self, spec: Spec, streams: int, settings: Settings, rng: np.random.Generator):
         sampler = Sampler(rng, settings.policy.noise_correlation)

@@ -25,9 +25,9 @@ def add_commands(subparsers: Any) -> None:
 
 
 def _run(args: argparse.Namespace) -> int:
+    from ros_ppo.recordings.bag_reader import read_bag, resolve
+    from ros_ppo.recordings.transcriber import Transcriber
     from ros_ppo.runs.segment_files import Sourced, write_segments
-    from ros_ppo.task.bag import Transcriber
-    from ros_ppo.task.bag_reader import read_bag, resolve
 
     node = resolve("collector", args.namespace)
     given = read_parameters(args.params_file, node) if args.params_file else {}

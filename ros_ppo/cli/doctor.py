@@ -14,7 +14,7 @@ from ros_ppo.errors import RosPpoError
 from ros_ppo.settings.files import parse_assignments
 
 if TYPE_CHECKING:
-    from ros_ppo.task.checkup.findings import Finding
+    from ros_ppo.doctor.findings import Finding
 
 
 def add_commands(subparsers: Any) -> None:

@@ -12,8 +12,8 @@ from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
 from ros_ppo.acting.actor import Actor, with_weights
-from ros_ppo.acting.pilot import Pilot
 from ros_ppo.acting.recorder import Recorder
+from ros_ppo.acting.runner import PolicyRunner
 from ros_ppo.errors import RosPpoError
 from ros_ppo.learning.learner import Learner
 from ros_ppo.runs.directory import Row
@@ -126,11 +126,11 @@ def greedy_scores(actor: Actor, env_id: str, settings: Settings, episodes: int) 
     """Act greedily, on one copy: of several, those with short episodes would count too often."""
     seed = _EVALUATION_SEED + settings.seed
     with closing(Environments(env_id, settings, seed=seed)) as environments:
-        pilot = Pilot(environments.streams, environments.spec.agents, settings.reward)
-        pilot.actor = actor
-        while len(pilot.episodes) < episodes:
-            _step(pilot, environments)
-    scores = evaluation_scores(pilot.episodes)
+        runner = PolicyRunner(environments.streams, environments.spec.agents, settings.reward)
+        runner.actor = actor
+        while len(runner.episodes) < episodes:
+            _step(runner, environments)
+    scores = evaluation_scores(runner.episodes)
     if environments.defines_success:
         return scores
     # Most Gymnasium tasks define no success, and 0% would read as a failure.
@@ -164,5 +164,7 @@ def _enough(recorder: Recorder, settings: Settings) -> bool:
     return sum(segment.steps for segment in segments) >= settings.rollout.steps
 
 
-def _step(pilot: Pilot, environments: Environments) -> None:
-    pilot.observe(environments.step(pilot.act(environments.observation, environments.action_mask)))
+def _step(runner: PolicyRunner, environments: Environments) -> None:
+    runner.observe(
+        environments.step(runner.act(environments.observation, environments.action_mask))
+    )

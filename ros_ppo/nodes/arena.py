@@ -12,7 +12,7 @@ import numpy as np
 from ros_ppo.errors import RosPpoError
 from ros_ppo.nodes.runtime import run
 from ros_ppo.nodes.simulator import SimulatorNode
-from ros_ppo.sim.arena import Arena
+from ros_ppo.sim.arena.world import Arena
 from ros_ppo.sim.readings import NANOSECONDS, Frame, Reading, Scan
 
 _CLOCK_TICKS_PER_PERIOD = 10

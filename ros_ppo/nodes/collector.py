@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from ros_ppo.acting.uplink import Uplink
+from ros_ppo.acting.learner_client import LearnerClient
 from ros_ppo.nodes.channel import Inlet, Outlet, count_refusal
 from ros_ppo.nodes.driving import DrivingNode
 from ros_ppo.nodes.runtime import run
@@ -22,42 +22,42 @@ class Collector(DrivingNode):
     def __init__(self) -> None:
         super().__init__("collector")
         settings, name = self.settings, self.get_fully_qualified_name()
-        self._uplink = Uplink(settings, name, self._send, time.monotonic)
-        self._outlet = Outlet(self, "rollouts", self._uplink.identity)
-        self._status_outlet = Outlet(self, "status", self._uplink.identity)
+        self._client = LearnerClient(settings, name, self._send, time.monotonic)
+        self._outlet = Outlet(self, "rollouts", self._client.identity)
+        self._status_outlet = Outlet(self, "status", self._client.identity)
         self._refused: Counter[str] = Counter()
-        Inlet(self, "status", self._uplink.on_status, self._refused)
-        Inlet(self, "weights", self._uplink.on_weights, self._refused)
+        Inlet(self, "status", self._client.on_status, self._refused)
+        Inlet(self, "weights", self._client.on_weights, self._refused)
         compress = settings.rollout.compress
         self._compress = compress == "always" or (compress == "auto" and not settings.lockstep)
-        self.drive(settings, self._uplink)
+        self.drive(settings, self._client)
 
     def tick(self) -> float:
-        uplink = self._uplink
-        self.done = uplink.status.finished
-        self.driver.paused = uplink.status.paused or self.done
+        client = self._client
+        self.done = client.status.finished
+        self.loop.paused = client.status.paused or self.done
         if self.done:
             return 0.0
-        wait, began, version = super().tick(), time.monotonic(), uplink.version
-        if self.driver.has_time_to_spare(self.clock()):
-            uplink.exchange(self.driver.timing)
+        wait, began, version = super().tick(), time.monotonic(), client.version
+        if self.loop.has_time_to_spare(self.clock()):
+            client.exchange(self.loop.timing)
             try:
-                uplink.swap_weights()
+                client.swap_weights()
             except RefusedError as error:
                 count_refusal(self._refused, "weights", error)
-        return wait - (time.monotonic() - began) if uplink.version == version else 0.0
+        return wait - (time.monotonic() - began) if client.version == version else 0.0
 
     def tune(self, changes: dict[str, Any]) -> None:
-        self._uplink.tune(changes)
+        self._client.tune(changes)
 
     def figures(self) -> dict[str, Any]:
-        uplink, recorder = self._uplink, self._uplink.recorder
+        client, recorder = self._client, self._client.recorder
         return {
-            "learner_reachable": uplink.connected,
-            "policy_version": uplink.version,
+            "learner_reachable": client.connected,
+            "policy_version": client.version,
             "steps": recorder.steps if recorder else 0,
-            "steps_held": uplink.held_steps,
-            "steps_discarded": uplink.steps_discarded,
+            "steps_held": client.held_steps,
+            "steps_discarded": client.steps_discarded,
             "bytes_sent": self._outlet.bytes_sent,
             **{f"refused/{reason}": count for reason, count in self._refused.items()},
             **super().figures(),
@@ -65,11 +65,11 @@ class Collector(DrivingNode):
 
     def close(self) -> None:
         super().close()
-        if self._uplink.status.finished:
+        if self._client.status.finished:
             # The guard and the simulator know this node. The learner may not have found them yet.
-            self._status_outlet.send(self._uplink.run, self._uplink.status)
+            self._status_outlet.send(self._client.run, self._client.status)
             self.wait_for_delivery(self._status_outlet.publisher)
-        self._uplink.greet(leaving=True)
+        self._client.greet(leaving=True)
         self.wait_for_delivery(self._outlet.publisher)
 
     def _send(self, run: str, message: Message) -> None:

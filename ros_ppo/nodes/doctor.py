@@ -13,6 +13,15 @@ from std_msgs.msg import Float32
 
 from ros_ppo.acting.actor import Actor, with_weights
 from ros_ppo.acting.deployed import for_deployment
+from ros_ppo.doctor.findings import (
+    Finding,
+    judge_base,
+    judge_clock,
+    judge_inference,
+    judge_reset,
+)
+from ros_ppo.doctor.needs import Need, needs_of
+from ros_ppo.doctor.topics import Publisher, judge_topic
 from ros_ppo.errors import RosPpoError
 from ros_ppo.nodes.commands import KINDS
 from ros_ppo.nodes.runtime import BaseNode, Every
@@ -20,16 +29,7 @@ from ros_ppo.nodes.topics import Follower, under
 from ros_ppo.safety.guard import Guard
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Spec
-from ros_ppo.task.checkup.findings import (
-    Finding,
-    judge_base,
-    judge_clock,
-    judge_inference,
-    judge_reset,
-)
-from ros_ppo.task.checkup.needs import Need, needs_of
-from ros_ppo.task.checkup.topics import Publisher, judge_topic
-from ros_ppo.task.senses import Senses
+from ros_ppo.task.robot_task import RobotTask
 
 _GOAL_TOPICS = ("goal_distance", "goal_bearing")
 _INFERENCES = 20
@@ -139,20 +139,20 @@ class Doctor(BaseNode):
                 yield Finding("warning", topic, "the guard will wait for it", remedy)
 
     def _inference_finding(self) -> Finding:
-        senses = Senses(for_deployment(self.settings))
+        task = RobotTask(for_deployment(self.settings))
         for robot, need, _ in self._listeners:
             # The goal node may not be running yet, and any number takes as long as another.
             message = need.message or (Float32() if self._from_goal_node(need) else None)
-            if robot == self._robots[0] and need.feed.source.topic in senses.feeds:
-                senses.feeds[need.feed.source.topic].message = message
+            if robot == self._robots[0] and need.feed.source.topic in task.feeds:
+                task.feeds[need.feed.source.topic].message = message
         try:
-            senses.begin()
+            task.begin()
         except (RosPpoError, TypeError):
             if self.settings.lockstep:
                 return Finding("ok", "inference", "not timed: in lock-step the robot waits for it")
             return Finding("warning", "inference", "not timed", "put the topics above right first")
         try:
-            actor = _actor_for(senses.spec(), self.settings)
+            actor = _actor_for(task.spec(), self.settings)
         except ModuleNotFoundError:
             remedy = "with no torch on this host, add -p model:=FILE, from `ros-ppo export`"
             return Finding("warning", "inference", "not timed", remedy)
@@ -161,7 +161,7 @@ class Doctor(BaseNode):
         seconds = []
         for _ in range(_INFERENCES):
             began = time.perf_counter()
-            actor.act({key: array[None] for key, array in senses.begin().items()})
+            actor.act({key: array[None] for key, array in task.begin().items()})
             seconds.append(time.perf_counter() - began)
         return judge_inference(statistics.median(seconds) * len(self._robots), self.settings.period)
 

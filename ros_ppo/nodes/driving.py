@@ -10,20 +10,20 @@ from ros_ppo.nodes.robot import RosRobot
 from ros_ppo.nodes.runtime import BaseNode, ClockWatch, Every
 from ros_ppo.nodes.view import PolicyView
 from ros_ppo.settings import Settings
-from ros_ppo.task.episodes import Agent, Driver
-from ros_ppo.task.lockstep import LockstepDriver
-from ros_ppo.task.realtime import RealtimeDriver
+from ros_ppo.task.episodes import Agent, EpisodeLoop
+from ros_ppo.task.lockstep import LockstepLoop
+from ros_ppo.task.realtime import RealtimeLoop
 
 
 class DrivingNode(BaseNode):
-    driver: Driver
+    loop: EpisodeLoop
 
     def drive(self, settings: Settings, agent: Agent) -> None:
         # Simulated time may stand still in lock-step, and its timeouts must not.
         self.clock = time.monotonic if settings.lockstep else self.now
         self._robot = RosRobot(self, settings, self.clock)
-        kind = LockstepDriver if settings.lockstep else RealtimeDriver
-        self.driver = kind(settings, self._robot.team, self._robot, agent)
+        kind = LockstepLoop if settings.lockstep else RealtimeLoop
+        self.loop = kind(settings, self._robot.team, self._robot, agent)
         self._view, self._clock_watch = PolicyView(self), ClockWatch()
         self._second, self._shown = Every(1.0), 0
         self._warned_topics: set[str] = set()
@@ -32,17 +32,17 @@ class DrivingNode(BaseNode):
 
     def tick(self) -> float:
         self._robot.look()
-        now, driver = self.clock(), self.driver
+        now, loop = self.clock(), self.loop
         wait, waiting_for = (
             1.0,
             "the clock to advance (is /clock published, and the world running?)",
         )
-        if isinstance(driver, RealtimeDriver) and self._clock_watch.frozen(now):
-            driver.clock_fault("the clock stands still")
+        if isinstance(loop, RealtimeLoop) and self._clock_watch.frozen(now):
+            loop.clock_fault("the clock stands still")
         else:
-            wait = driver.tick(now)
-            waiting_for = driver.waiting_for or ""
-        if self._view.watched and driver.commands_sent != self._shown:
+            wait = loop.tick(now)
+            waiting_for = loop.waiting_for or ""
+        if self._view.watched and loop.commands_sent != self._shown:
             self._show()
         if self._second.due():
             self._view.look()
@@ -52,11 +52,11 @@ class DrivingNode(BaseNode):
 
     def figures(self) -> dict[str, Any]:
         figures: dict[str, Any] = {
-            f"interruptions/{k}": n for k, n in self.driver.interruptions.items()
+            f"interruptions/{k}": n for k, n in self.loop.interruptions.items()
         }
-        if isinstance(self.driver, RealtimeDriver):
-            figures |= self.driver.timing()
-            for feed in self.driver.feeds:
+        if isinstance(self.loop, RealtimeLoop):
+            figures |= self.loop.timing()
+            for feed in self.loop.feeds:
                 figures[f"latency/{feed.source.topic}"] = round(feed.latency, 4)
                 figures[f"clock_offset/{feed.source.topic}"] = round(feed.clock_offset, 4)
         return figures
@@ -66,13 +66,13 @@ class DrivingNode(BaseNode):
             self._robot.stop_for_good()
 
     def _show(self) -> None:
-        driver, self._shown = self.driver, self.driver.commands_sent
-        if driver.spec and (camera := driver.spec.first_camera):
-            image, spec = driver.observation[camera][0], driver.spec.observations[camera]
-            self._view.show(image, spec, driver.commands[0])
+        loop, self._shown = self.loop, self.loop.commands_sent
+        if loop.spec and (camera := loop.spec.first_camera):
+            image, spec = loop.observation[camera][0], loop.spec.observations[camera]
+            self._view.show(image, spec, loop.commands[0])
 
     def _warn_of_timing(self) -> None:
-        for feed in self.driver.feeds:
+        for feed in self.loop.feeds:
             topic = feed.source.topic
             if feed.clock_offset:
                 text = (
@@ -91,6 +91,6 @@ class DrivingNode(BaseNode):
                 self.get_logger().warning(text)
 
     def _go_ahead(self) -> str:
-        if not (isinstance(self.driver, RealtimeDriver) and self.driver.go_ahead()):
+        if not (isinstance(self.loop, RealtimeLoop) and self.loop.go_ahead()):
             raise RosPpoError("the robot is not waiting for the operator")
         return "starting an episode"

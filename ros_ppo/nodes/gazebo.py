@@ -16,7 +16,7 @@ from ros_ppo.errors import RosPpoError
 from ros_ppo.nodes.commands import to_message
 from ros_ppo.nodes.runtime import run
 from ros_ppo.nodes.simulator import SimulatorNode, to_stamp
-from ros_ppo.sim.gazebo import Gazebo
+from ros_ppo.sim.gazebo.simulation import Gazebo
 
 _POLL_SECONDS = 0.002
 

@@ -10,10 +10,10 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import Empty, Float32
 
 from ros_ppo.errors import RosPpoError
+from ros_ppo.navigation.goals import Goals
 from ros_ppo.nodes.runtime import BaseNode, Every, run
 from ros_ppo.nodes.topics import Follower
-from ros_ppo.task.fields import pose_of
-from ros_ppo.task.goals import Goals
+from ros_ppo.sensors.fields import pose_of
 
 
 class GoalNode(BaseNode):

@@ -14,8 +14,8 @@ from ros_ppo.nodes.runtime import BaseNode, ClockWatch, Every, run
 from ros_ppo.nodes.topics import Estop, Follower, best_effort_qos, under
 from ros_ppo.safety.guard import Guard
 from ros_ppo.safety.reasons import AS_ASKED, HOLDS, LIMITED
-from ros_ppo.settings.robot import Source
-from ros_ppo.task.fields import command_of, pose_of, scan_of
+from ros_ppo.sensors.fields import command_of, pose_of, scan_of
+from ros_ppo.settings.sensors import Source
 
 
 class GuardNode(BaseNode):

@@ -16,7 +16,7 @@ from ros_ppo.nodes.runtime import BaseNode
 from ros_ppo.nodes.topics import Estop, Follower, under
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Array
-from ros_ppo.task.senses import Senses
+from ros_ppo.task.robot_task import RobotTask
 
 # Discovery is one-sided: the robot finds this node a little after this node has found it.
 _DISCOVERY_SECONDS = 0.3
@@ -27,12 +27,12 @@ class RosRobot:
     def __init__(self, node: BaseNode, settings: Settings, clock: Callable[[], float]) -> None:
         self._node, self._settings, self._clock = node, settings, clock
         names = settings.team.robots or ("",)
-        self.team = [Senses(settings) for _ in names]
+        self.team = [RobotTask(settings) for _ in names]
         self._outputs = [CommandOutput(node, under(name, settings.action.topic)) for name in names]
         self._followers: list[Follower] = []
         self._estops: list[Estop] = []
-        for name, senses in zip(names, self.team, strict=True):
-            self._subscribe(name, senses)
+        for name, task in zip(names, self.team, strict=True):
+            self._subscribe(name, task)
         simulated = settings.episode.reset == "service"
         self._service = node.resolve_service_name(
             under("", settings.episode.reset_service if simulated else "new_goal")
@@ -89,25 +89,25 @@ class RosRobot:
             return True
         return getattr(self._reply.result(), "success", True) if self._reply.done() else None
 
-    def _subscribe(self, name: str, senses: Senses) -> None:
+    def _subscribe(self, name: str, task: RobotTask) -> None:
         node = self._node
-        for feed in senses.feeds.values():
+        for feed in task.feeds.values():
 
             def receive(message: Any, feed: Any = feed) -> None:
                 feed.receive(message, self._clock())
 
             self._followers.append(Follower(node, feed.source, feed.usual_type, receive, name))
-        self._estops.append(Estop(node, lambda stop: setattr(senses, "estop", stop), name))
+        self._estops.append(Estop(node, lambda stop: setattr(task, "estop", stop), name))
         if self._settings.lockstep:
             return
 
         def on_applied(message: Any) -> None:
             command, reason = applied.from_message(message)
-            senses.on_guard(reason, command)
+            task.on_guard(reason, command)
 
         node.create_subscription(applied.TYPE, under(name, applied.TOPIC), on_applied, 10)
         changed = under(name, "goal_changed")
-        node.create_subscription(EmptyMessage, changed, lambda _: senses.on_goal_changed(), 10)
+        node.create_subscription(EmptyMessage, changed, lambda _: task.on_goal_changed(), 10)
 
     def _connect_service(self) -> str | None:
         if self._client is None:

@@ -18,8 +18,8 @@ from std_msgs.msg import Bool, Float32
 from ros_ppo.errors import RosPpoError
 from ros_ppo.nodes.commands import COMMAND_TYPES
 from ros_ppo.nodes.runtime import BaseNode
+from ros_ppo.sensors.fields import command_of
 from ros_ppo.sim.readings import NANOSECONDS, Frame, Reading, Scan
-from ros_ppo.task.fields import command_of
 
 _DEPTH = 10
 _DISCOVERY_SECONDS = 0.5

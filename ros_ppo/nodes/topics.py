@@ -12,7 +12,7 @@ from rclpy.validate_topic_name import validate_topic_name
 from std_msgs.msg import Bool
 
 from ros_ppo.errors import RosPpoError
-from ros_ppo.settings.robot import Source
+from ros_ppo.settings.sensors import Source
 
 _DEPTH = 5
 

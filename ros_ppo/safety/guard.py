@@ -11,11 +11,18 @@ from ros_ppo.errors import RosPpoError
 from ros_ppo.safety import reasons
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Array
-from ros_ppo.task.recovery import backing_speed
 
 _FULL_RANGE_SECONDS = 0.1
 _MIN_TIMEOUT_PERIODS = 1.5
 _RECHARGED = 1.25
+_BACKING_SPEED = 0.1
+
+
+def backing_speed(settings: Settings) -> float:
+    """Return the speed at which the robot reverses, which the guard must allow."""
+    if settings.episode.reset != "none" or not settings.episode.back_away:
+        return 0.0
+    return min(_BACKING_SPEED, max(abs(settings.action.low[0]), abs(settings.action.high[0])))
 
 
 class Applied(NamedTuple):

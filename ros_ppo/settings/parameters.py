@@ -11,8 +11,9 @@ from pydantic.fields import FieldInfo
 
 from ros_ppo.errors import RosPpoError
 from ros_ppo.settings.group import Group
-from ros_ppo.settings.robot import ObservationSettings, RewardSettings
+from ros_ppo.settings.robot import RewardSettings
 from ros_ppo.settings.schema import Settings
+from ros_ppo.settings.sensors import ObservationSettings
 
 REWARD_TERMS = tuple(RewardSettings.model_fields)
 REWARD_WEIGHTS = tuple(f"reward.{term}" for term in REWARD_TERMS)

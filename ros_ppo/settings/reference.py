@@ -10,8 +10,8 @@ from pydantic.fields import FieldInfo
 
 from ros_ppo.settings.group import Group
 from ros_ppo.settings.parameters import TUNABLE, allowed_values, describe
-from ros_ppo.settings.robot import ObservationSettings, Source
 from ros_ppo.settings.schema import Settings, flatten
+from ros_ppo.settings.sensors import ObservationSettings, Source
 
 _INTRODUCTION = """\
 # Parameters

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Literal
 
 from pydantic import model_validator
@@ -15,84 +16,8 @@ from ros_ppo.settings.group import (
     Positive,
     Real,
 )
+from ros_ppo.settings.sensors import Source
 from ros_ppo.spec import ActionSpec
-
-
-class Source(Group):
-    """A topic to read."""
-
-    topic: str = ""
-    """The topic. A relative name follows the robot's namespace; empty reads nothing."""
-    field: str = ""
-    """Path to the numbers within the message, such as `pose.position.x` or `data[0]`."""
-    message_type: str = ""
-    """Such as `std_msgs/msg/Float64`. Empty takes the publisher's."""
-    qos: Literal["auto", "reliable", "best_effort"] = "auto"
-    """`auto` matches the publisher. Set it where a discovery server hides the graph."""
-
-
-class ObservationSettings(Source):
-    """One observation. Add any number, under names of your choice."""
-
-    type: Literal["image", "depth", "scan", "odometry", "joints", "field", "last_action"] = "field"
-    """How the message is read."""
-    enabled: bool = True
-    """False leaves the observation out, which is how a default one is removed."""
-    width: Count = 32
-    """Images are resized to this width."""
-    height: Count = 32
-    """Images are resized to this height."""
-    grayscale: bool = False
-    """Keep one channel of an image."""
-    max_range: Positive = 5.0
-    """Metres at which depth images and scans are cut off."""
-    beams: Count = 36
-    """Sectors of a scan. Each holds its nearest return."""
-    joints: tuple[str, ...] = ()
-    """The joints to read. Empty takes those of the first message, sorted by name."""
-    frames: Count = 1
-    """Readings stacked into one observation."""
-    critic_only: bool = False
-    """Hide it from the actor, so that a deployed policy does not need it."""
-
-
-class DistanceSettings(Source):
-    """The distance to the goal, in metres, which gives progress and success."""
-
-    topic: str = "goal_distance"
-    """Empty turns off progress and success by distance."""
-
-
-class CollisionSettings(Source):
-    """Collisions, from a `Bool`, a `LaserScan` or a list of typed hazards."""
-
-    topic: str = "collision"
-    """The topic."""
-    enabled: bool = True
-    """False is for robots that report no collisions."""
-    distance: Positive = 0.15
-    """A scan return nearer than this many metres is a collision."""
-    hazard_types: tuple[CountOrZero, ...] = (1, 2)
-    """The hazards that count. On a Create 3 base, 1 is a bump and 2 a cliff."""
-
-
-class ControlSettings(Group):
-    """Timing."""
-
-    mode: Literal["realtime", "lockstep"] = "realtime"
-    """In `lockstep` the robot advances one period for each command."""
-    rate_hz: Positive = 10.0
-    """Commands a second."""
-    sensor_timeout: Positive = 0.5
-    """In real time, seconds of silence from a sensor after which the robot is stopped."""
-    command_latency: NonNegative = 0.0
-    """Seconds until a command reaches the base; earlier readings predate it. 0 is 0.2 periods."""
-    max_latency: Positive = 1.0
-    """Stamps older than this on arrival, in seconds, are put down to a clock offset."""
-    assumed_latency: NonNegative = 0.05
-    """The latency, in seconds, taken for a sensor whose clock is offset."""
-    lockstep_timeout: Positive = 2.0
-    """In lock-step, seconds to wait for the robot's answer. Doubles while none comes."""
 
 
 class ActionSettings(Group):
@@ -126,6 +51,13 @@ class ActionSettings(Group):
             if not self.low[index % size] <= value <= self.high[index % size]:
                 raise ValueError(f"choices has {value}, which is outside low and high")
         return self
+
+    @property
+    def top_speed(self) -> float:
+        """The fastest that commands can drive the base; infinite where they are no twist."""
+        if self.type == "array":
+            return math.inf
+        return math.hypot(*map(max, map(abs, self.low[:-1]), map(abs, self.high[:-1])))
 
     def spec(self) -> ActionSpec:
         if not self.choices:
@@ -226,27 +158,3 @@ class GuardSettings(Group):
     """Hold the robot still until `guard/arm` is called."""
     heartbeat_timeout: NonNegative = 0.0
     """Stop after this many seconds without an `Empty` on `heartbeat`. 0 is off."""
-
-
-class GoalSettings(Group):
-    """The `goal` node."""
-
-    enabled: bool = False
-    """Start it along with the collector or the policy."""
-    pose: Source = Source(topic="odom")
-    source: Literal["rviz", "list", "area"] = "area"
-    """Where goals come from. One set in RViz, on `goal_pose`, is taken in any case."""
-    points: tuple[Real, ...] = ()
-    """The list: `[x1, y1, x2, y2, ...]`."""
-    area: Area = (-1.0, -1.0, 1.0, 1.0)
-    """The area: `[x min, y min, x max, y max]`."""
-    min_distance: NonNegative = 0.8
-    """A goal in the area is at least this many metres from the robot, if it can be."""
-    jump_distance: Positive = 0.15
-    """A pose this many metres beyond the robot's reach is a localisation jump."""
-
-    @model_validator(mode="after")
-    def _check(self) -> GoalSettings:
-        if len(self.points) % 2 or (self.source == "list" and not self.points):
-            raise ValueError("points needs an x and a y for each goal")
-        return self

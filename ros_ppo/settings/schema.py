@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 from pydantic import field_validator, model_validator
 
+from ros_ppo.settings.arena import ArenaSettings
+from ros_ppo.settings.gazebo import GazeboSettings
 from ros_ppo.settings.group import Count, CountOrZero, Group
 from ros_ppo.settings.learning import (
     AugmentSettings,
@@ -17,20 +19,21 @@ from ros_ppo.settings.learning import (
     RolloutSettings,
     Td7Settings,
 )
+from ros_ppo.settings.navigation import GoalSettings
 from ros_ppo.settings.robot import (
     ActionSettings,
-    CollisionSettings,
-    ControlSettings,
-    DistanceSettings,
     EpisodeSettings,
-    GoalSettings,
     GuardSettings,
-    ObservationSettings,
     RewardSettings,
     TaskSettings,
     TeamSettings,
 )
-from ros_ppo.settings.simulation import ArenaSettings, GazeboSettings
+from ros_ppo.settings.sensors import (
+    CollisionSettings,
+    ControlSettings,
+    DistanceSettings,
+    ObservationSettings,
+)
 
 DEFAULT_OBSERVATIONS = {
     "image": ObservationSettings(type="image", topic="camera/image_raw"),

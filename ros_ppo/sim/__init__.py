@@ -5,4 +5,4 @@ import contextlib
 with contextlib.suppress(ImportError):  # The simulators' nodes run without Gymnasium.
     import gymnasium
 
-    gymnasium.register("Arena-v0", entry_point="ros_ppo.sim.arena_env:ArenaEnv")
+    gymnasium.register("Arena-v0", entry_point="ros_ppo.sim.arena.env:ArenaEnv")

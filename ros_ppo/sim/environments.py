@@ -51,7 +51,7 @@ class _TeamOfOne:
 def _make(env_id: str, settings: Settings) -> Any:
     """`Name-v0` and `module:Name-v0` are Gymnasium's; `name_v0` and `a.name_v0` PettingZoo's."""
     if env_id == ARENA:
-        from ros_ppo.sim.arena_env import ArenaEnv  # Other tasks need no OpenCV.
+        from ros_ppo.sim.arena.env import ArenaEnv  # Other tasks need no OpenCV.
 
         return _TeamOfOne(ArenaEnv(settings))
     try:

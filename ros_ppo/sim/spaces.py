@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from ros_ppo.errors import RosPpoError
-from ros_ppo.settings.robot import ObservationSettings
+from ros_ppo.settings.sensors import ObservationSettings
 from ros_ppo.spec import ActionSpec, Array, Arrays, ObservationSpec
 
 MASK = "action_mask"

@@ -1,4 +1,4 @@
-"""From messages, live or recorded, to observations, rewards and episodes."""
+"""Rewards, endings and the episode state machines."""
 
 from ros_ppo.task.custom import Transition, Verdict
 

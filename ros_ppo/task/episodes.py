@@ -14,7 +14,7 @@ from ros_ppo.acting.team import add_team_state, with_team_state
 from ros_ppo.experience import Ending, Outcome
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Array, Arrays, Spec
-from ros_ppo.task.senses import Senses, all_feeds
+from ros_ppo.task.robot_task import RobotTask, all_feeds
 
 _log = logging.getLogger(__name__)
 IDLE_SECONDS = 0.05
@@ -48,13 +48,15 @@ class Agent(Protocol):
     def interrupt(self) -> None: ...
 
 
-class Driver(ABC):
+class EpisodeLoop(ABC):
     """Takes one robot, or a team, through episodes. Subclasses say when a step is over.
 
     Each state is a method that takes the time, and returns the seconds until it should run again.
     """
 
-    def __init__(self, settings: Settings, team: list[Senses], robot: Robot, agent: Agent) -> None:
+    def __init__(
+        self, settings: Settings, team: list[RobotTask], robot: Robot, agent: Agent
+    ) -> None:
         self.settings, self.team, self._robot, self._agent = settings, team, robot, agent
         self.feeds = all_feeds(team)
         self.waiting_for: str | None = None
@@ -87,7 +89,7 @@ class Driver(ABC):
         """The state between episodes."""
 
     def _hold(self) -> str | None:
-        holds = (senses.hold for senses in self.team if senses.hold)
+        holds = (task.hold for task in self.team if task.hold)
         return next(holds, "the run to be resumed" if self.paused else None)
 
     def _wait(self, what: str | None, seconds: float = IDLE_SECONDS) -> float:
@@ -95,11 +97,11 @@ class Driver(ABC):
         return seconds
 
     def _mark(self, commands: Array) -> None:
-        for senses, command in zip(self.team, commands, strict=True):
-            senses.commanded(command)
+        for task, command in zip(self.team, commands, strict=True):
+            task.commanded(command)
 
     def _begin(self) -> None:
-        self.observation = self._joined([senses.begin() for senses in self.team])
+        self.observation = self._joined([task.begin() for task in self.team])
         self._active = [True] * len(self.team)
         self._steps = 0
         if self.spec is None:
@@ -118,7 +120,7 @@ class Driver(ABC):
 
     def _finish_step(self, since: float = -np.inf, seconds: float | None = None) -> Ending | None:
         """Tell the agent what its action led to. Return the ending, once all robots have one."""
-        steps = [senses.step(since, seconds) for senses in self.team]
+        steps = [task.step(since, seconds) for task in self.team]
         active = self._active
         endings = [
             step.ending if playing else None for step, playing in zip(steps, active, strict=True)

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+from ros_ppo.sensors.observer import InvalidReadingError
 from ros_ppo.settings import Settings
-from ros_ppo.task.episodes import Agent, Driver, Robot
-from ros_ppo.task.senses import InvalidReadingError, Senses
+from ros_ppo.task.episodes import Agent, EpisodeLoop, Robot
+from ros_ppo.task.robot_task import RobotTask
 
 _DRAIN_SECONDS = 0.3
 _LONGEST_TIMEOUT = 30.0
 
 
-class LockstepDriver(Driver):
+class LockstepLoop(EpisodeLoop):
     """Its times are wall time. It sends no command but the agent's."""
 
-    def __init__(self, settings: Settings, team: list[Senses], robot: Robot, agent: Agent) -> None:
+    def __init__(
+        self, settings: Settings, team: list[RobotTask], robot: Robot, agent: Agent
+    ) -> None:
         super().__init__(settings, team, robot, agent)
         self._timeout = settings.control.lockstep_timeout
         self._in_step = False  # Whether no stray message can be on its way.

@@ -9,11 +9,12 @@ from collections import deque
 import numpy as np
 
 from ros_ppo.experience import Ending
+from ros_ppo.sensors.observer import InvalidReadingError
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Array
-from ros_ppo.task.episodes import Agent, Driver, Robot
+from ros_ppo.task.episodes import Agent, EpisodeLoop, Robot
 from ros_ppo.task.recovery import Recovery
-from ros_ppo.task.senses import InvalidReadingError, Senses
+from ros_ppo.task.robot_task import RobotTask
 
 _log = logging.getLogger(__name__)
 # In periods. A command is repeated before the guard could take the silence for a fault.
@@ -22,13 +23,15 @@ _SHORTEST_STEP, _LATE = 0.9, 0.5
 _RETRY_SECONDS = 1.0
 
 
-class RealtimeDriver(Driver):
+class RealtimeLoop(EpisodeLoop):
     """A step lasts one period, or until every sensor has a reading captured after its command.
 
     While a step is stretched like that, its command is repeated.
     """
 
-    def __init__(self, settings: Settings, team: list[Senses], robot: Robot, agent: Agent) -> None:
+    def __init__(
+        self, settings: Settings, team: list[RobotTask], robot: Robot, agent: Agent
+    ) -> None:
         super().__init__(settings, team, robot, agent)
         self._period = settings.period
         self._command_latency = settings.control.command_latency or 0.2 * self._period

@@ -7,18 +7,11 @@ import math
 import numpy as np
 
 from ros_ppo.experience import Ending
+from ros_ppo.safety.guard import backing_speed
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Array
 
-_BACKING_SPEED = 0.1
 _STUCK_STEPS = 3
-
-
-def backing_speed(settings: Settings) -> float:
-    """Return the speed at which the robot reverses, which the guard must allow."""
-    if settings.episode.reset != "none" or not settings.episode.back_away:
-        return 0.0
-    return min(_BACKING_SPEED, max(abs(settings.action.low[0]), abs(settings.action.high[0])))
 
 
 class Recovery:

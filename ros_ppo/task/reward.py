@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from ros_ppo.experience import Ending
@@ -17,14 +15,6 @@ _NOISE_METRES = 0.05
 
 def reward_terms(**terms: float) -> Array:
     return np.array([terms.get(name, 0.0) for name in REWARD_TERMS], np.float32)
-
-
-def top_speed(settings: Settings) -> float:
-    """Return the fastest that commands can drive the base; infinite where they are no twist."""
-    action = settings.action
-    if action.type == "array":
-        return math.inf
-    return math.hypot(*map(max, map(abs, action.low[:-1]), map(abs, action.high[:-1])))
 
 
 def navigation_verdict(
@@ -41,7 +31,7 @@ def navigation_verdict(
     """
     progress = 0.0
     if previous_distance is not None and distance is not None:
-        reach = 3 * top_speed(settings) * (seconds or _LOCKSTEP_SECONDS) + _NOISE_METRES
+        reach = 3 * settings.action.top_speed * (seconds or _LOCKSTEP_SECONDS) + _NOISE_METRES
         if abs(previous_distance - distance) <= reach:
             progress = previous_distance - distance
     arrived = distance is not None and distance < settings.episode.goal_radius and not collided

@@ -14,7 +14,7 @@ def gazebo_python():
 
     named = "ROS_PPO_GAZEBO_PYTHON" in os.environ
     python = use_checkout_gazebo()
-    probe = "from ros_ppo.sim.gazebo_transport import find_bindings; find_bindings()"
+    probe = "from ros_ppo.sim.gazebo.transport import find_bindings; find_bindings()"
     # With an interpreter named, as in CI, a broken installation must fail and not skip.
     if subprocess.run([python, "-c", probe], cwd=ROOT, check=named).returncode:
         pytest.skip("Gazebo is not installed: run `make gazebo-env`")

@@ -3,7 +3,7 @@
 import rclpy
 from geometry_msgs.msg import TwistStamped
 
-from ros_ppo.sim.gazebo_transport import Transport
+from ros_ppo.sim.gazebo.transport import Transport
 
 transport = Transport(lambda: None)
 Twist = transport.kind("twist", "Twist")

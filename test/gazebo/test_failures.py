@@ -13,7 +13,7 @@ pytest.importorskip("rclpy")
 from benchmarks.simulator_client import ROOT, SimulatorClient  # noqa: E402
 from ros_ppo.errors import RosPpoError  # noqa: E402
 from ros_ppo.isolation import release_domain, simulation_environment  # noqa: E402
-from ros_ppo.sim.gazebo_server import GazeboServer  # noqa: E402
+from ros_ppo.sim.gazebo.server import GazeboServer  # noqa: E402
 
 LOCKSTEP = {"control.mode": "lockstep"}
 

@@ -11,7 +11,7 @@ from benchmarks.simulator_client import CAMERA, ROOT, SimulatorClient, nanosecon
 
 SERVE = """
 import pathlib, sys
-from ros_ppo.sim.gazebo_server import GazeboServer
+from ros_ppo.sim.gazebo.server import GazeboServer
 server = GazeboServer(pathlib.Path(sys.argv[1]))
 print(server.partition, flush=True)
 sys.stdin.read()

@@ -13,7 +13,7 @@ from benchmarks.simulator_client import ROOT  # noqa: E402
 DRIVE = """
 import contextlib, os, sys
 from ros_ppo.settings import Settings
-from ros_ppo.sim.gazebo import Gazebo
+from ros_ppo.sim.gazebo.simulation import Gazebo
 world, os.environ["LD_PRELOAD"] = sys.argv[1:]
 settings = Settings(control={"mode": "lockstep"}, gazebo={"world": world})
 with contextlib.closing(Gazebo(settings)) as gazebo:

@@ -14,7 +14,7 @@ from benchmarks.simulator_client import (  # noqa: E402
     nanoseconds,
     pixels,
 )
-from ros_ppo.task.fields import pose_of, scan_of  # noqa: E402
+from ros_ppo.sensors.fields import pose_of, scan_of  # noqa: E402
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from ros_ppo.acting.uplink import Uplink
+from ros_ppo.acting.learner_client import LearnerClient
 from ros_ppo.algorithms import PPO
 from ros_ppo.experience import Outcome
 from ros_ppo.learning.fleet import Fleet
@@ -34,18 +34,18 @@ class Network:
         self.run, self.fleet = RUN, Fleet(self.settings, RUN, None, {})
         self.now, self.version, self.loss, self.learning = 0.0, 0, 0.0, True
         self._weights, self._rng = weights, np.random.default_rng(0)
-        self.uplinks = [self._uplink(f"robot{n}") for n in range(collectors)]
+        self.uplinks = [self._client(f"robot{n}") for n in range(collectors)]
 
-    def _uplink(self, name):
+    def _client(self, name):
         def send(run, message):
             if self._rng.random() >= self.loss and run in (self.run, "0" * 16):
                 receive = (
                     self.fleet.on_hello if isinstance(message, Hello) else self.fleet.on_segment
                 )
-                receive(run, uplink.identity, message, self.now)
+                receive(run, client.identity, message, self.now)
 
-        uplink = Uplink(self.settings, name, send, lambda: self.now)
-        return uplink
+        client = LearnerClient(self.settings, name, send, lambda: self.now)
+        return client
 
     def advance(self, ticks):
         for _ in range(ticks):
@@ -55,23 +55,23 @@ class Network:
                 self.version += 1
                 self.fleet.update_done()
             status = Status(version=self.version, allowances=self.fleet.allowances())
-            for uplink in self.uplinks:
+            for client in self.uplinks:
                 if self._rng.random() >= self.loss:
-                    uplink.on_status(self.run, "", status)
-                    uplink.on_weights(
+                    client.on_status(self.run, "", status)
+                    client.on_weights(
                         self.run, "", self._weights.model_copy(update={"version": self.version})
                     )
-                if not uplink.missing(SPEC):
-                    uplink.act(SEEN)
-                    uplink.observe(
+                if not client.missing(SPEC):
+                    client.act(SEEN)
+                    client.observe(
                         Outcome(SEEN, reward_terms(step=1)[None], [None], np.ones(1, bool))
                     )
-                uplink.exchange(dict)
-                uplink.swap_weights()
+                client.exchange(dict)
+                client.swap_weights()
 
     def accounts(self):
-        for uplink in self.uplinks:
-            uplink.greet()
+        for client in self.uplinks:
+            client.greet()
         accounts = self.fleet.accounts()
         assert accounts["steps_collected"] == sum(each.recorder.steps for each in self.uplinks)
         parts = [accounts[f"steps_{part}"] for part in ("trained", "dropped", "lost", "pending")]
@@ -139,15 +139,15 @@ def test_a_large_fleet_drops_nothing(weights):
 def test_another_run_is_refused_until_the_first_is_long_gone(weights):
     network = Network(weights)
     network.advance(20)
-    (uplink,) = network.uplinks
+    (client,) = network.uplinks
     with pytest.raises(RefusedError, match="foreign"):
-        uplink.on_weights(OTHER_RUN, "", weights)
+        client.on_weights(OTHER_RUN, "", weights)
     with pytest.raises(RefusedError, match="foreign"):
-        uplink.on_status(OTHER_RUN, "", Status(version=9, finished=True))
+        client.on_status(OTHER_RUN, "", Status(version=9, finished=True))
     with pytest.raises(RefusedError, match="repeated"):
-        uplink.on_weights(RUN, "", weights)
+        client.on_weights(RUN, "", weights)
     network.now += 11
     network.run, network.version = OTHER_RUN, 0
     network.fleet = Fleet(network.settings, OTHER_RUN, None, {})
     network.advance(20)
-    assert network.accounts()[1:3] == [0, 0] and uplink.version == network.version > 0
+    assert network.accounts()[1:3] == [0, 0] and client.version == network.version > 0

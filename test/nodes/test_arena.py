@@ -13,9 +13,9 @@ from benchmarks.simulator_client import (  # noqa: E402
     nanoseconds,
     pixels,
 )
+from ros_ppo.sensors.fields import pose_of, scan_of  # noqa: E402
 from ros_ppo.settings import load_settings  # noqa: E402
-from ros_ppo.sim.arena import Arena  # noqa: E402
-from ros_ppo.task.fields import pose_of, scan_of  # noqa: E402
+from ros_ppo.sim.arena.world import Arena  # noqa: E402
 
 LOCKSTEP = {"control.mode": "lockstep"}
 

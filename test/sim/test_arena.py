@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from ros_ppo import RosPpoError, settings
-from ros_ppo.settings.simulation import RandomizeSettings
-from ros_ppo.sim.arena import Arena
+from ros_ppo.settings.arena import RandomizeSettings
+from ros_ppo.sim.arena.world import Arena
 
 
 def staged(poses, goals, obstacles=(), **overrides):

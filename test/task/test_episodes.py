@@ -10,9 +10,9 @@ import pytest
 
 pytest.importorskip("cv_bridge")
 from ros_ppo.settings import load_settings
-from ros_ppo.task.lockstep import LockstepDriver
-from ros_ppo.task.realtime import RealtimeDriver
-from ros_ppo.task.senses import Senses
+from ros_ppo.task.lockstep import LockstepLoop
+from ros_ppo.task.realtime import RealtimeLoop
+from ros_ppo.task.robot_task import RobotTask
 
 PARAMETERS = {
     "observations.image.type": "field",
@@ -26,8 +26,8 @@ class World:
 
     def __init__(self, parameters=None, latency=0.0, jitter=0.0, offset=0.0, robots=1):
         settings = load_settings(None, {**PARAMETERS, **(parameters or {})})
-        self.team = [Senses(settings) for _ in range(robots)]
-        self.driver = (LockstepDriver if settings.lockstep else RealtimeDriver)(
+        self.team = [RobotTask(settings) for _ in range(robots)]
+        self.loop = (LockstepLoop if settings.lockstep else RealtimeLoop)(
             settings, self.team, self, self
         )
         self.now, self.distance, self.camera_on = 1000.0, 2.0, True
@@ -76,7 +76,7 @@ class World:
                 if self.camera_on:
                     self.team[0].feeds["camera/image_raw"].receive(frame, self.now)
             self.say("goal_distance", self.distance)
-            self.driver.tick(self.now)
+            self.loop.tick(self.now)
 
     def say(self, topic, value, robot=0):
         message = SimpleNamespace(data=value)
@@ -89,7 +89,7 @@ class World:
             self.say("goal_distance", distance, robot)
             self.say("collision", collisions[robot], robot)
         self.now += wait
-        self.driver.tick(self.now)
+        self.loop.tick(self.now)
 
     def wrongly_paired(self):
         return sum(
@@ -119,7 +119,7 @@ def test_a_prompt_camera_keeps_the_rate_and_a_slow_one_gets_its_command_repeated
     prompt.run(20, tick=0.01), slow.run(20, tick=0.01)
     assert len(prompt.steps) == pytest.approx(197, abs=2) and len(prompt.sent) == prompt.actions
     assert len(slow.steps) < 50 and np.diff([at for at, _ in slow.sent]).max() < 0.15
-    assert slow.driver.timing()["sensor_latency"] == pytest.approx(0.4, abs=0.02)
+    assert slow.loop.timing()["sensor_latency"] == pytest.approx(0.4, abs=0.02)
 
 
 @pytest.mark.parametrize(
@@ -140,7 +140,7 @@ def test_a_fault_stops_the_robot_in_time_and_truncates(fault, limit, reset):
     world.run(5, tick=0.01)
     at, command = world.sent[-1]
     assert command == [[0, 0]] and at - began <= limit
-    assert world.interruptions == 1 and world.driver.waiting_for
+    assert world.interruptions == 1 and world.loop.waiting_for
 
 
 def test_a_clock_that_jumps_back_causes_no_hang():
@@ -153,27 +153,27 @@ def test_a_clock_that_jumps_back_causes_no_hang():
 
 def test_with_no_reset_it_backs_away_a_bounded_distance_then_asks_when_stuck():
     world = World({"episode.reset": "none", "episode.stuck_after": 2})
-    while "operator" not in (world.driver.waiting_for or "") and world.now < 1100:
+    while "operator" not in (world.loop.waiting_for or "") and world.now < 1100:
         world.say("collision", True)
         world.run(0.01, tick=0.01)
     spans = [(b[0] - a[0], *a[1][0]) for a, b in itertools.pairwise(world.sent)]
     assert sum(t * v for t, v, _ in spans if v < 0) == pytest.approx(-0.2, abs=0.005)
     assert any(turn and not v for _, v, turn in spans) and world.actions == 2
-    assert world.driver.go_ahead()
+    assert world.loop.go_ahead()
     world.run(1)
-    assert world.actions > 2 and not world.driver.go_ahead()
+    assert world.actions > 2 and not world.loop.go_ahead()
 
 
 def started(**options):
     world = World({"control.mode": "lockstep", **options.pop("parameters", {})}, **options)
-    world.driver.tick(world.now)
+    world.loop.tick(world.now)
     return world
 
 
 def test_lockstep_resets_again_and_takes_the_last_answer():
     world = started()
     world.now += 2.1
-    world.driver.tick(world.now)
+    world.loop.tick(world.now)
     assert world.resets == 2 and not world.sent
     world.say("camera/image_raw", [0, 1])  # The answer to the first reset, late.
     world.answer(wait=0.5)
@@ -188,7 +188,7 @@ def test_lockstep_refuses_a_double_answer():
     world.answer(wait=0.5)
     world.say("goal_distance", 2.0)
     world.answer()
-    assert (world.steps, world.resets, world.driver.interruptions) == ([], 2, {"out_of_step": 1})
+    assert (world.steps, world.resets, world.loop.interruptions) == ([], 2, {"out_of_step": 1})
 
 
 def test_a_team_member_that_arrives_waits_and_a_collision_ends_it_for_all():

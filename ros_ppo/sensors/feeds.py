@@ -6,8 +6,8 @@ import math
 from collections import deque
 from typing import Any
 
-from ros_ppo.settings.robot import ControlSettings, Source
-from ros_ppo.task.fields import stamp_of
+from ros_ppo.sensors.fields import stamp_of
+from ros_ppo.settings.sensors import ControlSettings, Source
 
 _DELAYS_KEPT = 100
 _EVENTS_KEPT = 1000

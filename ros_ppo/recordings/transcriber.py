@@ -1,4 +1,4 @@
-"""A recording's messages as transitions, through the live collector's senses and recorder."""
+"""A recording's messages as transitions, through the live collector's own task and recorder."""
 
 from __future__ import annotations
 
@@ -14,12 +14,13 @@ from ros_ppo.acting.recorder import Recorder
 from ros_ppo.errors import RosPpoError
 from ros_ppo.experience import Outcome
 from ros_ppo.safety.reasons import TELEOP
+from ros_ppo.sensors.fields import command_of, number
+from ros_ppo.sensors.observer import InvalidReadingError
+from ros_ppo.sensors.readers import collided
 from ros_ppo.settings import Settings
 from ros_ppo.settings.parameters import with_changes
 from ros_ppo.spec import Array, Spec
-from ros_ppo.task.fields import command_of, number
-from ros_ppo.task.readers import collided
-from ros_ppo.task.senses import InvalidReadingError, Senses
+from ros_ppo.task.robot_task import RobotTask
 from ros_ppo.wire.messages import Segment
 
 # In periods: a new command ends a step after the first, and any message does after the second.
@@ -53,7 +54,7 @@ class Transcriber:
         if len(settings.team.robots) > 1:
             raise RosPpoError("a bag is imported for one robot: leave out team.robots")
         self._settings = with_changes(settings, {"rollout.episodes": 1})
-        self._senses, self._action = Senses(settings), settings.action.spec()
+        self._senses, self._action = RobotTask(settings), settings.action.spec()
         self.feeds = self._senses.feeds
         self._sensors = [feed for feed in self.feeds.values() if feed.sensor]
         self.skipped: Counter[str] = Counter()
@@ -174,7 +175,7 @@ class Transcriber:
             if not lockstep and self._jumped(np.array(commands), seconds):
                 self._skip("the goal distance jumped", now)
                 return
-            # To the senses, whoever drove is an operator who has taken over.
+            # To the task, whoever drove is an operator who has taken over.
             self._senses.on_guard(TELEOP, command)
             step = self._senses.step() if lockstep else self._senses.step(self._started_at, seconds)
         except InvalidReadingError as error:

@@ -9,11 +9,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from ros_ppo.doctor.findings import Finding
+from ros_ppo.doctor.needs import Need
 from ros_ppo.errors import RosPpoError
 from ros_ppo.resources import shipped
 from ros_ppo.settings import Settings
-from ros_ppo.task.checkup.findings import Finding
-from ros_ppo.task.checkup.needs import Need
 
 _SHARED_MEMORY_BYTES = 512 * 1024  # Fast DDS's default segment.
 _SLOW = 0.9  # Of the control rate.

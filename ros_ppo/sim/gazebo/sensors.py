@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ros_ppo.errors import RosPpoError
-from ros_ppo.settings.simulation import GazeboSettings
-from ros_ppo.sim.gazebo_transport import Stream, Transport, planar_pose
+from ros_ppo.settings.gazebo import GazeboSettings
+from ros_ppo.sim.gazebo.transport import Stream, Transport, planar_pose
 from ros_ppo.sim.readings import NANOSECONDS, Frame, Reading, Scan
 
 _ENCODINGS = {

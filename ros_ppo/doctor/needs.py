@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from ros_ppo.errors import RosPpoError
+from ros_ppo.sensors.feeds import Feed
+from ros_ppo.sensors.fields import number, pose_of, scan_of, stamp_of
+from ros_ppo.sensors.readers import READERS, collided
 from ros_ppo.settings import Settings
-from ros_ppo.settings.robot import Source
-from ros_ppo.task.feeds import Feed
-from ros_ppo.task.fields import number, pose_of, scan_of, stamp_of
-from ros_ppo.task.readers import READERS, collided
+from ros_ppo.settings.sensors import Source
 
 _FLOAT, _BOOL = "std_msgs/msg/Float32", "std_msgs/msg/Bool"
 _ODOMETRY = "nav_msgs/msg/Odometry"

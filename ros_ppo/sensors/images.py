@@ -11,7 +11,7 @@ import numpy as np
 from cv_bridge import CvBridge
 
 from ros_ppo.errors import RosPpoError
-from ros_ppo.settings.robot import ObservationSettings
+from ros_ppo.settings.sensors import ObservationSettings
 from ros_ppo.spec import Array
 
 # encoding: (the same bytes under a name that every cv_bridge reads right, conversion to RGB)

@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 
 from ros_ppo.errors import RosPpoError
 from ros_ppo.settings import Settings
-from ros_ppo.sim import arena_sensors
-from ros_ppo.sim.arena_look import COVERED_GOAL, GOAL, OBSTACLE, ROBOT, draw_look
-from ros_ppo.sim.arena_sensors import Camera, Cylinder
+from ros_ppo.sim.arena import sensors
+from ros_ppo.sim.arena.look import COVERED_GOAL, GOAL, OBSTACLE, ROBOT, draw_look
+from ros_ppo.sim.arena.sensors import Camera, Cylinder
 from ros_ppo.sim.placement import place
 from ros_ppo.spec import Array
 
@@ -95,7 +95,7 @@ class Arena:
 
     def scan(self, robot: int = 0) -> Array:
         """Return 360 ranges in metres, counter-clockwise from -pi."""
-        return arena_sensors.scan(self.poses[robot].tolist(), self._half_side, self._bodies(robot))
+        return sensors.scan(self.poses[robot].tolist(), self._half_side, self._bodies(robot))
 
     def _goal_surface(self, goal: int, viewer: int) -> int:
         return GOAL if self._covered_by.get(goal, viewer) == viewer else COVERED_GOAL

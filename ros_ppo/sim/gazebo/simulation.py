@@ -13,10 +13,10 @@ import numpy as np
 from ros_ppo.errors import RosPpoError
 from ros_ppo.resources import shipped
 from ros_ppo.settings import Settings
-from ros_ppo.sim.gazebo_sensors import RobotSensors
-from ros_ppo.sim.gazebo_server import GazeboServer
-from ros_ppo.sim.gazebo_transport import Stream, Transport, find_bindings
-from ros_ppo.sim.gazebo_world import START_PATIENCE, World
+from ros_ppo.sim.gazebo.sensors import RobotSensors
+from ros_ppo.sim.gazebo.server import GazeboServer
+from ros_ppo.sim.gazebo.transport import Stream, Transport, find_bindings
+from ros_ppo.sim.gazebo.world import START_PATIENCE, World
 from ros_ppo.sim.placement import place
 from ros_ppo.sim.readings import NANOSECONDS, Reading
 

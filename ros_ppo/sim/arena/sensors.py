@@ -9,7 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ros_ppo.sim.arena_look import FLOOR, SKY, WALL, Look
+from ros_ppo.sim.arena.look import FLOOR, SKY, WALL, Look
 from ros_ppo.spec import Array
 
 WALL_HEIGHT = 0.5

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ros_ppo.errors import RosPpoError
-from ros_ppo.settings.robot import CollisionSettings, ObservationSettings
+from ros_ppo.sensors.fields import number, numbers, pose_of, scan_of
+from ros_ppo.sensors.images import read_depth, read_image
+from ros_ppo.settings.sensors import CollisionSettings, ObservationSettings
 from ros_ppo.spec import Array
-from ros_ppo.task.fields import number, numbers, pose_of, scan_of
-from ros_ppo.task.images import read_depth, read_image
 
 
 def read_scan(message: Any, settings: ObservationSettings) -> Array:

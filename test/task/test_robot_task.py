@@ -11,26 +11,27 @@ from sensor_msgs.msg import JointState, LaserScan
 from std_msgs.msg import Bool, Float32, Float64
 
 from ros_ppo.errors import RosPpoError
+from ros_ppo.navigation.goals import Goals
+from ros_ppo.sensors.observer import InvalidReadingError
 from ros_ppo.settings import load_settings
 from ros_ppo.settings.parameters import REWARD_TERMS
-from ros_ppo.task.goals import Goals
-from ros_ppo.task.senses import InvalidReadingError, Senses
+from ros_ppo.task.robot_task import RobotTask
 
 
 def make(parameters=None, **messages):
-    senses = Senses(
+    task = RobotTask(
         load_settings(None, {"observations.image.enabled": False, **(parameters or {})})
     )
     for topic, message in {"goal_distance": Float32(data=2.0), **messages}.items():
-        senses.feeds[topic].receive(message, 0.0)
-    return senses, senses.begin()
+        task.feeds[topic].receive(message, 0.0)
+    return task, task.begin()
 
 
-def step(senses, command=(0.1, 0.5), **messages):
-    senses.commanded(np.array(command))
+def step(task, command=(0.1, 0.5), **messages):
+    task.commanded(np.array(command))
     for topic, message in messages.items():
-        senses.feeds[topic].receive(message, 0.0)
-    result = senses.step(seconds=0.1)
+        task.feeds[topic].receive(message, 0.0)
+    result = task.step(seconds=0.1)
     return dict(zip(REWARD_TERMS, result.reward_terms.tolist(), strict=True)), result
 
 
@@ -58,23 +59,23 @@ def test_scans_odometry_joints_and_fields():
 
 
 def test_frames_stack_oldest_first_and_the_last_action_is_observed():
-    senses, seen = make(
+    task, seen = make(
         {"observations.goal_distance.frames": 3, "observations.last.type": "last_action"}
     )
     assert seen["goal_distance"].tolist() == [2, 2, 2] and seen["last"].tolist() == [0, 0]
-    seen = step(senses, (0.125, 1), goal_distance=Float64(data=1.5))[1].observation
+    seen = step(task, (0.125, 1), goal_distance=Float64(data=1.5))[1].observation
     assert seen["goal_distance"].tolist() == [2, 2, 1.5] and seen["last"].tolist() == [0.125, 1]
-    assert senses.begin()["goal_distance"].tolist() == [1.5] * 3
+    assert task.begin()["goal_distance"].tolist() == [1.5] * 3
 
 
 def test_jumps_and_new_goals_earn_no_progress():
-    senses, _ = make()
-    assert step(senses, goal_distance=Float32(data=1.98))[0]["progress"] == pytest.approx(
+    task, _ = make()
+    assert step(task, goal_distance=Float32(data=1.98))[0]["progress"] == pytest.approx(
         0.02, abs=1e-6
     )
-    assert step(senses, goal_distance=Float32(data=1.0))[0]["progress"] == 0
-    senses.on_goal_changed()
-    assert step(senses, goal_distance=Float32(data=0.98))[0]["progress"] == 0
+    assert step(task, goal_distance=Float32(data=1.0))[0]["progress"] == 0
+    task.on_goal_changed()
+    assert step(task, goal_distance=Float32(data=0.98))[0]["progress"] == 0
 
 
 def hazards(*types):
@@ -86,23 +87,23 @@ def hazards(*types):
     [(Bool(), Bool(data=True)), (scan(0, 0.05, 3), scan(3, 0.12)), (hazards(0, 5), hazards(0, 1))],
 )
 def test_a_collision_counts_even_if_it_is_over_by_the_end_of_the_step(harmless, harmful):
-    senses, _ = make()
-    assert step(senses, collision=harmless)[1].ending is None
-    senses.feeds["collision"].receive(harmful, 0.0)
-    senses.feeds["collision"].receive(harmless, 0.0)
-    assert senses.step().ending == "collision"
+    task, _ = make()
+    assert step(task, collision=harmless)[1].ending is None
+    task.feeds["collision"].receive(harmful, 0.0)
+    task.feeds["collision"].receive(harmless, 0.0)
+    assert task.step().ending == "collision"
 
 
 def test_the_guards_stop_is_penalised_and_a_takeover_is_recorded():
-    senses, _ = make()
-    senses.on_guard("obstacle", np.zeros(2))
-    result = senses.step()
+    task, _ = make()
+    task.on_guard("obstacle", np.zeros(2))
+    result = task.step()
     assert (
         result.ending == "guard_stop" and result.reward_terms[REWARD_TERMS.index("collision")] == 1
     )
-    senses.commanded(np.ones(2))
-    senses.on_guard("teleop", np.array([0.1, -1]))
-    assert senses.step().executed.tolist() == [0.1, -1]
+    task.commanded(np.ones(2))
+    task.on_guard("teleop", np.array([0.1, -1]))
+    assert task.step().executed.tolist() == [0.1, -1]
 
 
 def test_success_wins_over_the_time_limit():
@@ -119,10 +120,10 @@ def test_reward_and_ending_from_topics_and_a_function(tmp_path):
         "def judge(t):\n    return Verdict(t.command[1], success=t.step == 2)\n"
     )
     topics = {"task.reward.topic": "points", "task.done.topic": "over"}
-    senses, _ = make({**topics, "task.function": f"{tmp_path}/mine.py:judge"})
-    terms, result = step(senses, points=Float32(data=3.0), over=Bool(data=True))
+    task, _ = make({**topics, "task.function": f"{tmp_path}/mine.py:judge"})
+    terms, result = step(task, points=Float32(data=3.0), over=Bool(data=True))
     assert (terms["custom"], result.ending) == (3.5, "done")
-    terms, result = step(senses)
+    terms, result = step(task)
     assert (terms["custom"], terms["success"], result.ending) == (0.5, 1, "success")
     with pytest.raises(RosPpoError, match="task.function nowhere:f cannot be loaded"):
         make({"task.function": "nowhere:f"})

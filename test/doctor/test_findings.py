@@ -2,10 +2,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from ros_ppo.doctor.findings import judge_base, judge_clock, judge_inference, judge_reset
+from ros_ppo.doctor.needs import needs_of
+from ros_ppo.doctor.topics import Publisher, judge_topic
 from ros_ppo.settings import load_settings
-from ros_ppo.task.checkup.findings import judge_base, judge_clock, judge_inference, judge_reset
-from ros_ppo.task.checkup.needs import needs_of
-from ros_ppo.task.checkup.topics import Publisher, judge_topic
 
 pytest.importorskip("cv_bridge")
 

@@ -8,8 +8,8 @@ pytest.importorskip("sensor_msgs")
 from sensor_msgs.msg import CompressedImage, Image
 
 from ros_ppo.errors import RosPpoError
-from ros_ppo.settings.robot import ObservationSettings
-from ros_ppo.task.images import read_depth, read_image
+from ros_ppo.sensors.images import read_depth, read_image
+from ros_ppo.settings.sensors import ObservationSettings
 
 SAME_SIZE = ObservationSettings(width=6, height=4, max_range=4.0)
 RGB = np.random.default_rng(0).integers(0, 256, (4, 6, 3), np.uint8)

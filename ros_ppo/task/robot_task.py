@@ -1,4 +1,4 @@
-"""One robot's topics as observations and rewards."""
+"""One robot's steps: what it observed, what it earned and how its episode ended."""
 
 from __future__ import annotations
 
@@ -9,25 +9,20 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ros_ppo.errors import RosPpoError
 from ros_ppo.experience import Ending
 from ros_ppo.safety.reasons import CAUSED_BY_POLICY, HOLDS, TELEOP
+from ros_ppo.sensors.feeds import Feed
+from ros_ppo.sensors.fields import number
+from ros_ppo.sensors.observer import InvalidReadingError, Observer, checked_reading
+from ros_ppo.sensors.readers import collided
 from ros_ppo.settings import Settings
-from ros_ppo.settings.robot import Source
-from ros_ppo.spec import Array, Arrays, ObservationSpec, Spec
+from ros_ppo.settings.sensors import Source
+from ros_ppo.spec import Array, Arrays, Spec
 from ros_ppo.task.custom import Transition, Verdict, load_function
-from ros_ppo.task.feeds import Feed
-from ros_ppo.task.fields import number
-from ros_ppo.task.readers import READERS, collided
 from ros_ppo.task.reward import navigation_verdict, reward_terms
 
 T = TypeVar("T")
 _FLOAT, _BOOL = "std_msgs/msg/Float32", "std_msgs/msg/Bool"
-_LARGEST = float(np.finfo(np.float32).max)
-
-
-class InvalidReadingError(RosPpoError):
-    """A message that must not be acted on."""
 
 
 class Step(NamedTuple):
@@ -39,25 +34,21 @@ class Step(NamedTuple):
     executed: Array | None
 
 
-class Senses:
+class RobotTask:
     """Give `feeds[topic]` the messages. Call `begin`, then `commanded` and `step` in turn."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.feeds: dict[str, Feed] = {}
+        self._observer = Observer(settings)
+        self.feeds = self._observer.feeds
         self.estop = False
-        self._observed = settings.enabled_observations
         self._action = settings.action.spec()
-        for each in self._observed.values():
-            if each.type in READERS:
-                self._feed(each, READERS[each.type].usual_type, sensor=True)
-        self._distance_feed = self._feed(settings.distance, _FLOAT, sensor=True)
+        self._distance_feed = self._observer.follow(settings.distance, _FLOAT, sensor=True)
         collision = settings.collision if settings.collision.enabled else Source()
-        self._collision_feed = self._feed(collision, _BOOL)
-        self._reward_feed = self._feed(settings.task.reward, _FLOAT)
-        self._done_feed = self._feed(settings.task.done, _BOOL)
+        self._collision_feed = self._observer.follow(collision, _BOOL)
+        self._reward_feed = self._observer.follow(settings.task.reward, _FLOAT)
+        self._done_feed = self._observer.follow(settings.task.done, _BOOL)
         self._function = load_function(settings.task.function) if settings.task.function else None
-        self._shapes: dict[str, tuple[int, ...]] = {}
         self._guard_reason = ""
         self._goal_changes = 0
         self._taken_over: deque[Array] = deque(maxlen=100)
@@ -88,27 +79,21 @@ class Senses:
 
     def begin(self) -> Arrays:
         """Return an episode's first observation. Raises `InvalidReadingError`."""
-        readings = self._read(np.zeros_like(self._command))
+        readings = self._observer.read(np.zeros_like(self._command))
         self._distance = self._read_distance()
-        self._history = {
-            key: deque([reading] * self._observed[key].frames, self._observed[key].frames)
-            for key, reading in readings.items()
-        }
         self._steps = self._goal_changes = 0
-        self._observation = self._stacked()
+        self._observation = self._observer.begin(readings)
         return self._observation
 
     def step(self, since: float = -math.inf, seconds: float | None = None) -> Step:
         """Judge the last command, sent `seconds` ago. Events from before `since` are ignored."""
         executed = np.mean(self._taken_over, 0) if self._taken_over else None
         command = self._command if executed is None else executed
-        readings, distance = self._read(command), self._read_distance()
+        readings, distance = self._observer.read(command), self._read_distance()
         hit = self._events(
             self._collision_feed, since, lambda m: collided(m, self.settings.collision)
         )
-        for key, reading in readings.items():
-            self._history[key].append(reading)
-        before, self._observation = self._observation, self._stacked()
+        before, self._observation = self._observation, self._observer.advance(readings)
         self._steps += 1
 
         previous = None if self._goal_changes else self._distance
@@ -130,54 +115,18 @@ class Senses:
 
     def check(self) -> None:
         """Raise `InvalidReadingError` unless the latest messages could be acted on."""
-        self._read(self._command)
+        self._observer.read(self._command)
         self._read_distance()
 
     def spec(self) -> Spec:
         """Return the spec. Vector sizes come from the messages, so `begin` comes first."""
-        observations = {
-            key: ObservationSpec.model_validate(
-                {
-                    "shape": array.shape,
-                    "dtype": str(array.dtype),
-                    "frames": self._observed[key].frames,
-                    "critic_only": self._observed[key].critic_only,
-                }
-            )
-            for key, array in self._observation.items()
-        }
-        return Spec(observations=observations, action=self._action)
-
-    def _feed(self, source: Source, usual_type: str, *, sensor: bool = False) -> Feed | None:
-        if not source.topic:
-            return None
-        feed = self.feeds.setdefault(source.topic, Feed(source, usual_type, self.settings.control))
-        if source.qos != "auto" or source.message_type:
-            feed.source = source
-        feed.sensor |= sensor
-        feed.events |= not sensor
-        return feed
-
-    def _read(self, command: Array) -> Arrays:
-        readings = {}
-        for key, each in self._observed.items():
-            if each.type == "last_action":
-                readings[key] = command.astype(np.float32)
-                continue
-            message = self.feeds[each.topic].message
-            reading = _reading(each.topic, READERS[each.type].read, message, each)
-            if self._shapes.setdefault(key, reading.shape) != reading.shape:
-                raise InvalidReadingError(
-                    f"{each.topic}: the shape changed from {self._shapes[key]} to {reading.shape}"
-                )
-            readings[key] = reading
-        return readings
+        return Spec(observations=self._observer.specs(), action=self._action)
 
     def _read_distance(self) -> float | None:
         if self._distance_feed is None:
             return None
         source = self.settings.distance
-        distance = _reading(source.topic, number, self._distance_feed.message, source.field)
+        distance = checked_reading(source.topic, number, self._distance_feed.message, source.field)
         if distance < 0:
             raise InvalidReadingError(f"{source.topic}: the distance is negative, {distance:.3g}")
         return distance
@@ -194,34 +143,8 @@ class Senses:
     def _events(feed: Feed | None, since: float, read: Callable[[Any], T]) -> list[T]:
         if feed is None:
             return []
-        return [_reading(feed.source.topic, read, each) for each in feed.events_since(since)]
-
-    def _stacked(self) -> Arrays:
-        return {
-            key: np.concatenate(frames, -1) if len(frames) > 1 else frames[0]
-            for key, frames in self._history.items()
-        }
+        return [checked_reading(feed.source.topic, read, each) for each in feed.events_since(since)]
 
 
-def _reading(topic: str, read: Callable[..., T], message: Any, *arguments: Any) -> T:
-    try:
-        reading = read(message, *arguments)
-    except RosPpoError as error:
-        raise InvalidReadingError(f"{topic}: {error}") from None
-    except AttributeError as error:
-        raise InvalidReadingError(f"{topic}: the wrong type of message ({error})") from None
-    if not _finite(reading):
-        raise InvalidReadingError(f"{topic}: the reading is NaN or infinite")
-    return reading
-
-
-def _finite(reading: Any) -> bool:
-    if not isinstance(reading, np.ndarray):
-        return abs(reading) <= _LARGEST  # Rewards are stored as float32.
-    if reading.ndim == 1:  # For a few numbers, NumPy's calls cost more than Python's loop.
-        return all(map(math.isfinite, reading.tolist()))
-    return reading.dtype.kind != "f" or bool(np.isfinite(reading).all())
-
-
-def all_feeds(robots: Iterable[Senses]) -> list[Feed]:
+def all_feeds(robots: Iterable[RobotTask]) -> list[Feed]:
     return [feed for robot in robots for feed in robot.feeds.values()]

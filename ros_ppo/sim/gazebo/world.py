@@ -8,8 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ros_ppo.errors import RosPpoError
-from ros_ppo.settings.simulation import GazeboSettings
-from ros_ppo.sim.gazebo_transport import Transport
+from ros_ppo.settings.gazebo import GazeboSettings
+from ros_ppo.sim.gazebo.transport import Transport
 from ros_ppo.sim.readings import NANOSECONDS
 
 START_PATIENCE = 3  # Times `gazebo.timeout`.

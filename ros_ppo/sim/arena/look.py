@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ros_ppo.settings.simulation import RandomizeSettings
+from ros_ppo.settings.arena import RandomizeSettings
 from ros_ppo.spec import Array
 
 SKY, FLOOR, WALL, OBSTACLE, GOAL, COVERED_GOAL, ROBOT = range(7)

@@ -26,7 +26,7 @@ _UNREACHABLE_SECONDS = 2.0
 _FREE_SECONDS = 10.0
 
 
-class Uplink:
+class LearnerClient:
     """An `Agent` that explores for a learner. `clock` is wall time.
 
     It follows only a learner whose status names this very collector, so recorded or foreign

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ros_ppo.errors import RosPpoError
-from ros_ppo.sim.gazebo_server import INSTALL_HINT
+from ros_ppo.sim.gazebo.server import INSTALL_HINT
 from ros_ppo.sim.readings import NANOSECONDS
 
 # The bindings carried their version in their name until Jetty.

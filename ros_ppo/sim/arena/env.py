@@ -13,7 +13,7 @@ from ros_ppo.errors import RosPpoError
 from ros_ppo.settings import Settings
 from ros_ppo.settings.parameters import REWARD_TERMS
 from ros_ppo.settings.schema import DEFAULT_OBSERVATIONS
-from ros_ppo.sim.arena import Arena
+from ros_ppo.sim.arena.world import Arena
 from ros_ppo.spec import Array, Arrays
 from ros_ppo.task.reward import navigation_verdict
 

@@ -15,7 +15,7 @@ from ros_ppo.spec import Array, Arrays
 _TEAM_ENDINGS: tuple[Ending, ...] = ("collision", "guard_stop", "interrupted", "timeout", "done")
 
 
-class Pilot:
+class PolicyRunner:
     """Keeps the memory and the score of `streams` agents, in teams of `agents`.
 
     It is greedy without a `sampler`. Memory carries over when `actor` is replaced.

@@ -8,7 +8,6 @@ import math
 import numpy as np
 
 from ros_ppo.settings import Settings
-from ros_ppo.task.reward import top_speed
 
 _CANDIDATES = 100
 
@@ -28,7 +27,7 @@ class Goals:
         """Take a new pose, and return whether it is a jump that the robot cannot have driven."""
         before, seconds = self.pose, abs(now - self._time)
         self.pose, self._time = pose, now
-        reach = top_speed(self._settings) * seconds + self._settings.goal.jump_distance
+        reach = self._settings.action.top_speed * seconds + self._settings.goal.jump_distance
         return before is not None and math.dist(before[:2], pose[:2]) > reach
 
     def advance(self) -> bool:

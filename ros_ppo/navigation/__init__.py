@@ -1,0 +1,1 @@
+"""Maps, frames, routes and goals."""

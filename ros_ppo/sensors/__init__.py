@@ -1,0 +1,1 @@
+"""Messages to observations, and when each was captured."""

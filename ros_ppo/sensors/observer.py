@@ -1,0 +1,116 @@
+"""One robot's topics as observations."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ros_ppo.errors import RosPpoError
+from ros_ppo.sensors.feeds import Feed
+from ros_ppo.sensors.readers import READERS
+from ros_ppo.settings import Settings
+from ros_ppo.settings.sensors import Source
+from ros_ppo.spec import Array, Arrays, ObservationSpec
+
+T = TypeVar("T")
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+class InvalidReadingError(RosPpoError):
+    """A message that must not be acted on."""
+
+
+class Observer:
+    """Give `feeds[topic]` the messages. Reading them may raise `InvalidReadingError`."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.feeds: dict[str, Feed] = {}
+        self._observed = settings.enabled_observations
+        self._shapes: dict[str, tuple[int, ...]] = {}
+        for each in self._observed.values():
+            if each.type in READERS:
+                self.follow(each, READERS[each.type].usual_type, sensor=True)
+
+    def follow(self, source: Source, usual_type: str, *, sensor: bool = False) -> Feed | None:
+        if not source.topic:
+            return None
+        feed = self.feeds.setdefault(source.topic, Feed(source, usual_type, self.settings.control))
+        if source.qos != "auto" or source.message_type:
+            feed.source = source
+        feed.sensor |= sensor
+        feed.events |= not sensor
+        return feed
+
+    def read(self, command: Array) -> Arrays:
+        readings = {}
+        for key, each in self._observed.items():
+            if each.type == "last_action":
+                readings[key] = command.astype(np.float32)
+                continue
+            message = self.feeds[each.topic].message
+            reading = checked_reading(each.topic, READERS[each.type].read, message, each)
+            if self._shapes.setdefault(key, reading.shape) != reading.shape:
+                raise InvalidReadingError(
+                    f"{each.topic}: the shape changed from {self._shapes[key]} to {reading.shape}"
+                )
+            readings[key] = reading
+        return readings
+
+    def begin(self, readings: Arrays) -> Arrays:
+        """Return an episode's first observation."""
+        self._history = {
+            key: deque([reading] * self._observed[key].frames, self._observed[key].frames)
+            for key, reading in readings.items()
+        }
+        return self._stacked()
+
+    def advance(self, readings: Arrays) -> Arrays:
+        """Return the next observation."""
+        for key, reading in readings.items():
+            self._history[key].append(reading)
+        return self._stacked()
+
+    def specs(self) -> dict[str, ObservationSpec]:
+        """Vector sizes come from the messages, so `begin` comes first."""
+        return {
+            key: ObservationSpec.model_validate(
+                {
+                    "shape": array.shape,
+                    "dtype": str(array.dtype),
+                    "frames": self._observed[key].frames,
+                    "critic_only": self._observed[key].critic_only,
+                }
+            )
+            for key, array in self._stacked().items()
+        }
+
+    def _stacked(self) -> Arrays:
+        return {
+            key: np.concatenate(frames, -1) if len(frames) > 1 else frames[0]
+            for key, frames in self._history.items()
+        }
+
+
+def checked_reading(topic: str, read: Callable[..., T], message: Any, *arguments: Any) -> T:
+    try:
+        reading = read(message, *arguments)
+    except RosPpoError as error:
+        raise InvalidReadingError(f"{topic}: {error}") from None
+    except AttributeError as error:
+        raise InvalidReadingError(f"{topic}: the wrong type of message ({error})") from None
+    if not _finite(reading):
+        raise InvalidReadingError(f"{topic}: the reading is NaN or infinite")
+    return reading
+
+
+def _finite(reading: Any) -> bool:
+    if not isinstance(reading, np.ndarray):
+        return abs(reading) <= _LARGEST  # Rewards are stored as float32.
+    if reading.ndim == 1:  # For a few numbers, NumPy's calls cost more than Python's loop.
+        return all(map(math.isfinite, reading.tolist()))
+    return reading.dtype.kind != "f" or bool(np.isfinite(reading).all())

@@ -1,0 +1,90 @@
+"""Parameters of what the robot senses, and when."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from ros_ppo.settings.group import (
+    Count,
+    CountOrZero,
+    Group,
+    NonNegative,
+    Positive,
+)
+
+
+class Source(Group):
+    """A topic to read."""
+
+    topic: str = ""
+    """The topic. A relative name follows the robot's namespace; empty reads nothing."""
+    field: str = ""
+    """Path to the numbers within the message, such as `pose.position.x` or `data[0]`."""
+    message_type: str = ""
+    """Such as `std_msgs/msg/Float64`. Empty takes the publisher's."""
+    qos: Literal["auto", "reliable", "best_effort"] = "auto"
+    """`auto` matches the publisher. Set it where a discovery server hides the graph."""
+
+
+class ObservationSettings(Source):
+    """One observation. Add any number, under names of your choice."""
+
+    type: Literal["image", "depth", "scan", "odometry", "joints", "field", "last_action"] = "field"
+    """How the message is read."""
+    enabled: bool = True
+    """False leaves the observation out, which is how a default one is removed."""
+    width: Count = 32
+    """Images are resized to this width."""
+    height: Count = 32
+    """Images are resized to this height."""
+    grayscale: bool = False
+    """Keep one channel of an image."""
+    max_range: Positive = 5.0
+    """Metres at which depth images and scans are cut off."""
+    beams: Count = 36
+    """Sectors of a scan. Each holds its nearest return."""
+    joints: tuple[str, ...] = ()
+    """The joints to read. Empty takes those of the first message, sorted by name."""
+    frames: Count = 1
+    """Readings stacked into one observation."""
+    critic_only: bool = False
+    """Hide it from the actor, so that a deployed policy does not need it."""
+
+
+class DistanceSettings(Source):
+    """The distance to the goal, in metres, which gives progress and success."""
+
+    topic: str = "goal_distance"
+    """Empty turns off progress and success by distance."""
+
+
+class CollisionSettings(Source):
+    """Collisions, from a `Bool`, a `LaserScan` or a list of typed hazards."""
+
+    topic: str = "collision"
+    """The topic."""
+    enabled: bool = True
+    """False is for robots that report no collisions."""
+    distance: Positive = 0.15
+    """A scan return nearer than this many metres is a collision."""
+    hazard_types: tuple[CountOrZero, ...] = (1, 2)
+    """The hazards that count. On a Create 3 base, 1 is a bump and 2 a cliff."""
+
+
+class ControlSettings(Group):
+    """Timing."""
+
+    mode: Literal["realtime", "lockstep"] = "realtime"
+    """In `lockstep` the robot advances one period for each command."""
+    rate_hz: Positive = 10.0
+    """Commands a second."""
+    sensor_timeout: Positive = 0.5
+    """In real time, seconds of silence from a sensor after which the robot is stopped."""
+    command_latency: NonNegative = 0.0
+    """Seconds until a command reaches the base; earlier readings predate it. 0 is 0.2 periods."""
+    max_latency: Positive = 1.0
+    """Stamps older than this on arrival, in seconds, are put down to a clock offset."""
+    assumed_latency: NonNegative = 0.05
+    """The latency, in seconds, taken for a sensor whose clock is offset."""
+    lockstep_timeout: Positive = 2.0
+    """In lock-step, seconds to wait for the robot's answer. Doubles while none comes."""

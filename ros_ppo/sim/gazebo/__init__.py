@@ -1,0 +1,1 @@
+"""A robot in Gazebo, through its own transport."""
