@@ -52,6 +52,8 @@ class Settings(Group):
     """Another run's directory, whose weights a new run starts from."""
     model: str = ""
     """The ONNX file that the `policy` node runs."""
+    map: str = ""
+    """A ROS map's YAML file. The arena drives in it, and the goal node plans in it."""
     seed: CountOrZero = 0
     """Seeds the networks, the exploration and the simulators."""
     total_steps: Count = 100_000
