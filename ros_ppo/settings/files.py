@@ -12,6 +12,7 @@ import yaml
 from ros_ppo.errors import RosPpoError
 from ros_ppo.settings.parameters import from_parameters
 from ros_ppo.settings.schema import Settings, flatten
+from ros_ppo.settings.stored import is_stored, stored_parameters
 
 
 def load_settings(
@@ -34,7 +35,7 @@ def read_parameters(path: str | Path, node: str = "/learner") -> dict[str, Any]:
         expression = re.escape(pattern).replace(r"/\*\*", r"(/\w+)*").replace(r"\*", r"\w+")
         if re.fullmatch(expression, node):
             parameters.update(flatten(sections[pattern]))
-    return parameters
+    return stored_parameters(parameters) if is_stored(parameters) else parameters
 
 
 def _sections(tree: Any, name: str, path: str | Path) -> Iterable[tuple[str, dict[str, Any]]]:
