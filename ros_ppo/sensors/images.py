@@ -11,6 +11,7 @@ import numpy as np
 from cv_bridge import CvBridge
 
 from ros_ppo.errors import RosPpoError
+from ros_ppo.sensors.pixels import depth_observation, image_observation, unknown_depths
 from ros_ppo.settings.sensors import ObservationSettings
 from ros_ppo.spec import Array
 
@@ -41,8 +42,8 @@ _ENCODINGS: dict[str, tuple[str, int | None]] = {
 _PIXEL_BYTES = {"rgb8": 3, "rgba8": 4, "mono8": 1, "mono16": 2, "32FC1": 4}
 _YUV = (cv2.COLOR_YUV2RGB_UYVY, cv2.COLOR_YUV2RGB_YUY2)
 _DEPTH_HEADER_BYTES = 12
+_LEAST_KNOWN = 0.1
 _bridge = CvBridge()
-cv2.setNumThreads(1)
 
 
 def read_image(message: Any, settings: ObservationSettings) -> Array:
@@ -50,22 +51,21 @@ def read_image(message: Any, settings: ObservationSettings) -> Array:
     pixels = decode(message)
     if pixels.dtype == np.float32 or getattr(message, "encoding", "") == "16UC1":
         raise RosPpoError("this is a depth image: set the observation's type to depth")
-    pixels = _resized(pixels, settings)
-    if pixels.dtype == np.uint16:
-        pixels = (pixels >> 8).astype(np.uint8)
-    if not settings.grayscale:
-        return pixels if pixels.ndim == 3 else cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
-    return (pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))[..., None]
+    observation: Array = image_observation(np.atleast_3d(pixels)[None], settings)[0]
+    return observation
 
 
 def read_depth(message: Any, settings: ObservationSettings) -> Array:
-    """Return float32 `[height, width, 1]`, as a share of `max_range`. No reading counts as far."""
+    """Return float32 `[height, width, 1]`, as a share of `max_range`."""
     pixels = decode(message)
     if pixels.ndim != 2 or pixels.dtype == np.uint8:
         raise RosPpoError("this is no depth image (16UC1 or 32FC1): set its type to image")
     metres = pixels.astype(np.float32) / (1000 if pixels.dtype == np.uint16 else 1)
-    share = np.where(np.isnan(metres) | (metres == 0), 1, metres / settings.max_range)
-    return _resized(np.clip(share, 0, 1).astype(np.float32), settings)[..., None]
+    unknown = unknown_depths(metres).mean()
+    if unknown > 1 - _LEAST_KNOWN:
+        raise RosPpoError(f"the depth camera is blind: {unknown:.0%} of its pixels are NaN or 0")
+    observation: Array = depth_observation(metres[None, ..., None], settings)[0]
+    return observation
 
 
 def decode(message: Any) -> Array:
@@ -116,9 +116,3 @@ def _decompress(message: Any) -> Array:
     bayer = re.match(r"bayer_\w+", message.format)
     conversion = _ENCODINGS.get(bayer[0], ("", None))[1] if bayer else None
     return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
-
-
-def _resized(pixels: Array, settings: ObservationSettings) -> Array:
-    if pixels.shape[:2] == (settings.height, settings.width):
-        return pixels
-    return cv2.resize(pixels, (settings.width, settings.height), interpolation=cv2.INTER_AREA)

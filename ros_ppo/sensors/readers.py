@@ -2,33 +2,30 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ros_ppo.errors import RosPpoError
-from ros_ppo.sensors.fields import number, numbers, pose_of, scan_of
+from ros_ppo.sensors.fields import number, numbers, pose_of
 from ros_ppo.sensors.images import read_depth, read_image
+from ros_ppo.sensors.odometry import odometry_observation
+from ros_ppo.sensors.scans import measured, scan_in, sectors
 from ros_ppo.settings.sensors import CollisionSettings, ObservationSettings
 from ros_ppo.spec import Array
 
 
 def read_scan(message: Any, settings: ObservationSettings) -> Array:
     """Return the nearest return in each sector, as a share of `max_range`."""
-    _, ranges = scan_of(message)
-    if not len(ranges):
-        raise RosPpoError("the scan is empty")
-    nearest = np.minimum.reduceat(ranges, np.arange(settings.beams) * len(ranges) // settings.beams)
-    return np.minimum(nearest / settings.max_range, 1).astype(np.float32)
+    return sectors(*scan_in(message), settings)
 
 
 def read_odometry(message: Any, _: ObservationSettings) -> Array:
     """Return x, y, the cosine and sine of the heading, and the x, y and angular speeds."""
-    (x, y, yaw), twist = pose_of(message), message.twist.twist
+    twist = message.twist.twist
     speeds = twist.linear.x, twist.linear.y, twist.angular.z
-    return np.array([x, y, math.cos(yaw), math.sin(yaw), *speeds], np.float32)
+    return odometry_observation(np.array(pose_of(message)), np.array(speeds))
 
 
 def read_joints(message: Any, settings: ObservationSettings) -> Array:
@@ -65,7 +62,7 @@ READERS = {
 
 def collided(message: Any, settings: CollisionSettings) -> bool:
     if hasattr(message, "ranges"):
-        return bool((scan_of(message)[1] < settings.distance).any())
+        return bool((measured(*scan_in(message)) < settings.distance).any())
     if hasattr(message, "detections"):
         return any(each.type in settings.hazard_types for each in message.detections)
     return bool(number(message, settings.field))

@@ -145,7 +145,9 @@ class GuardSettings(Group):
     """Radians to each side of the direction of travel in which returns count."""
     scan: Source = Source(topic="scan")
     scan_yaw: Real = 0.0
-    """Radians by which the scanner is turned on the base."""
+    """Radians by which the scanner is turned to the left on the base. Set it once for a topic."""
+    scan_upside_down: bool = False
+    """The scanner is rolled over, so that its left is the base's right. Set it once for a topic."""
     geofence: Area | tuple[()] = ()
     """`[x min, y min, x max, y max]` in the frame of `guard.pose`. Empty is off."""
     pose: Source = Source(topic="odom")

@@ -32,6 +32,7 @@ from ros_ppo.settings.sensors import (
     CollisionSettings,
     ControlSettings,
     DistanceSettings,
+    Mounting,
     ObservationSettings,
 )
 
@@ -100,7 +101,24 @@ class Settings(Group):
 
     @property
     def enabled_observations(self) -> dict[str, ObservationSettings]:
-        return {name: each for name, each in sorted(self.observations.items()) if each.enabled}
+        """By name. A scan has its topic's mounting, wherever that was set."""
+        enabled = {name: each for name, each in sorted(self.observations.items()) if each.enabled}
+        for name, each in enabled.items():
+            if each.type == "scan" and (mounting := self.mounting(each.topic)) != each.mounting:
+                update = {"scan_yaw": mounting.yaw, "scan_upside_down": mounting.upside_down}
+                enabled[name] = each.model_copy(update=update)
+        return enabled
+
+    def mounting(self, topic: str) -> Mounting:
+        """Return how a topic's scanner is mounted, for the guard and the observations alike."""
+        users = [each for each in self.observations.values() if each.enabled]
+        given = [each.mounting for each in users if each.topic == topic]
+        if self.guard.scan.topic == topic:
+            given.append(Mounting(self.guard.scan_yaw, self.guard.scan_upside_down))
+        yaws = sorted({each.yaw for each in given if each.yaw}) or [0.0]
+        if len(yaws) > 1:
+            raise ValueError(f"scan_yaw of {topic} is both {yaws[0]} and {yaws[1]}: set it once")
+        return Mounting(yaws[0], any(each.upside_down for each in given))
 
     @field_validator("device")
     @classmethod

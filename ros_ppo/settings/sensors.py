@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Literal
+import math
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import Field
 
 from ros_ppo.settings.group import (
     Count,
@@ -10,7 +13,15 @@ from ros_ppo.settings.group import (
     Group,
     NonNegative,
     Positive,
+    Real,
 )
+
+
+class Mounting(NamedTuple):
+    """How a scanner sits on the base."""
+
+    yaw: float = 0.0
+    upside_down: bool = False
 
 
 class Source(Group):
@@ -42,13 +53,27 @@ class ObservationSettings(Source):
     max_range: Positive = 5.0
     """Metres at which depth images and scans are cut off."""
     beams: Count = 36
-    """Sectors of a scan. Each holds its nearest return."""
+    """Sectors of a scan, from right to left. Each holds its nearest return."""
+    field_of_view: Annotated[Real, Field(ge=0.01, le=6.3)] = math.tau
+    """Radians that the sectors span, with straight ahead in the middle."""
+    scan_yaw: Real = 0.0
+    """Radians by which the scanner is turned to the left on the base. Set it once for a topic."""
+    scan_upside_down: bool = False
+    """The scanner is rolled over, so that its left is the base's right. Set it once for a topic."""
+    sectors_by: Literal["angle", "index"] = "angle"
+    """`index` splits the rays as they are listed, as policies of version 0.1 were trained."""
+    unknown: Literal["near", "far"] = "near"
+    """What a part of a scan or a depth image counts as when it has no reading."""
     joints: tuple[str, ...] = ()
     """The joints to read. Empty takes those of the first message, sorted by name."""
     frames: Count = 1
     """Readings stacked into one observation."""
     critic_only: bool = False
     """Hide it from the actor, so that a deployed policy does not need it."""
+
+    @property
+    def mounting(self) -> Mounting:
+        return Mounting(self.scan_yaw, self.scan_upside_down)
 
 
 class DistanceSettings(Source):

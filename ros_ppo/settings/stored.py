@@ -16,7 +16,7 @@ from ros_ppo.settings.schema import DEFAULT_OBSERVATIONS, Settings
 # change its meaning. A function is given the stored parameters.
 ADDED: dict[str, Any] = {}
 # The same for `observations.NAME.*`. A function is given that observation's, without the prefix.
-ADDED_TO_OBSERVATIONS: dict[str, Any] = {}
+ADDED_TO_OBSERVATIONS: dict[str, Any] = {"sectors_by": "index", "unknown": "far"}
 # Today's name for a stored one, or None if it is gone.
 RENAMED: dict[str, str | None] = {}
 
