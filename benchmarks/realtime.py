@@ -27,7 +27,6 @@ SMALL = {
     "rollout.segment_steps": 16,
     "total_steps": 10**7,
 }
-REMAP = ("-r", "cmd_vel:=cmd_vel_raw")
 Fault = namedtuple("Fault", "cause mend needs_guard", defaults=[False])
 
 
@@ -64,12 +63,12 @@ def training(settings, guarded, large_images=False, **robot_options):
     with tempfile.TemporaryDirectory() as folder:
         graph = Graph(folder, large_images=large_images)
         robot = PaintingRobot(graph.node, **robot_options)
-        settings = {**settings, "run_dir": Path(folder, "run")}
+        settings = {**settings, "run_dir": Path(folder, "run"), "guard.enabled": guarded}
         try:
             graph.start("learner", settings)
             if guarded:
                 graph.start("guard", settings)
-            yield graph, robot, lambda: graph.start("collector", settings, *REMAP * guarded)
+            yield graph, robot, lambda: graph.start("collector", settings)
         finally:
             robot.stop()
             graph.close()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import signal
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +27,6 @@ class NodePlan:
     namespace: str
     settings: Settings
     use_sim_time: bool
-    remappings: list[tuple[str, str]] = field(default_factory=list)
 
     def write_parameters(self, folder: Path) -> Path:
         """Write the resolved parameters, in the form that rcl reads without surprises."""
@@ -75,14 +74,18 @@ def robot_nodes(sources: Sources, agent: str, namespace: str = "") -> list[NodeP
     settings, nodes = plan.settings, [plan]
     for robot in settings.team.robots or ("",):
         home = robot if robot.startswith("/") else f"{namespace}/{robot}"
-        if not settings.lockstep:
-            topic = settings.action.topic
-            topic = f"{robot}/{topic}" if robot and not topic.startswith("/") else topic
-            plan.remappings.append((topic, f"{topic}_raw"))
+        if settings.guarded:
             nodes.append(sources.node("guard", home))
         if settings.goal.enabled:
             nodes.append(sources.node("goal", home))
     return nodes
+
+
+def deployed_nodes(sources: Sources, namespace: str = "") -> list[NodePlan]:
+    """Return the `policy`, with any guard and goal node of each robot."""
+    # A run that finishes elsewhere on the network must not take the guard with it.
+    sources = replace(sources, overrides={"exit_with_run": False, **sources.overrides})
+    return robot_nodes(sources, "policy", namespace)
 
 
 def simulated_nodes(

@@ -27,9 +27,7 @@ _STOP_ORDER = (("collector", "policy"), ("guard",), ("learner", "goal", "arena",
 def node_command(plan: NodePlan, folder: Path, python: str | None) -> list[str]:
     command = [python or sys.executable, "-m", "ros_ppo", plan.executable, "--ros-args"]
     command += ["--params-file", str(plan.write_parameters(folder))]
-    for old, new in [("__ns", plan.namespace), *plan.remappings]:
-        command += ["-r", f"{old}:={new}"]
-    return command
+    return [*command, "-r", f"__ns:={plan.namespace}"]
 
 
 def run_nodes(
@@ -92,7 +90,7 @@ class _Group:
         for plan, code in ended:
             if plan.executable == "guard":
                 self._stop(_STOP_ORDER[0])
-                if code:  # It sent no last zero, so a new one does.
+                if code < 0:  # Killed, it sent no last stop, so a new one does.
                     self.start(plan)
                     time.sleep(_LAST_STOP_SECONDS)
             if code:

@@ -87,6 +87,8 @@ def _eval(args: argparse.Namespace) -> int:
     run_dir = Path(args.run_dir).expanduser()
     trained = Checkpoints(run_dir).load(args.checkpoint).record["settings"]
     changes = {"seed": trained["seed"] + _EVAL_SEED_OFFSET, **parse_assignments(args.assignments)}
+    if args.live:  # How a simulator was driven in training must not reach a robot.
+        changes = {"control.mode": "realtime", "guard.enabled": True, **changes}
     sources = Sources([run_dir / "params.yaml", *_given_file(args)], changes)
     environment: Mapping[str, str] = os.environ
     if not args.live:

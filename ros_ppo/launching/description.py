@@ -77,7 +77,6 @@ class _Nodes:
             exec_name=plan.executable,
             namespace=plan.namespace,
             parameters=[str(plan.write_parameters(self._folder))],
-            remappings=plan.remappings,
             env=environment,
             output="screen",
             sigterm_timeout=_EXIT_SECONDS,
@@ -92,9 +91,9 @@ class _Nodes:
             self._failed = True
             problem = f"the {plan.executable} node ended with status {event.returncode}"
             fail = OpaqueFunction(function=_fail, args=[problem])
-            if plan.executable != "guard":
+            if plan.executable != "guard" or event.returncode > 0:
                 return [fail]
-            # It sent no last zero, so a new one does.
+            # Killed, it sent no last stop, so a new one does.
             later = TimerAction(period=_LAST_STOP_SECONDS, actions=[fail])
             return [self._stop_drivers(), self._node(plan), later]
         done = Shutdown(reason=f"the {plan.executable} node is done")

@@ -5,7 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ros_ppo.deployment import SIMULATOR_FILES, NodePlan, Sources, robot_nodes, simulated_nodes
+from ros_ppo.deployment import (
+    SIMULATOR_FILES,
+    NodePlan,
+    Sources,
+    deployed_nodes,
+    robot_nodes,
+    simulated_nodes,
+)
 from ros_ppo.errors import RosPpoError
 from ros_ppo.resources import shipped
 from ros_ppo.settings.files import parse_assignments
@@ -59,9 +66,7 @@ def train(arguments: Arguments) -> list[NodePlan]:
 
 
 def deploy(arguments: Arguments) -> list[NodePlan]:
-    # A run that finishes elsewhere on the network must not take the guard with it.
-    sources = _sources({"exit_with_run": "false", **arguments})
-    nodes = robot_nodes(sources, "policy", arguments.get("namespace", ""))
+    nodes = deployed_nodes(_sources(arguments), arguments.get("namespace", ""))
     if not nodes[0].settings.model:
         raise RosPpoError("give model:=FILE, a file from `ros-ppo export`")
     return nodes

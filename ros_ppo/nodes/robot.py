@@ -28,7 +28,8 @@ class RosRobot:
         self._node, self._settings, self._clock = node, settings, clock
         names = settings.team.robots or ("",)
         self.team = [RobotTask(settings) for _ in names]
-        self._outputs = [CommandOutput(node, under(name, settings.action.topic)) for name in names]
+        topic = settings.action.topic + "_raw" * settings.guarded
+        self._outputs = [CommandOutput(node, under(name, topic)) for name in names]
         self._followers: list[Follower] = []
         self._estops: list[Estop] = []
         for name, task in zip(names, self.team, strict=True):

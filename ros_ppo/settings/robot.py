@@ -25,10 +25,15 @@ class ActionSettings(Group):
 
     topic: str = "cmd_vel"
     """Where the base listens. The guard's input is this name with `_raw` added."""
-    type: Literal["auto", "twist", "twist_stamped", "array"] = "auto"
-    """`auto` is whatever the base subscribes to. `array` is a `Float64MultiArray`."""
+    type: Literal["auto", "twist", "twist_stamped", "array", "trajectory"] = "auto"
+    """`auto` follows the base. For joints: a `Float64MultiArray`, or a `JointTrajectory`."""
+    quantity: Literal["auto", "velocity", "effort", "position", "position_change"] = "auto"
+    """What a joint's action is. `auto` goes by the type, the topic's name and the bounds."""
+    joints: tuple[str, ...] = ()
+    """The joints, in the controller's order. Empty takes those that an observation lists."""
+    joint_states: Source = Source()
     low: tuple[Real, ...] = (0.0, -1.0)
-    """Lowest `[linear m/s, angular rad/s]`; `[x, y, angular]` if holonomic; any for an array."""
+    """Lowest `[linear m/s, angular rad/s]`; `[x, y, angular]` if holonomic; one for a joint."""
     high: tuple[Real, ...] = (0.2, 1.0)
     """Highest of each."""
     choices: tuple[Real, ...] = ()
@@ -41,7 +46,13 @@ class ActionSettings(Group):
         size = len(self.low)
         if size != len(self.high) or not size:
             raise ValueError("low and high need one entry each for every dimension")
-        if self.type != "array" and size not in (2, 3):
+        if self.joints and not len(self.joints) == len(set(self.joints)) == size:
+            raise ValueError(f"joints needs {size} different names, one for each entry of low")
+        if not self.drives_joints and (self.joints or self.quantity not in ("auto", "velocity")):
+            raise ValueError("joints and quantity need action.type array or trajectory")
+        if self.type == "trajectory" and self.quantity in ("velocity", "effort"):
+            raise ValueError("a trajectory's quantity is position or position_change")
+        if not self.drives_joints and size not in (2, 3):
             raise ValueError(f"a twist has 2 or 3 dimensions, not {size}: set action.type to array")
         if any(low >= high for low, high in zip(self.low, self.high, strict=True)):
             raise ValueError(f"each of low {list(self.low)} must be below high {list(self.high)}")
@@ -53,9 +64,13 @@ class ActionSettings(Group):
         return self
 
     @property
+    def drives_joints(self) -> bool:
+        return self.type in ("array", "trajectory")
+
+    @property
     def top_speed(self) -> float:
         """The fastest that commands can drive the base; infinite where they are no twist."""
-        if self.type == "array":
+        if self.drives_joints:
             return math.inf
         return math.hypot(*map(max, map(abs, self.low[:-1]), map(abs, self.high[:-1])))
 
@@ -132,10 +147,18 @@ class TeamSettings(Group):
 class GuardSettings(Group):
     """The guard. Its speed limits are `action.low` and `action.high`."""
 
+    enabled: bool = True
+    """In real time, commands go through a guard, which is waited for. False sends to the base."""
     command_timeout: Positive = 0.25
     """Seconds of silence from the policy after which the robot is stopped."""
     max_acceleration: tuple[Positive, ...] = ()
     """Limit for each dimension of the action, per second. Empty is its whole range in 0.1 s."""
+    max_speed: tuple[Positive, ...] = ()
+    """Limit for each joint commanded by position, per second. Empty is half its range, up to 1."""
+    min_position: tuple[Real, ...] = ()
+    """Lowest position of each joint. Empty is `action.low`, where actions are positions."""
+    max_position: tuple[Real, ...] = ()
+    """Highest of each."""
     teleop: Source = Source(topic="cmd_vel_teleop")
     teleop_timeout: Positive = 0.5
     """Seconds after the last teleoperation command at which the policy drives again."""

@@ -96,6 +96,10 @@ class Settings(Group):
         return self.control.mode == "lockstep"
 
     @property
+    def guarded(self) -> bool:
+        return self.guard.enabled and not self.lockstep
+
+    @property
     def period(self) -> float:
         return 1 / self.control.rate_hz
 
@@ -138,12 +142,13 @@ class Settings(Group):
             raise ValueError("observations: the actor needs at least one")
         if self.lockstep and self.episode.reset != "service":
             raise ValueError("episode.reset must be service when control.mode is lockstep")
-        if self.episode.reset == "none" and (self.action.type == "array" or self.team.robots):
+        if self.episode.reset == "none" and (self.action.drives_joints or self.team.robots):
             raise ValueError("episode.reset none backs away, which needs one robot and a twist")
         if self.algorithm == "td7" and (self.policy.memory != "none" or self.action.choices):
             raise ValueError("algorithm td7 needs continuous actions and policy.memory none")
-        if len(self.guard.max_acceleration) not in (0, len(self.action.low)):
-            raise ValueError("guard.max_acceleration needs an entry for each one of action.low")
+        for name in ("max_acceleration", "max_speed", "min_position", "max_position"):
+            if len(getattr(self.guard, name)) not in (0, len(self.action.low)):
+                raise ValueError(f"guard.{name} needs an entry for each one of action.low")
         return self
 
     def flat(self) -> dict[str, Any]:

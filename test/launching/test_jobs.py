@@ -54,6 +54,7 @@ def test_arguments_win_over_the_file_unless_empty(tmp_path):
         (jobs.demo, {}, ["/learner", "/arena", "/collector"]),
         (jobs.train, {}, ["/learner", "/collector", "/guard"]),
         (jobs.train, {"control.mode": "lockstep"}, ["/learner", "/collector"]),
+        (jobs.train, {"guard.enabled": "false"}, ["/learner", "/collector"]),
         (jobs.train, {"only": "learner"}, ["/learner"]),
         (jobs.train, {"only": "collector", "goal": "true"}, ["/collector", "/guard", "/goal"]),
         (jobs.deploy, {"model": "m.onnx", "namespace": "a"}, ["/a/policy", "/a/guard"]),
@@ -69,11 +70,9 @@ def test_the_nodes_that_run(job, arguments, expected):
 
 
 def test_each_robot_of_a_team_is_driven_through_its_own_guard():
-    arguments = {"only": "collector", "team.robots": "[a, b]", "action.topic": "base/vel"}
+    arguments = {"only": "collector", "team.robots": "[a, b]"}
     plans = jobs.train(arguments)
     assert names(plans) == ["/collector", "/a/guard", "/b/guard"]
-    remappings = [(f"{robot}/base/vel", f"{robot}/base/vel_raw") for robot in "ab"]
-    assert [plan.remappings for plan in plans] == [remappings, [], []]
 
 
 @pytest.mark.parametrize(

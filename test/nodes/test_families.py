@@ -7,7 +7,7 @@ import pytest
 pytest.importorskip("rclpy")
 from geometry_msgs.msg import Twist
 
-from benchmarks.realtime import REMAP, SMALL
+from benchmarks.realtime import SMALL
 from benchmarks.rig import metrics
 from benchmarks.robots import PaintingRobot
 from ros_ppo.acting import Actor
@@ -70,7 +70,7 @@ def test_td7_stores_what_the_operator_drove(graph, tmp_path):
     settings = {**SMALL, "run_dir": run_dir, "algorithm": "td7", "replay.capacity": 1000}
     settings |= {"control.sensor_timeout": 2.0, "guard.teleop_timeout": 2.0}
     graph.start("learner", settings), graph.start("guard", settings)
-    graph.start("collector", settings, *REMAP)
+    graph.start("collector", settings)
     graph.wait_until(lambda: any(row["takeover_rate"] > 0.5 for row in metrics(run_dir)))
     robot.stop()
 

@@ -44,17 +44,16 @@ def stays_stopped(graph, robot):
 @pytest.mark.parametrize("guarded", [False, True])
 def test_every_fault_stops_the_base(graph, make_robot, tmp_path, guarded):
     robot = make_robot(kind=TwistStamped if guarded else Twist, best_effort=guarded)
-    settings = {**PATIENT, "run_dir": tmp_path / "run"}
+    settings = {**PATIENT, "run_dir": tmp_path / "run", "guard.enabled": guarded}
     graph.start("learner", settings)
-    remap = ["-r", "cmd_vel:=cmd_vel_raw"] if guarded else []
     if guarded:
         graph.start("guard", settings)
-    collector = graph.start("collector", settings, *remap)
+    collector = graph.start("collector", settings)
     for name, fault in FAULTS.items():
         if fault.needs_guard and not guarded:
             continue
         if collector.poll() is not None:
-            collector = graph.start("collector", settings, *remap)
+            collector = graph.start("collector", settings)
         graph.wait_until(robot.moving)
         fault.cause(robot, collector)
         assert stays_stopped(graph, robot), name
@@ -72,6 +71,7 @@ def test_an_exception_in_the_reward_function_stops_the_base(graph, make_robot, t
         **PATIENT,
         "run_dir": tmp_path / "run",
         "task.function": f"{tmp_path}/mine.py:reward",
+        "guard.enabled": False,
     }
     graph.start("learner", settings)
     collector = graph.start("collector", settings)

@@ -1,0 +1,30 @@
+"""`ros-ppo deploy`: drives a robot with an exported policy."""
+
+from __future__ import annotations
+
+import argparse
+from typing import Any
+
+from ros_ppo.cli.options import add_parameter_options
+from ros_ppo.cli.processes import run_nodes
+from ros_ppo.deployment import Sources, deployed_nodes
+from ros_ppo.errors import RosPpoError
+from ros_ppo.settings.files import parse_assignments
+
+
+def add_commands(subparsers: Any) -> None:
+    parser = subparsers.add_parser("deploy", help="drive the robot with an exported policy")
+    parser.add_argument("--model", metavar="FILE", help="the ONNX file from `ros-ppo export`")
+    parser.add_argument("--namespace", default="", help="the robot's namespace")
+    add_parameter_options(parser)
+    parser.set_defaults(run=_deploy)
+
+
+def _deploy(args: argparse.Namespace) -> int:
+    changes = parse_assignments(args.assignments) | ({"model": args.model} if args.model else {})
+    files = [args.params_file] if args.params_file else []
+    nodes = deployed_nodes(Sources(files, changes), args.namespace)
+    if not nodes[0].settings.model:
+        raise RosPpoError("give --model FILE, a file from `ros-ppo export`")
+    run_nodes(nodes)
+    return 0
