@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import importlib
+import math
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +17,7 @@ from ros_ppo.errors import RosPpoError
 from ros_ppo.settings.sensors import Source
 
 _DEPTH = 5
+_HEARD_SECONDS = 1.0
 
 
 def message_class(name: str) -> Any:
@@ -56,10 +59,18 @@ class Follower:
         compressed = self.topic.endswith(("/compressed", "/compressedDepth"))
         self._usual_type = "sensor_msgs/msg/CompressedImage" if compressed else usual_type
         self._subscription: Any = None
+        self._heard = -math.inf
         self._choice: tuple[str, bool] | None = None
 
+    @property
+    def message_type(self) -> str:
+        return self._choice[0] if self._choice else ""
+
     def connect(self) -> bool:
-        """Look at the graph, and return whether there is something to hear."""
+        """Look at the graph, and return whether it has a publisher that can be heard.
+
+        A recent message also counts, for where the graph is hidden.
+        """
         source, publishers = self._source, self._node.get_publishers_info_by_topic(self.topic)
         if not publishers and source.qos == "auto":
             return False
@@ -74,10 +85,18 @@ class Follower:
                 self._node.destroy_subscription(self._subscription)
             qos = best_effort_qos() if best_effort else _DEPTH
             self._subscription = self._node.create_subscription(
-                message_class(kind), self.topic, self._callback, qos
+                message_class(kind), self.topic, self._hear, qos
             )
             self._choice = (kind, best_effort)
-        return True
+        return time.monotonic() - self._heard < _HEARD_SECONDS or any(
+            each.topic_type.replace("/msg/", "/") == kind.replace("/msg/", "/")
+            and (best_effort or each.qos_profile.reliability != ReliabilityPolicy.BEST_EFFORT)
+            for each in publishers
+        )
+
+    def _hear(self, message: Any) -> None:
+        self._heard = time.monotonic()
+        self._callback(message)
 
 
 class Estop:

@@ -4,37 +4,38 @@ from __future__ import annotations
 
 import math
 from collections import deque
+from collections.abc import Iterable
 from typing import Any
 
-from ros_ppo.sensors.fields import stamp_of
-from ros_ppo.settings.sensors import ControlSettings, Source
+from ros_ppo.sensors.fields import is_ranging, stamp_of
+from ros_ppo.sensors.stamps import StampClock
+from ros_ppo.settings.sensors import ControlSettings, ObservationSettings, Source
 
-_DELAYS_KEPT = 100
 _EVENTS_KEPT = 1000
 
 
 class Feed:
     """A `sensor` must be fresh for each step. A feed of `events` keeps each message until read.
 
-    A message was captured at its stamp, or on arrival if it has none. Stamps from the future, or
-    always older than `control.max_latency`, come from an offset clock: they are shifted so that
-    the quickest recent message took `control.assumed_latency`.
+    A feed that `streams` is faulty when it is silent, as a scanner is and a bumper is not.
+    A message was captured at its stamp, or on arrival if it has none. One of doubtful age does not
+    become the `message`, and `trouble` says why.
     """
 
     def __init__(self, source: Source, usual_type: str, control: ControlSettings) -> None:
         self.source, self.usual_type, self._control = source, usual_type, control
-        self.sensor = self.events = False
-        self.clock_offset = self.latency = 0.0
-        self._delays: deque[float] = deque(maxlen=_DELAYS_KEPT)
+        self.sensor = self.events = self.streams = False
+        self.clock_offset = self.latency = self._told_latency = 0.0
         self._unread: deque[tuple[float, Any]] = deque(maxlen=_EVENTS_KEPT)
         self.forget()
 
     def forget(self) -> None:
         """Drop all that is known, as when the clock has jumped."""
         self.message: Any = None
+        self.trouble: str | None = None
         self.arrived = self.captured = -math.inf
         self._stamp: float | None = None
-        self._delays.clear()
+        self._clock = StampClock(self._control)
         self.mark()
 
     def mark(self) -> None:
@@ -44,27 +45,50 @@ class Feed:
 
     def receive(self, message: Any, now: float) -> None:
         self.count += 1
+        self.streams = self.streams or is_ranging(type(message).__name__)
         stamp = None if self._control.mode == "lockstep" else stamp_of(message)
-        captured = now if stamp is None else self._captured(stamp, now)
-        if self.events:
-            self._unread.append((captured, message))
-        # A stamp that stands still is a stuck driver. One out of order is old news.
-        if stamp is None or (stamp != self._stamp and captured >= self.captured):
-            self.message, self.arrived, self.captured = message, now, captured
+        captured, trouble = (now, None) if stamp is None else self._date(stamp, now)
+        if self.events:  # A bump of doubtful age may be happening now.
+            self._unread.append((now if trouble else captured, message))
+        if trouble:
+            self.trouble = trouble
+        elif stamp is None or captured >= self.captured:  # One out of order is old news.
+            self.message, self.arrived, self.captured, self.trouble = message, now, captured, None
         self._stamp = stamp
+
+    def message_for(self, observation: ObservationSettings) -> Any:
+        """Return what an observation of this topic is read from."""
+        return self.message
 
     def events_since(self, time: float) -> list[Any]:
         return [message for captured, message in self._unread if captured >= time]
 
-    def _captured(self, stamp: float, now: float) -> float:
-        self._delays.append(now - stamp)
-        quickest, control = min(self._delays), self._control
-        # A simulated clock reaches this node in ticks, so a stamp may be a little ahead of it.
-        trusted = -0.5 / control.rate_hz <= quickest <= control.max_latency
-        offset = 0.0 if trusted else control.assumed_latency - quickest
-        if abs(offset - self.clock_offset) > control.assumed_latency:
+    def _date(self, stamp: float, now: float) -> tuple[float, str | None]:
+        """Return when a message was captured, and any reason not to use it."""
+        if not now:  # A simulated clock is 0 until it is heard.
+            return now, "the clock has not started"
+        if stamp == self._stamp:
+            return now, "its stamps stand still"
+        offset = self._clock.offset(stamp, now)
+        if abs(offset - self.clock_offset) > self._control.assumed_latency:
             self.captured = -math.inf  # It was reckoned with the old offset.
-        self.clock_offset = offset
         captured = min(stamp - offset, now)
-        self.latency = now - captured
-        return captured
+        self.clock_offset, self.latency = offset, now - captured
+        if self.latency <= self._control.max_latency:
+            return captured, None
+        # Nodes log only a wait that stays the same, so the figure must not jitter.
+        if not (self.trouble and abs(self.latency - self._told_latency) < 1):
+            self._told_latency = self.latency
+        return captured, (
+            f"its stamps are {self._told_latency:.1f} s old. If it is that late, raise "
+            "control.max_latency; if its clock is offset, run chrony or set control.old_stamps "
+            "to shift"
+        )
+
+
+def awaited(feeds: Iterable[Feed]) -> str:
+    """Say what these feeds have failed to give, to follow "waiting for"."""
+    feeds = list(feeds)
+    silent = ", ".join(feed.source.topic for feed in feeds if not feed.trouble)
+    troubled = [f"a usable message on {f.source.topic} ({f.trouble})" for f in feeds if f.trouble]
+    return " and ".join([f"a message on {silent}"] * bool(silent) + troubled)

@@ -29,6 +29,12 @@ def number(message: Any, path: str = "") -> float:
 
 
 def _found(message: Any, path: str) -> list[float]:
+    if hasattr(message, "radiation_type") and path in ("", "range"):
+        metres = range_of(message)
+        reading = [message.max_range if metres == math.inf else metres]
+        # With no path the reading comes fifth, after the sensor's constants.
+        others = [] if path else _flattened(message)
+        return others[:4] + reading + others[5:]
     value = message
     for name, index in _parts(path):
         try:
@@ -64,6 +70,20 @@ def _flattened(value: Any) -> list[float]:
     if names := _field_names(value):
         value = [getattr(value, name) for name in names if name not in _NOT_READINGS]
     return [number for part in value for number in _flattened(part)]
+
+
+def is_ranging(message_type: str) -> bool:
+    """Return whether a type, named as by ROS, Python or a bag, is a `LaserScan` or a `Range`."""
+    return message_type.endswith(("LaserScan", "Range"))
+
+
+def range_of(message: Any) -> float:
+    """Return a `Range` as REP 117 means it: infinity is clear, and 0 is too near to measure."""
+    if message.range == -math.inf:
+        return 0.0
+    if not message.range > 0:
+        raise RosPpoError(f"the range is unknown: it reads {message.range:g}")
+    return float(message.range)
 
 
 def stamp_of(message: Any) -> float | None:

@@ -32,6 +32,8 @@ _ENCODINGS: dict[str, tuple[str, int | None]] = {
     "uyvy": ("mono16", cv2.COLOR_YUV2RGB_UYVY),
     "yuv422_yuy2": ("mono16", cv2.COLOR_YUV2RGB_YUY2),
     "yuyv": ("mono16", cv2.COLOR_YUV2RGB_YUY2),
+    "nv21": ("mono8", cv2.COLOR_YUV2RGB_NV21),
+    "nv12": ("mono8", cv2.COLOR_YUV2RGB_NV12),
     # OpenCV names a Bayer pattern after its second row, and ROS after its first.
     **{
         f"bayer_{ros}{bits}": (f"mono{bits}", getattr(cv2, f"COLOR_Bayer{opencv}2RGB"))
@@ -41,6 +43,7 @@ _ENCODINGS: dict[str, tuple[str, int | None]] = {
 }
 _PIXEL_BYTES = {"rgb8": 3, "rgba8": 4, "mono8": 1, "mono16": 2, "32FC1": 4}
 _YUV = (cv2.COLOR_YUV2RGB_UYVY, cv2.COLOR_YUV2RGB_YUY2)
+_TWO_PLANES = ("nv21", "nv12")
 _DEPTH_HEADER_BYTES = 12
 _LEAST_KNOWN = 0.1
 _bridge = CvBridge()
@@ -84,9 +87,14 @@ def _unpack(message: Any) -> Array:
     label, conversion = _ENCODINGS[message.encoding]
     height, width, data = message.height, message.width, np.frombuffer(message.data, np.uint8)
     row = width * _PIXEL_BYTES[label]
-    if not height * row or message.step < row or len(data) != height * message.step:
+    step = message.step
+    if message.encoding in _TWO_PLANES:
+        # Half as many rows of colour follow. Some drivers count them into the step.
+        step = step * 2 // 3 if len(data) == height * step else step
+        height += height // 2
+    if not height * row or step < row or len(data) != height * step:
         raise RosPpoError(
-            f"the frame has {len(data)} bytes, but its header says {width}x{height} "
+            f"the frame has {len(data)} bytes, but its header says {width}x{message.height} "
             f"{message.encoding} with step {message.step}"
         )
     # cv_bridge misreads padded rows and big-endian data, so it is given neither.
@@ -104,6 +112,8 @@ def _unpack(message: Any) -> Array:
 
 def _decompress(message: Any) -> Array:
     data = np.frombuffer(message.data, np.uint8)
+    if not len(data):
+        raise RosPpoError("the frame is empty")
     depth = "compressedDepth" in message.format
     pixels = cv2.imdecode(data[_DEPTH_HEADER_BYTES if depth else 0 :], cv2.IMREAD_UNCHANGED)
     if pixels is None:

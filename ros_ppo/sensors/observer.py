@@ -11,9 +11,11 @@ import numpy as np
 
 from ros_ppo.errors import RosPpoError
 from ros_ppo.sensors.feeds import Feed
+from ros_ppo.sensors.fields import is_ranging
+from ros_ppo.sensors.joints import JointFeed
 from ros_ppo.sensors.readers import READERS
 from ros_ppo.settings import Settings
-from ros_ppo.settings.sensors import Source
+from ros_ppo.settings.sensors import ObservationSettings, Source
 from ros_ppo.spec import Array, Arrays, ObservationSpec
 
 T = TypeVar("T")
@@ -32,6 +34,10 @@ class Observer:
         self.feeds: dict[str, Feed] = {}
         self._observed = settings.enabled_observations
         self._shapes: dict[str, tuple[int, ...]] = {}
+        jointed = [each for each in self._observed.values() if each.type == "joints"]
+        for topic in {each.topic for each in jointed}:
+            sharing = [each for each in jointed if each.topic == topic]
+            self.feeds[topic] = JointFeed(sharing, settings.control)
         for each in self._observed.values():
             if each.type in READERS:
                 self.follow(each, READERS[each.type].usual_type, sensor=True)
@@ -44,6 +50,7 @@ class Observer:
             feed.source = source
         feed.sensor |= sensor
         feed.events |= not sensor
+        feed.streams |= sensor or is_ranging(source.message_type)
         return feed
 
     def read(self, command: Array) -> Arrays:
@@ -52,8 +59,7 @@ class Observer:
             if each.type == "last_action":
                 readings[key] = command.astype(np.float32)
                 continue
-            message = self.feeds[each.topic].message
-            reading = checked_reading(each.topic, READERS[each.type].read, message, each)
+            reading = checked_reading(each.topic, read_observation, self.feeds[each.topic], each)
             if self._shapes.setdefault(key, reading.shape) != reading.shape:
                 raise InvalidReadingError(
                     f"{each.topic}: the shape changed from {self._shapes[key]} to {reading.shape}"
@@ -96,12 +102,16 @@ class Observer:
         }
 
 
+def read_observation(feed: Feed, settings: ObservationSettings) -> Array:
+    return READERS[settings.type].read(feed.message_for(settings), settings)
+
+
 def checked_reading(topic: str, read: Callable[..., T], message: Any, *arguments: Any) -> T:
     try:
         reading = read(message, *arguments)
     except RosPpoError as error:
         raise InvalidReadingError(f"{topic}: {error}") from None
-    except AttributeError as error:
+    except (AttributeError, TypeError) as error:
         raise InvalidReadingError(f"{topic}: the wrong type of message ({error})") from None
     if not _finite(reading):
         raise InvalidReadingError(f"{topic}: the reading is NaN or infinite")

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ros_ppo.errors import RosPpoError
-from ros_ppo.sensors.fields import number, numbers, pose_of
+from ros_ppo.sensors.fields import number, numbers, pose_of, range_of
 from ros_ppo.sensors.images import read_depth, read_image
+from ros_ppo.sensors.joints import JOINT_STATE, read_joints
 from ros_ppo.sensors.odometry import odometry_observation
 from ros_ppo.sensors.scans import measured, scan_in, sectors
 from ros_ppo.settings.sensors import CollisionSettings, ObservationSettings
@@ -28,19 +28,6 @@ def read_odometry(message: Any, _: ObservationSettings) -> Array:
     return odometry_observation(np.array(pose_of(message)), np.array(speeds))
 
 
-def read_joints(message: Any, settings: ObservationSettings) -> Array:
-    """Return positions, then velocities, by name: publishers may list joints in any order."""
-    names = list(message.name)
-    wanted = settings.joints or sorted(names)
-    if missing := [name for name in wanted if name not in names]:
-        raise RosPpoError(f"the joint {missing[0]} is not among {', '.join(names)}")
-    order = [names.index(name) for name in wanted]
-    parts = [part for part in (message.position, message.velocity) if len(part)]
-    if not parts or any(len(part) != len(names) for part in parts):
-        raise RosPpoError("position and velocity must each be empty or have an entry for each name")
-    return np.concatenate([np.asarray(part, np.float32)[order] for part in parts])
-
-
 def read_field(message: Any, settings: ObservationSettings) -> Array:
     return numbers(message, settings.field)
 
@@ -55,7 +42,7 @@ READERS = {
     "depth": Reader(read_depth, "sensor_msgs/msg/Image"),
     "scan": Reader(read_scan, "sensor_msgs/msg/LaserScan"),
     "odometry": Reader(read_odometry, "nav_msgs/msg/Odometry"),
-    "joints": Reader(read_joints, "sensor_msgs/msg/JointState"),
+    "joints": Reader(read_joints, JOINT_STATE),
     "field": Reader(read_field, "std_msgs/msg/Float32"),
 }
 
@@ -63,6 +50,8 @@ READERS = {
 def collided(message: Any, settings: CollisionSettings) -> bool:
     if hasattr(message, "ranges"):
         return bool((measured(*scan_in(message)) < settings.distance).any())
+    if hasattr(message, "radiation_type"):
+        return range_of(message) < settings.distance
     if hasattr(message, "detections"):
         return any(each.type in settings.hazard_types for each in message.detections)
     return bool(number(message, settings.field))

@@ -65,7 +65,7 @@ class ObservationSettings(Source):
     unknown: Literal["near", "far"] = "near"
     """What a part of a scan or a depth image counts as when it has no reading."""
     joints: tuple[str, ...] = ()
-    """The joints to read. Empty takes those of the first message, sorted by name."""
+    """The joints to read. Empty takes all that are published at the start, sorted by name."""
     frames: Count = 1
     """Readings stacked into one observation."""
     critic_only: bool = False
@@ -84,14 +84,14 @@ class DistanceSettings(Source):
 
 
 class CollisionSettings(Source):
-    """Collisions, from a `Bool`, a `LaserScan` or a list of typed hazards."""
+    """Collisions, from a `Bool`, a `LaserScan`, a `Range` or a list of typed hazards."""
 
     topic: str = "collision"
     """The topic."""
     enabled: bool = True
     """False is for robots that report no collisions."""
     distance: Positive = 0.15
-    """A scan return nearer than this many metres is a collision."""
+    """A scan return or a range nearer than this many metres is a collision."""
     hazard_types: tuple[CountOrZero, ...] = (1, 2)
     """The hazards that count. On a Create 3 base, 1 is a bump and 2 a cliff."""
 
@@ -108,7 +108,9 @@ class ControlSettings(Group):
     command_latency: NonNegative = 0.0
     """Seconds until a command reaches the base; earlier readings predate it. 0 is 0.2 periods."""
     max_latency: Positive = 1.0
-    """Stamps older than this on arrival, in seconds, are put down to a clock offset."""
+    """A message that is older than this on arrival, in seconds, is not acted on."""
+    old_stamps: Literal["hold", "shift"] = "hold"
+    """`shift` says that stamps always older than that come from an offset clock, and not late."""
     assumed_latency: NonNegative = 0.05
     """The latency, in seconds, taken for a sensor whose clock is offset."""
     lockstep_timeout: Positive = 2.0
