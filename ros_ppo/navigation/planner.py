@@ -1,23 +1,20 @@
-"""Finds a way across a floor for a round robot: A*, then pulled taut."""
+"""Finds a way across a floor for a round robot."""
 
 from __future__ import annotations
 
-import heapq
 import math
 
 import numpy as np
 from numba import njit
 
-from ros_ppo.navigation.floor import CELL, Field, to_cells, to_world
+from ros_ppo.navigation.floor import CELL, Field, to_cells
+from ros_ppo.navigation.search import BLOCK, search, taut
 from ros_ppo.spec import Array
 
 SPACING = 0.1  # Metres between the points of a path, at most.
 MARGIN = 0.35  # Metres beyond its radius that a robot likes to keep from everything.
 OPEN_SIDE = 80.0  # Metres across the square in which a robot with no map plans.
 NOTHING = np.zeros((0, 2))
-_SQUEEZE = 4.0  # A metre that grazes a wall costs this many metres more.
-_ESCAPE = 0.3  # How far beyond its radius a robot may be from where it fits.
-_GREED = 1.05  # Overrating what is left spares the search the many ways that are equally long.
 
 
 class Planner:
@@ -29,8 +26,16 @@ class Planner:
             side = round(OPEN_SIDE / CELL)
             field = Field(np.full((side, side), np.inf, np.float32), 0.0, 0.0, 1.0, 0.0, CELL)
         self._field, self._metres = field, field.metres.copy()
-        self._costs = np.zeros(field.metres.size, np.float32)
-        self._steps = np.zeros(field.metres.size, np.int8)
+        # A block has the clearance of its best cell, so the coarse grid hides no door.
+        rows, columns = (-(-side // BLOCK) for side in field.metres.shape)
+        padded = np.zeros((rows * BLOCK, columns * BLOCK), np.float32)
+        padded[: field.metres.shape[0], : field.metres.shape[1]] = field.metres
+        self._blocks = padded.reshape(rows, BLOCK, columns, BLOCK).max(axis=(1, 3))
+        self._scratch = (
+            np.zeros(field.metres.size, np.float32),
+            np.zeros(field.metres.size, np.int8),
+            np.zeros(self._blocks.shape, bool),
+        )
 
     def path(
         self,
@@ -51,16 +56,10 @@ class Planner:
         if self._open:
             x, y = (np.round((start + goal) / 2 / CELL) * CELL - OPEN_SIDE / 2).tolist()
             field = field._replace(x=x, y=y)
-        reach = self.radius + margin
-        _stamp(field, self._metres, obstacles, reach, False)
-        ends = np.array([to_cells(field, *start), to_cells(field, *goal)])
-        corners = _search(
-            self._metres, self._costs, self._steps, ends, self.radius, margin, tolerance, limit
-        )
-        _stamp(field, self._metres, obstacles, reach, True)
-        if not len(corners):
-            return None
-        return evenly(np.vstack([start, to_world(field, corners), goal]))
+        robot = float(self.radius), float(margin), float(tolerance)
+        ends, grids = np.array([start, goal], float), (self._metres, self._blocks)
+        path = _plan(field, grids, self._scratch, ends, obstacles, robot, float(limit))
+        return path if len(path) else None
 
 
 @njit(cache=True, nogil=True)
@@ -73,135 +72,93 @@ def lengths(points: Array) -> Array:
     return along
 
 
+@njit(cache=True, nogil=True)
 def evenly(points: Array) -> Array:
     """Return the same path as two or more points, evenly spaced."""
     along = lengths(points)
-    marks = np.linspace(0, along[-1], max(math.ceil(along[-1] / SPACING), 1) + 1)
-    return np.column_stack([np.interp(marks, along, axis) for axis in points.T])
+    even, i = np.empty((max(math.ceil(along[-1] / SPACING), 1) + 1, 2)), 0
+    for k in range(len(even)):
+        mark = along[-1] * k / (len(even) - 1)
+        while i < len(points) - 2 and along[i + 1] < mark:
+            i += 1
+        j = min(i + 1, len(points) - 1)
+        share = (mark - along[i]) / max(along[j] - along[i], 1e-12)
+        for axis in range(2):
+            even[k, axis] = points[i, axis] + share * (points[j, axis] - points[i, axis])
+    return even
 
 
 @njit(cache=True, nogil=True)
-def _stamp(field: Field, metres: Array, points: Array, reach: float, undo: bool) -> None:
-    cells = reach / CELL + 1
-    for i in range(len(points)):
-        u, v = to_cells(field, points[i, 0], points[i, 1])
-        for row in range(max(int(v - cells), 0), min(int(v + cells) + 1, metres.shape[0])):
-            for column in range(max(int(u - cells), 0), min(int(u + cells) + 1, metres.shape[1])):
-                if undo:
-                    metres[row, column] = field.metres[row, column]
-                else:
-                    away = CELL * math.sqrt((column + 0.5 - u) ** 2 + (row + 0.5 - v) ** 2)
-                    metres[row, column] = min(metres[row, column], away)
-
-
-@njit(cache=True, nogil=True, inline="always")
-def _toll(metres: float, radius: float, margin: float) -> float:
-    if metres >= radius + margin:
-        return 1.0
-    if metres < radius:
-        return 2 + _SQUEEZE
-    return 1 + _SQUEEZE * (1 - (metres - radius) / margin) ** 2
-
-
-@njit(cache=True, nogil=True)
-def _search(
-    metres: Array,
-    costs: Array,
-    steps: Array,
+def _plan(
+    field: Field,
+    grids: tuple[Array, Array],
+    scratch: tuple[Array, Array, Array],
     ends: Array,
-    radius: float,
-    margin: float,
-    tolerance: float,
+    obstacles: Array,
+    robot: tuple[float, float, float],
     limit: float,
 ) -> Array:
-    """Return the corners of the way, in cells. `costs` and `steps` are all 0 before and after.
-
-    `steps` holds from which neighbour a cell was reached, negated once that is final.
-    """
-    rows, columns = metres.shape
-    for u, v in ((ends[0, 0], ends[0, 1]), (ends[1, 0], ends[1, 1])):
-        if not (1 <= u < columns - 1 and 1 <= v < rows - 1):
-            return np.zeros((0, 2))
-    u0, v0, u1, v1 = int(ends[0, 0]), int(ends[0, 1]), int(ends[1, 0]), int(ends[1, 1])
-    # The way ends at the goal or, if the robot does not fit there, as near to it as it does.
-    slack = max(radius - metres[v1, u1], 0.0)
-    slack = min(slack * 1.5 + CELL, tolerance) / CELL if slack else 0.0
-    escape = (radius + _ESCAPE) / CELL
-    first, last = v0 * columns + u0, -1
-    steps[first] = 5
-    heap, touched = [first], [first]
-    while heap:
-        entry = heapq.heappop(heap)
-        cell = entry & 0xFFFFFFF
-        if steps[cell] < 0:
-            continue
-        if (entry >> 28) * CELL / 64 > limit:
-            break
-        steps[cell] = -steps[cell]
-        v, u = divmod(cell, columns)
-        here = metres[v, u]
-        if (u - u1) ** 2 + (v - v1) ** 2 <= slack**2 and (here >= radius or cell == first):
-            last = cell
-            break
-        if not (0 < u < columns - 1 and 0 < v < rows - 1):
-            continue
-        # A robot that starts too near something may only move away from it.
-        escaping = here < radius and (u - u0) ** 2 + (v - v0) ** 2 < escape**2
-        for step in range(9):
-            du, dv = step % 3 - 1, step // 3 - 1
-            other, there = cell + dv * columns + du, metres[v + dv, u + du]
-            if steps[other] < 0 or (there < radius and not (escaping and there >= here)):
-                continue
-            cost = costs[cell] + _toll(there, radius, margin) * (1.41421 if du and dv else 1.0)
-            if steps[other] == 0:
-                touched.append(other)
-            elif cost >= costs[other] - 1e-3:
-                continue
-            costs[other], steps[other] = cost, step + 1
-            across, up = abs(u + du - u1), abs(v + dv - v1)
-            left = max(across, up) + 0.41421 * min(across, up)
-            heapq.heappush(heap, int((cost + _GREED * left) * 64) << 28 | other)
-    way = [last]
-    while last >= 0 and way[-1] != first:
-        step = -steps[way[-1]] - 1
-        way.append(way[-1] - (step // 3 - 1) * columns - (step % 3 - 1))
-    cells = np.empty((len(way) if last >= 0 else 0, 2))
-    for i in range(len(cells)):
-        cells[i, 1], cells[i, 0] = divmod(way[len(way) - 1 - i], columns)
-    for cell in touched:
-        costs[cell], steps[cell] = 0, 0
-    if last < 0:
+    """Search the blocks first, then the cells along that lane, and all cells only if it is shut."""
+    (metres, blocks), (radius, margin, tolerance), lane = grids, robot, scratch[2]
+    spots = np.empty((2, 2))
+    for i in range(2):
+        spots[i, 0], spots[i, 1] = to_cells(field, ends[i, 0], ends[i, 1])
+    _stamp(field, metres, blocks, obstacles, radius + margin, np.bool_(False))
+    loosely = radius, margin, tolerance + BLOCK * CELL
+    rough = search(blocks, BLOCK * CELL, scratch, spots / BLOCK, loosely, limit, np.bool_(False))
+    for i in range(len(rough)):
+        u, v = int(rough[i, 0]), int(rough[i, 1])
+        lane[max(v - 1, 0) : v + 2, max(u - 1, 0) : u + 2] = True
+    cells = rough
+    for confined in (True, False):
+        if len(rough) and (confined or not len(cells)):
+            cells = search(metres, CELL, scratch, spots, robot, limit, confined)
+    for i in range(len(rough)):
+        u, v = int(rough[i, 0]), int(rough[i, 1])
+        lane[max(v - 1, 0) : v + 2, max(u - 1, 0) : u + 2] = False
+    if len(cells):
+        cells = taut(metres, cells, radius, margin)
+    _stamp(field, metres, blocks, obstacles, radius + margin, np.bool_(True))
+    if not len(cells):
         return cells
-    return _taut(metres, cells + 0.5, radius, margin)
+    # The true ends take the place of the cells that they lie in.
+    beyond = max(abs(cells[-1, 0] - spots[1, 0]), abs(cells[-1, 1] - spots[1, 1])) > 0.5
+    points = np.empty((max(len(cells) + beyond, 2), 2))
+    for i in range(len(cells)):
+        u, v = cells[i, 0] * CELL, cells[i, 1] * CELL
+        points[i, 0] = field.x + u * field.cos - v * field.sin
+        points[i, 1] = field.y + u * field.sin + v * field.cos
+    for axis in range(2):
+        points[0, axis], points[-1, axis] = ends[0, axis], ends[1, axis]
+    return evenly(points)
 
 
 @njit(cache=True, nogil=True)
-def _taut(metres: Array, cells: Array, radius: float, margin: float) -> Array:
-    """Replace each run of cells by a straight line, where that costs no more."""
-    spent = np.zeros(len(cells))
-    for i in range(1, len(cells)):
-        spent[i] = spent[i - 1] + _line_cost(metres, cells, i - 1, i, radius, margin)
-    corners, count, at = np.empty_like(cells), 0, 0
-    while True:
-        corners[count, 0], corners[count, 1] = cells[at, 0], cells[at, 1]
-        count += 1
-        if at == len(cells) - 1:
-            return corners[:count]
-        best, to = at + 1, at + 1
-        while to < len(cells) - 1 and to - best < 20 + (best - at) // 2:
-            to = min(to + 1 + (to - at) // 8, len(cells) - 1)
-            if _line_cost(metres, cells, at, to, radius, margin) <= spent[to] - spent[at] + 0.1:
-                best = to
-        at = best
-
-
-@njit(cache=True, nogil=True)
-def _line_cost(metres: Array, cells: Array, a: int, b: int, radius: float, margin: float) -> float:
-    du, dv = cells[b, 0] - cells[a, 0], cells[b, 1] - cells[a, 1]
-    count, total = int(max(abs(du), abs(dv))), 0.0
-    for i in range(1, count + 1):
-        there = metres[int(cells[a, 1] + dv * i / count), int(cells[a, 0] + du * i / count)]
-        if there < radius and b > a + 1:
-            return math.inf
-        total += _toll(there, radius, margin)
-    return total * math.hypot(du, dv) / count
+def _stamp(
+    field: Field, metres: Array, blocks: Array, points: Array, reach: float, undo: bool
+) -> None:
+    """Lower the clearances round some points, or put them back."""
+    cells, touched = reach / CELL, [(0, 0) for _ in range(0)]
+    for i in range(len(points)):
+        u, v = to_cells(field, points[i, 0], points[i, 1])
+        bottom, top = max(int(v - cells), 0), min(int(v + cells) + 1, metres.shape[0])
+        left, right = max(int(u - cells), 0), min(int(u + cells) + 1, metres.shape[1])
+        if left >= right:
+            continue
+        for row in range(bottom, top):
+            line, mapped = metres[row, left:right], field.metres[row, left:right]
+            for k in range(right - left):
+                if undo:
+                    line[k] = mapped[k]
+                else:
+                    away = CELL * math.sqrt((left + k + 0.5 - u) ** 2 + (row + 0.5 - v) ** 2)
+                    line[k] = min(line[k], away)
+        for row in range(bottom // BLOCK, (top + BLOCK - 1) // BLOCK):
+            for column in range(left // BLOCK, (right + BLOCK - 1) // BLOCK):
+                if blocks[row, column] != -math.inf:
+                    blocks[row, column] = -math.inf
+                    touched.append((row, column))
+    for v, u in touched:
+        for row in range(v * BLOCK, min((v + 1) * BLOCK, metres.shape[0])):
+            for column in range(u * BLOCK, min((u + 1) * BLOCK, metres.shape[1])):
+                blocks[v, u] = max(blocks[v, u], metres[row, column])

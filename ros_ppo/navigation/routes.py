@@ -12,7 +12,7 @@ from numba import njit
 from ros_ppo.errors import RosPpoError
 from ros_ppo.navigation.floor import CELL, Places, clearance, distance_field, resampled
 from ros_ppo.navigation.maps import Map
-from ros_ppo.navigation.planner import OPEN_SIDE, SPACING, Planner, evenly, lengths
+from ros_ppo.navigation.planner import NOTHING, OPEN_SIDE, SPACING, Planner, evenly, lengths
 from ros_ppo.navigation.sightings import SIGHT, Sightings
 from ros_ppo.spec import Array
 
@@ -26,6 +26,7 @@ _STRAY = 0.6  # Metres off its route at which a robot gets a new one.
 _GRAZE = 0.1  # A thing this near the robot's side, as it follows the route, is in the way.
 _PAUSE = 0.45  # Seconds between plans, and twice that while there is no way.
 _PATIENCE = 20.0  # With no way left, what has been out of sight for so many seconds may be gone.
+_REJOIN = 3.0  # Metres past what is in the way at which a mended route meets the old one.
 _DETOUR = 1.0  # Metres added, beyond which the route is planned again as things move away.
 
 Point = Sequence[float] | Array
@@ -160,27 +161,40 @@ class Routes:
     def _replan(self, robot: int, position: Array, now: float, strayed: bool) -> None:
         if self.blocked[robot]:
             self._seen.forget(robot, now - _PATIENCE)
+        reopened = self._seen.vanished[robot] and self._detour[robot] > _DETOUR
         self._planned[robot], self._due[robot], self._seen.vanished[robot] = now, False, False
         old, obstacles = self.path(robot), self._seen.settled(robot)
-        rejoin = len(old) - 1
-        if self._adopted[robot]:
-            rejoin = _past(old, obstacles, self.planner.radius + _GRAZE)
-            if not rejoin and not strayed:
-                self.blocked[robot] = False
-                return
-            rejoin = min(rejoin + round(LOOKAHEAD[1] / SPACING), len(old) - 1)
-        # With no map the floor has no end, so the search needs one.
-        limit = math.inf if self._building else 3 * math.dist(position, old[rejoin]) + 30
-        ends, tolerance = (position, old[rejoin]), self._tolerance
-        path = None
-        if not _covers(obstacles, old[rejoin], self.planner.radius - tolerance):
-            path = self.planner.path(*ends, obstacles, tolerance=tolerance, limit=limit)
+        past = _past(old, obstacles, self.planner.radius + _GRAZE)
+        adopted, last = self._adopted[robot], len(old) - 1
+        if not (past or strayed or (reopened and not adopted)):
+            self.blocked[robot] = False
+            return
+        # Mending the next few metres is much cheaper than a whole new route, and mostly as good.
+        path, rejoin = None, min(past + round(_REJOIN / SPACING), last)
+        if adopted:
+            path = self._rejoining(position, old, rejoin, obstacles)
+        elif self._building and rejoin < last and not reopened:
+            path = self._rejoining(position, old, rejoin, obstacles, 1.5 * rejoin * SPACING + 1)
+        if path is None and not adopted:
+            path = self._rejoining(position, old, last, obstacles)
         self.blocked[robot] = path is None
         if path is None and strayed:
-            path = self.planner.path(*ends, tolerance=tolerance, limit=limit)
+            path = self._rejoining(position, old, rejoin, NOTHING)
         if path is not None:
-            rest = old[rejoin + 1 :]
-            self._store(robot, evenly(np.vstack([path, rest])) if len(rest) else path)
+            self._store(robot, path)
+
+    def _rejoining(
+        self, position: Array, old: Array, at: int, obstacles: Array, limit: float = math.inf
+    ) -> Array | None:
+        """Return a way to a point of the old route, and the rest of that from there."""
+        if _past(old[at : at + 1], obstacles, max(self.planner.radius - self._tolerance, 0.0)):
+            return None
+        if not self._building:  # The floor has no end, so the search needs one.
+            limit = 3 * math.dist(position, old[at]) + 30
+        path = self.planner.path(
+            position, old[at], obstacles, tolerance=self._tolerance, limit=limit
+        )
+        return None if path is None else evenly(np.concatenate([path, old[at + 1 :]]))
 
     def _store(self, robot: int, path: Array) -> None:
         if (missing := len(path) - self._paths.shape[1]) > 0:
@@ -215,10 +229,6 @@ def _named(point: Point) -> str:
 def _is_floor(building: Map, point: Array) -> bool:
     (u, v), (rows, columns) = building.to_cells(point), building.free.shape
     return bool(0 <= u < columns and 0 <= v < rows and building.free[int(v), int(u)])
-
-
-def _covers(obstacles: Array, point: Array, reach: float) -> bool:
-    return bool((np.hypot(*(obstacles - point).T) < reach).any())
 
 
 @njit(cache=True, nogil=True)
