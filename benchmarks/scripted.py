@@ -10,15 +10,17 @@ from rosbags.typesys import Stores, get_typestore
 from ros_ppo.resources import shipped
 from ros_ppo.settings import load_settings
 from ros_ppo.sim.arena.env import ArenaEnv
-from ros_ppo.sim.arena.world import OBSTACLE_RADIUS, ROBOT_RADIUS
+from ros_ppo.sim.arena.room import OBSTACLE_RADIUS
 
 _STORE = get_typestore(Stores.LATEST)
-_BERTH = OBSTACLE_RADIUS + ROBOT_RADIUS + 0.1
+_MARGIN = 0.1
 
 
-def _seen_from_robot(arena, points):
+def _seen_from_robot(arena, bodies):
     """As complex numbers: the real part is ahead, and the imaginary part to the left."""
-    return (points - arena.poses[0, :2]) @ (1, 1j) * np.exp(-1j * arena.poses[0, 2])
+    return (bodies["x"] + 1j * bodies["y"] - complex(*arena.poses[0, :2])) * np.exp(
+        -1j * arena.poses[0, 2]
+    )
 
 
 def _towards(bearing):
@@ -26,7 +28,7 @@ def _towards(bearing):
 
 
 def beeline(arena):
-    return _towards(np.angle(_seen_from_robot(arena, arena.goals[0])))
+    return _towards(np.angle(_seen_from_robot(arena, arena.scene.goals[0, 0])))
 
 
 def careful(arena):
@@ -34,10 +36,11 @@ def careful(arena):
 
     The camera sees only half as far to each side, so not every turn can be told from its frames.
     """
-    goal = _seen_from_robot(arena, arena.goals[0])
+    goal = _seen_from_robot(arena, arena.scene.goals[0, 0])
     headings = np.angle(goal) + np.linspace(-1.4, 1.4, 57)
-    pillars = _seen_from_robot(arena, arena.obstacles)[:, None] * np.exp(-1j * headings)
-    blocked = (pillars.real > 0) & (pillars.real < abs(goal)) & (abs(pillars.imag) < _BERTH)
+    pillars = _seen_from_robot(arena, arena.scene.pillars[0])[:, None] * np.exp(-1j * headings)
+    berth = OBSTACLE_RADIUS + arena.settings.arena.robot_radius + _MARGIN
+    blocked = (pillars.real > 0) & (pillars.real < abs(goal)) & (abs(pillars.imag) < berth)
     best = headings[np.argmin(10 * blocked.any(0) + abs(headings - np.angle(goal)))]
     return _towards(best if abs(best) < math.pi / 2 else math.pi)
 
@@ -47,12 +50,12 @@ def success_rate(driver, episodes, settings=None, watch=lambda arena, action: No
     env, successes = ArenaEnv(settings), 0
     for seed in range(episodes):
         env.reset(seed=seed)
-        ends = ()
+        arena, ends = env.vector.task.arena, ()
         while not any(ends):
-            action = driver(env.arena)
-            watch(env.arena, action)
+            action = driver(arena)
+            watch(arena, action)
             _, _, *ends, info = env.step(action)
-        watch(env.arena, None)
+        watch(arena, None)
         successes += info["is_success"]
     return successes / episodes
 
@@ -66,11 +69,11 @@ def record(path, storage, episodes, settings):
     messages = []
 
     def watch(arena, action):
-        frame = arena.frame()
+        (frame,), (distance,) = arena.frames(), arena.guidance["goal_distance"]
         header = _message("std_msgs/Header", _message("builtin_interfaces/Time", 0, 0), "")
         layout = (*frame.shape[:2], "rgb8", 0, frame[0].size, frame.ravel())
         messages.append(("/camera/image_raw", _message("sensor_msgs/Image", header, *layout)))
-        messages.append(("/goal_distance", _message("std_msgs/Float32", arena.goal_distances[0])))
+        messages.append(("/goal_distance", _message("std_msgs/Float32", distance)))
         messages.append(("/collision", _message("std_msgs/Bool", bool(arena.collisions[0]))))
         if action is not None:
             linear, angular = settings.action.spec().to_command(action)

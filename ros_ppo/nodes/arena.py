@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import time
 from collections import deque
 from collections.abc import Sequence
@@ -28,7 +27,7 @@ class ArenaNode(SimulatorNode):
         self.check_speed("arena.speed", settings.speed)
         if self.settings.lockstep and not settings.reset_service:
             raise RosPpoError("arena.reset_service must be true when control.mode is lockstep")
-        self._arena = Arena(self.settings, robots=robots, seed=self.seed)
+        self._arena = Arena(self.settings, team=robots, seed=self.seed)
         self._period = round(self.settings.period * NANOSECONDS)
         self._sensor_period = round(NANOSECONDS / settings.sensor_rate_hz)
         self._clock_period = self._period // _CLOCK_TICKS_PER_PERIOD
@@ -37,11 +36,12 @@ class ArenaNode(SimulatorNode):
         self._time: int = self.get_clock().now().nanoseconds if on_wall_clock else NANOSECONDS
         self._next_clock, self._next_capture = self._time, self._time + self._sensor_period
         self._next_wall_tick = time.monotonic()
-        self._applied = np.zeros((robots, 2))
+        self._applied = np.zeros_like(self.commands)
         self._commanded_at = np.full(robots, self._time)
         self._collided = np.zeros(robots, bool)
-        self._late_frames: deque[tuple[int, int, Frame]] = deque()
-        self.open_topics(has_goal=settings.goal, reset_service=settings.reset_service)
+        self._late_frames: deque[tuple[int, int, Reading]] = deque()
+        guidance = list(self._arena.guidance) if settings.goal else []
+        self.open_topics(guidance=guidance, reset_service=settings.reset_service)
 
     def reset(self) -> None:
         self._arena.reset()
@@ -67,11 +67,11 @@ class ArenaNode(SimulatorNode):
             self._next_capture = max(self._next_capture + self._sensor_period, self._time)
             for robot, reading in enumerate(self._read()):
                 self.sensors[robot].publish_state(reading, self._time)
-                self._late_frames.append((self._time, robot, reading.frame))
+                self._late_frames.append((self._time, robot, reading))
         captured_by = self._time - round(self.settings.arena.latency * NANOSECONDS)
         while self._late_frames and self._late_frames[0][0] <= captured_by:
-            stamp, robot, frame = self._late_frames.popleft()
-            self.sensors[robot].publish_frame(frame, stamp)
+            stamp, robot, reading = self._late_frames.popleft()
+            self.sensors[robot].publish_frames(reading, stamp)
         return wait
 
     def _pace_sim_time(self) -> float:
@@ -100,29 +100,29 @@ class ArenaNode(SimulatorNode):
         self._time = now
 
     def _move(self, commands: np.ndarray, nanoseconds: int) -> None:
-        self._arena.step(commands.copy(), nanoseconds / NANOSECONDS)
+        self._arena.step(commands, nanoseconds / NANOSECONDS)
         self._collided |= self._arena.collisions
 
     def _read(self) -> list[Reading]:
         arena, readings = self._arena, []
-        for robot, sensors in enumerate(self.sensors):
-            pixels = arena.frame(robot)
+        guidance = arena.guidance if self.settings.arena.goal else {}
+        for robot, (sensors, pixels) in enumerate(zip(self.sensors, arena.frames(), strict=True)):
+            own, (height, width, _) = arena.robots[robot : robot + 1], pixels.shape
+            scan = Scan(arena.scans(own)[0], *arena.scan_geometry) if sensors.scan_wanted else None
+            depth = arena.depths(own).tobytes() if sensors.depth_wanted else None
             readings.append(
                 Reading(
-                    Frame(pixels.tobytes(), pixels.shape[1], pixels.shape[0]),
+                    Frame(pixels.tobytes(), width, height),
                     tuple(arena.poses[robot].tolist()),
                     tuple(arena.velocities[robot].tolist()),
-                    float(arena.goal_distances[robot]) if self.settings.arena.goal else None,
+                    {topic: float(values[robot]) for topic, values in guidance.items()},
                     bool(self._collided[robot]),
-                    self._scan(robot) if sensors.scan_wanted else None,
+                    scan,
+                    Frame(depth, width, height, "32FC1") if depth else None,
                 )
             )
         self._collided[:] = False
         return readings
-
-    def _scan(self, robot: int) -> Scan:
-        ranges = self._arena.scan(robot)
-        return Scan(ranges, -math.pi, math.tau / len(ranges), 0.0, 2.0 * self.settings.arena.size)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

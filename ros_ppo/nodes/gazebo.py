@@ -38,7 +38,7 @@ class GazeboNode(SimulatorNode):
         self._stop_at, self._published_clock = math.inf, 0
         self._await_controller()
         self._gazebo.reset()
-        self.open_topics(has_goal=bool(settings.goal), reset_service=True)
+        self.open_topics(guidance=["goal_distance"] if settings.goal else [], reset_service=True)
         partition = os.environ.get("GZ_PARTITION", "")
         self.get_logger().info(
             f"Gazebo {self._gazebo.release} is ready; `GZ_PARTITION={partition} gz sim -g` shows it"
@@ -63,7 +63,7 @@ class GazeboNode(SimulatorNode):
 
     def step(self) -> None:
         self._gazebo.want_scan(self.sensors[0].scan_wanted)
-        reading = self._gazebo.step(self.commands[0].tolist())
+        reading = self._gazebo.step(self.commands[0, ::2].tolist())
         self.publish([reading], self._gazebo.time)
 
     def run_freely(self) -> float:
@@ -74,7 +74,7 @@ class GazeboNode(SimulatorNode):
         if self.commanded:
             self.commanded.clear()
             self._stop_at = clock + self.base_timeout
-            gazebo.drive(self.commands[0].tolist())
+            gazebo.drive(self.commands[0, ::2].tolist())
         elif clock > self._stop_at:
             self._stop_at = math.inf
             gazebo.drive((0.0, 0.0))

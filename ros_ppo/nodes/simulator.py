@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import time
 import zlib
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -18,8 +19,9 @@ from std_msgs.msg import Bool, Float32
 from ros_ppo.errors import RosPpoError
 from ros_ppo.nodes.commands import COMMAND_TYPES
 from ros_ppo.nodes.runtime import BaseNode
+from ros_ppo.nodes.topics import under
 from ros_ppo.sensors.fields import command_of
-from ros_ppo.sim.readings import NANOSECONDS, Frame, Reading, Scan
+from ros_ppo.sim.readings import NANOSECONDS, Reading, Scan
 
 _DEPTH = 10
 _DISCOVERY_SECONDS = 0.5
@@ -33,42 +35,55 @@ def to_stamp(nanoseconds: int) -> Time:
 class Sensors:
     """One robot's publishers."""
 
-    def __init__(self, node: BaseNode, prefix: str, has_goal: bool) -> None:
+    def __init__(self, node: BaseNode, prefix: str, guidance: Iterable[str]) -> None:
         def offer(kind: type, name: str) -> Any:
             return node.create_publisher(kind, prefix + name, _DEPTH)
 
         self._camera = offer(Image, "camera/image_raw")
-        self._distance = offer(Float32, "goal_distance") if has_goal else None
+        self._depth = offer(Image, "camera/depth/image_raw")
+        self._guidance = {topic: offer(Float32, topic) for topic in guidance}
         self._collision = offer(Bool, "collision")
         self._scan = offer(LaserScan, "scan")
         self._odometry = offer(Odometry, "odom")
+        settings = node.settings
+        sources = [*settings.enabled_observations.values(), settings.distance, settings.collision]
+        read = {
+            node.resolve_topic_name(under(prefix, each.topic)) for each in sources if each.topic
+        }
+        self._read = [each for each in node.publishers if each.topic_name in read]
         # Building an rclpy message costs more than sending it.
-        self._image, self._metres, self._touched = Image(), Float32(), Bool()
+        self._image, self._number, self._touched = Image(), Float32(), Bool()
         self._image.header.frame_id = "camera"
 
     @property
     def heard(self) -> bool:
-        main = (self._camera, self._distance, self._collision)
-        return all(each.get_subscription_count() for each in main if each)
+        return all(each.get_subscription_count() for each in self._read)
+
+    @property
+    def depth_wanted(self) -> bool:
+        return bool(self._depth.get_subscription_count())
 
     @property
     def scan_wanted(self) -> bool:
         return bool(self._scan.get_subscription_count())
 
-    def publish_frame(self, frame: Frame, stamp: int) -> None:
+    def publish_frames(self, reading: Reading, stamp: int) -> None:
         image = self._image
-        image.header.stamp = to_stamp(stamp)
-        image.width, image.height, image.encoding = frame.width, frame.height, frame.encoding
-        image.step = len(frame.data) // frame.height
-        del image.data[:]
-        image.data.frombytes(frame.data)
-        self._camera.publish(image)
+        for publisher, frame in ((self._camera, reading.frame), (self._depth, reading.depth)):
+            if frame is None:
+                continue
+            image.header.stamp = to_stamp(stamp)
+            image.width, image.height, image.encoding = frame.width, frame.height, frame.encoding
+            image.step = len(frame.data) // frame.height
+            del image.data[:]
+            image.data.frombytes(frame.data)
+            publisher.publish(image)
 
     def publish_state(self, reading: Reading, stamp: int) -> None:
-        """Publish all but the frame."""
-        if self._distance and reading.goal_distance is not None:
-            self._metres.data = reading.goal_distance
-            self._distance.publish(self._metres)
+        """Publish all but the frames."""
+        for topic, value in reading.guidance.items():
+            self._number.data = value
+            self._guidance[topic].publish(self._number)
         self._touched.data = reading.collided
         self._collision.publish(self._touched)
         if reading.scan is not None:
@@ -96,7 +111,8 @@ def _odometry(reading: Reading, stamp: int) -> Odometry:
     pose, twist = message.pose.pose, message.twist.twist
     pose.position.x, pose.position.y, yaw = reading.pose
     pose.orientation.z, pose.orientation.w = math.sin(yaw / 2), math.cos(yaw / 2)
-    twist.linear.x, twist.angular.z = reading.velocity
+    twist.linear.x, *sideways, twist.angular.z = reading.velocity
+    twist.linear.y = sum(sideways, 0.0)
     return message
 
 
@@ -107,7 +123,7 @@ class SimulatorNode(BaseNode):
         super().__init__(name)
         self.use_sim_time = bool(self.get_parameter("use_sim_time").value)
         self.prefixes = [f"{each.rstrip('/')}/" for each in self.settings.team.robots] or [""]
-        self.commands = np.zeros((len(self.prefixes), 2))
+        self.commands = np.zeros((len(self.prefixes), 3))
         self.commanded: set[int] = set()
         self.sensors: list[Sensors] = []
         # Simulators that share a parameter file must not play the same episodes.
@@ -119,11 +135,11 @@ class SimulatorNode(BaseNode):
         if self.settings.action.type == "array":
             raise RosPpoError(f"the {name} node takes twists: action.type cannot be array")
 
-    def open_topics(self, *, has_goal: bool, reset_service: bool) -> None:
+    def open_topics(self, *, guidance: Iterable[str], reset_service: bool) -> None:
         """Call it last, so that the topics appear only once they can be served."""
         kind = COMMAND_TYPES.get(self.settings.action.type, COMMAND_TYPES["twist"])
         for robot, prefix in enumerate(self.prefixes):
-            self.sensors.append(Sensors(self, prefix, has_goal))
+            self.sensors.append(Sensors(self, prefix, guidance))
             topic = prefix + self.settings.action.topic
             self.create_subscription(kind, topic, partial(self._on_command, robot), _DEPTH)
         if reset_service:
@@ -156,7 +172,7 @@ class SimulatorNode(BaseNode):
     def publish(self, readings: list[Reading], stamp: int) -> None:
         for sensors, reading in zip(self.sensors, readings, strict=True):
             sensors.publish_state(reading, stamp)
-            sensors.publish_frame(reading.frame, stamp)
+            sensors.publish_frames(reading, stamp)
 
     def publish_clock(self, nanoseconds: int) -> None:
         if self._clock_publisher is None:
@@ -170,10 +186,10 @@ class SimulatorNode(BaseNode):
     def _on_command(self, robot: int, message: Any) -> None:
         if self.settings.lockstep:
             self.tick()  # One spin can deliver several commands, and each is owed its own step.
-        command = command_of(message, 2)
+        command = command_of(message, 3)
         if not np.isfinite(command).all():
             self.get_logger().warning("stopping on a command that is not finite", once=True)
-            command = np.zeros(2)
+            command = np.zeros(3)
         self.commands[robot] = command
         self.commanded.add(robot)
 

@@ -1,5 +1,10 @@
 """Parameters of the built-in simulator."""
 
+import math
+from typing import Annotated
+
+from pydantic import Field
+
 from ros_ppo.settings.group import (
     Count,
     CountOrZero,
@@ -7,6 +12,7 @@ from ros_ppo.settings.group import (
     Group,
     NonNegative,
     Positive,
+    Real,
 )
 
 
@@ -25,20 +31,43 @@ class RandomizeSettings(Group):
     """Largest deviation of pixel noise, as a share of the full range."""
     latency: Fraction = 0.0
     """Largest share of a period for which the last command still acts."""
+    motor_lag: Fraction = 0.0
+    """Longest time constant of the motors, as a share of a period."""
     wheel_slip: Fraction = 0.0
     """Largest share of its speed that a wheel loses."""
+
+
+class ScannerSettings(Group):
+    """The arena's laser scanner. It is mounted as the observation of its topic says."""
+
+    rays: Annotated[Count, Field(le=10_000)] = 360
+    """Spread evenly over the field of view."""
+    field_of_view: Annotated[Positive, Field(le=6.3)] = math.tau
+    """Radians, centred on the scanner's own forward."""
+    range_min: NonNegative = 0.0
+    """Metres within which it reports only that something is too near."""
+    range_max: Annotated[NonNegative, Field(le=1000)] = 0.0
+    """Metres beyond which it sees nothing. 0 is twice `arena.size`."""
+    ahead: Annotated[Real, Field(ge=-10, le=10)] = 0.0
+    """Metres from the robot's centre forwards to the scanner."""
+    noise: NonNegative = 0.0
+    """Deviation of each range, in metres."""
 
 
 class ArenaSettings(Group):
     """The built-in simulator."""
 
-    size: Positive = 3.0
+    size: Annotated[Positive, Field(le=1000)] = 3.0
     """Side of the room, in metres."""
-    obstacles: CountOrZero = 3
+    obstacles: Annotated[CountOrZero, Field(le=1000)] = 3
     """Round pillars in it."""
-    width: Count = 64
+    robot_radius: Annotated[Positive, Field(le=10)] = 0.12
+    """Of the disc that stands for the robot, in metres."""
+    max_acceleration: tuple[Positive, Positive] | tuple[()] = ()
+    """The base's own `[linear m/s², angular rad/s²]`. Empty follows each command at once."""
+    width: Annotated[Count, Field(le=4096)] = 64
     """Of the camera, in pixels."""
-    height: Count = 64
+    height: Annotated[Count, Field(le=4096)] = 64
     """Of the camera, in pixels."""
     blank_camera: bool = False
     """Publish black frames, to find out what a policy owes to its camera."""
@@ -52,4 +81,5 @@ class ArenaSettings(Group):
     """When running freely, the rate of every sensor."""
     latency: NonNegative = 0.0
     """When running freely, seconds from a frame's capture to its publication."""
+    scanner: ScannerSettings = ScannerSettings()
     randomize: RandomizeSettings = RandomizeSettings()

@@ -5,4 +5,8 @@ import contextlib
 with contextlib.suppress(ImportError):  # The simulators' nodes run without Gymnasium.
     import gymnasium
 
-    gymnasium.register("Arena-v0", entry_point="ros_ppo.sim.arena.env:ArenaEnv")
+    gymnasium.register(
+        "Arena-v0",
+        entry_point="ros_ppo.sim.arena.env:ArenaEnv",
+        vector_entry_point="ros_ppo.sim.arena.env:ArenaVectorEnv",
+    )

@@ -15,7 +15,7 @@ from ros_ppo.acting.team import add_team_state, with_team_state
 from ros_ppo.errors import RosPpoError
 from ros_ppo.experience import TRUNCATIONS, Ending, Outcome
 from ros_ppo.settings import Settings
-from ros_ppo.settings.parameters import REWARD_TERMS
+from ros_ppo.settings.parameters import REWARD_TERMS, with_changes
 from ros_ppo.sim.spaces import Observations, action_spec, find_mask, to_action
 from ros_ppo.spec import Array, Arrays, Spec
 
@@ -53,7 +53,8 @@ def _make(env_id: str, settings: Settings) -> Any:
     if env_id == ARENA:
         from ros_ppo.sim.arena.env import ArenaEnv  # Other tasks need no OpenCV.
 
-        return _TeamOfOne(ArenaEnv(settings))
+        single = {f"observations.{name}.frames": 1 for name in settings.observations}
+        return _TeamOfOne(ArenaEnv(with_changes(settings, single)))
     try:
         if ":" in env_id or env_id in gymnasium.registry or not re.search(r"\.|_v\d+$", env_id):
             return _TeamOfOne(gymnasium.make(env_id))

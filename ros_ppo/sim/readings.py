@@ -27,12 +27,14 @@ class Scan(NamedTuple):
 
 
 class Reading(NamedTuple):
-    frame: Frame
+    frame: Frame | None
     pose: tuple[float, float, float]
     """`(x, y, yaw)` in the world."""
-    velocity: tuple[float, float]
-    """Linear and angular."""
-    goal_distance: float | None
+    velocity: tuple[float, ...]
+    """Forward, any sideways, and angular."""
+    guidance: dict[str, float]
+    """`goal_distance` and any bearings, by topic. Empty where the simulator has no goal."""
     collided: bool
     """Whether the robot touched anything since the last reading."""
     scan: Scan | None = None
+    depth: Frame | None = None

@@ -34,11 +34,13 @@ def test_lockstep_answers_each_command_once_with_the_arenas_own_values():
     assert [len(messages) for messages in client.heard.values()] == [7] * 5
     stamps = [nanoseconds(image.header.stamp) for image in client.heard[CAMERA]]
     assert set(np.diff(stamps)) == {100_000_000}
-    assert np.array_equal(pixels(client.heard[CAMERA][-1]), twin.frame())
-    assert client.heard["goal_distance"][-1].data == pytest.approx(twin.goal_distances[0])
+    assert np.array_equal(pixels(client.heard[CAMERA][-1]), twin.frames()[0])
+    assert client.heard["goal_distance"][-1].data == pytest.approx(
+        twin.guidance["goal_distance"][0]
+    )
     assert pose_of(client.heard["odom"][-1]) == pytest.approx(twin.poses[0])
     angles, ranges = scan_of(client.heard["scan"][-1])
-    assert ranges == pytest.approx(twin.scan()) and angles[180] == pytest.approx(0, abs=1e-5)
+    assert ranges == pytest.approx(twin.scans()[0]) and angles[180] == pytest.approx(0, abs=1e-5)
 
 
 def test_a_team_steps_once_every_robot_has_commanded():

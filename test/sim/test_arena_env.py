@@ -4,9 +4,9 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from benchmarks.scripted import beeline, careful, success_rate
-from ros_ppo import RosPpoError
 from ros_ppo.resources import shipped
 from ros_ppo.settings import load_settings
+from ros_ppo.sim.arena.env import ArenaVectorEnv
 
 
 def make(**overrides):
@@ -40,7 +40,13 @@ def test_images_are_shaped_as_the_collector_shapes_them():
     assert env.reset(seed=0)[0]["image"].shape == (32, 20, 1)
 
 
-@pytest.mark.parametrize(("name", "kind"), [("scan", "scan"), ("image", "depth")])
-def test_an_observation_that_it_lacks_is_refused(name, kind):
-    with pytest.raises(RosPpoError, match=f"observations.{name}"):
-        make(**{f"observations.{name}.type": kind, f"observations.{name}.topic": name})
+def test_the_vector_form_is_gymnasiums_own_and_restarts_on_the_next_step():
+    settings = load_settings(overrides={"episode.max_steps": 2})
+    envs = gymnasium.make_vec("ros_ppo.sim:Arena-v0", 3, settings=settings)
+    assert isinstance(envs, ArenaVectorEnv) and envs.reset(seed=0)[0] in envs.observation_space
+    steps = [envs.step(np.zeros((3, 2))) for _ in range(5)]
+    assert [truncated.tolist() for *_, truncated, _ in steps] == [
+        [n % 3 == 1] * 3 for n in range(5)
+    ]
+    assert steps[1][1].all() and not steps[2][1].any()
+    assert not np.allclose(steps[1][0]["goal_distance"], steps[2][0]["goal_distance"], atol=0.1)

@@ -1,98 +1,112 @@
-"""The arena as a Gymnasium environment, with the collector's default observations and reward."""
+"""The arena's task as a Gymnasium environment, single or vector."""
 
 from __future__ import annotations
 
 from typing import Any
 
-import cv2
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
 
 from ros_ppo.errors import RosPpoError
+from ros_ppo.experience import TRUNCATIONS, weight_vector
 from ros_ppo.settings import Settings
-from ros_ppo.settings.parameters import REWARD_TERMS
-from ros_ppo.settings.schema import DEFAULT_OBSERVATIONS
-from ros_ppo.sim.arena.world import Arena
-from ros_ppo.spec import Array, Arrays
-from ros_ppo.task.reward import navigation_verdict
+from ros_ppo.sim.arena.task import ArenaTask
+from ros_ppo.spec import Array, Arrays, ObservationSpec
+
+_METADATA = {"render_modes": ["rgb_array"], "render_fps": 10}
 
 
-class ArenaEnv(gymnasium.Env[Any, Any]):
-    """One robot. Actions are from -1 to 1 over `action.low` to `action.high`, or a choice.
+class ArenaVectorEnv(VectorEnv[Any, Any, Any]):
+    """A robot in each copy. Actions are from -1 to 1 over `action.low` to `high`, or a choice."""
 
-    It gives single frames, which `Environments` stacks.
-    """
+    metadata = {**_METADATA, "autoreset_mode": AutoresetMode.NEXT_STEP}
 
-    metadata = {"render_modes": ["rgb_array"], "render_fps": 10}
-
-    def __init__(self, settings: Settings | None = None, render_mode: str | None = None) -> None:
+    def __init__(
+        self, num_envs: int = 1, settings: Settings | None = None, render_mode: str | None = None
+    ) -> None:
         self._settings = settings = settings or Settings()
-        self.render_mode = render_mode
-        self._observed = settings.enabled_observations
-        for name, each in self._observed.items():
-            usual = DEFAULT_OBSERVATIONS.get(name)
-            if usual is None or usual.type != each.type:
-                raise RosPpoError(
-                    f"observations.{name}: Arena-v0 has only the default image and goal_distance"
-                )
-        if len(settings.action.low) != 2 or not settings.arena.goal:
-            raise RosPpoError("Arena-v0 needs arena.goal, and a linear and an angular action")
-        self.arena = Arena(settings)
-        self._action = settings.action.spec()
-        self._weights = np.array([getattr(settings.reward, name) for name in REWARD_TERMS])
-        self._steps = 0
-        self.action_space = (
-            spaces.Discrete(self._action.choices[0])
-            if self._action.discrete
-            else spaces.Box(-1, 1, (2,), np.float32)
+        if len(settings.team.robots) > 1:
+            raise RosPpoError("Arena-v0 has one robot in each copy: leave out team.robots")
+        self.num_envs, self.render_mode = num_envs, render_mode
+        self.task = ArenaTask(settings, num_envs)
+        self._over = np.zeros(num_envs, bool)
+        action = self.task.spec.action
+        self.single_action_space = (
+            spaces.Discrete(action.choices[0])
+            if action.discrete
+            else spaces.Box(-1, 1, (action.size,), np.float32)
         )
-        self.observation_space = spaces.Dict(
-            {
-                name: spaces.Box(0, 255, value.shape, np.uint8)
-                if name == "image"
-                else spaces.Box(0, 2 * settings.arena.size, value.shape, np.float32)
-                for name, value in self._observe().items()
-            }
+        self.single_observation_space = spaces.Dict(
+            {name: _space(each) for name, each in self.task.spec.observations.items()}
         )
+        self.action_space = batch_space(self.single_action_space, num_envs)
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Arrays, dict[str, Any]]:
         if seed is not None or self._np_random is None:
             super().reset(seed=seed)
-            self.arena = Arena(self._settings, seed=int(self.np_random.integers(2**63)))
+            first = int(self.np_random.integers(2**63))
+            self.task = ArenaTask(self._settings, self.num_envs, first)
         else:
-            self.arena.reset()
-        self._steps = 0
-        return self._observe(), {}
+            self.task.restart(np.arange(self.num_envs))
+        self._over[:] = False
+        return self._observation(), {}
 
-    def step(self, action: Any) -> tuple[Arrays, float, bool, bool, dict[str, Any]]:
-        settings, arena = self._settings, self.arena
-        before = float(arena.goal_distances[0])
-        arena.step(self._action.to_command(np.ravel(action)), settings.period)
-        self._steps += 1
-        collided = settings.collision.enabled and bool(arena.collisions[0])
-        terms, ending = navigation_verdict(
-            settings, before, float(arena.goal_distances[0]), collided
-        )
-        truncated = ending is None and self._steps >= settings.episode.max_steps
-        info = {"is_success": ending == "success", "ending": ending, "reward_terms": terms}
-        return self._observe(), float(terms @ self._weights), ending is not None, truncated, info
+    def step(self, actions: Any) -> tuple[Arrays, Array, Array, Array, dict[str, Any]]:
+        commands = self.task.spec.action.to_command(np.reshape(actions, (self.num_envs, -1)))
+        outcome = self.task.advance(commands)
+        self.task.restart(np.flatnonzero(self._over))
+        endings, terms = np.array(outcome.endings, object), outcome.reward_terms
+        self._over, truncated = endings.astype(bool), np.isin(endings, TRUNCATIONS)
+        info = {"is_success": endings == "success", "ending": endings, "reward_terms": terms}
+        info |= {f"_{key}": outcome.active for key in info}
+        rewards = terms.astype(np.float64) @ weight_vector(self._settings.reward)
+        return self._observation(), rewards, self._over & ~truncated, truncated, info
 
     def render(self) -> Any:
-        return self.arena.frame()
+        return tuple(self.task.arena.frames())
 
-    def _observe(self) -> Arrays:
-        observation = {}
-        if "goal_distance" in self._observed:
-            observation["goal_distance"] = self.arena.goal_distances.astype(np.float32)
-        if "image" in self._observed:
-            observation["image"] = self._image()
-        return observation
+    def _observation(self) -> Arrays:
+        return {key: array.copy() for key, array in self.task.observation.items()}
 
-    def _image(self) -> Array:
-        wanted, image = self._observed["image"], self.arena.frame()
-        if image.shape[:2] != (wanted.height, wanted.width):
-            image = cv2.resize(image, (wanted.width, wanted.height), interpolation=cv2.INTER_AREA)
-        return cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)[..., None] if wanted.grayscale else image
+
+class ArenaEnv(gymnasium.Env[Any, Any]):
+    """One robot of `ArenaVectorEnv`."""
+
+    metadata = _METADATA
+
+    def __init__(self, settings: Settings | None = None, render_mode: str | None = None) -> None:
+        self.vector, self.render_mode = ArenaVectorEnv(1, settings), render_mode
+        self.action_space = self.vector.single_action_space
+        self.observation_space = self.vector.single_observation_space
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Arrays, dict[str, Any]]:
+        super().reset(seed=seed)
+        return _first(self.vector.reset(seed=seed)[0]), {}
+
+    def step(self, action: Any) -> tuple[Arrays, float, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.vector.step(action)
+        told = {key: info[key][0] for key in ("ending", "reward_terms")}
+        told["is_success"] = bool(info["is_success"][0])
+        return _first(observation), reward.item(), terminated.item(), truncated.item(), told
+
+    def render(self) -> Any:
+        return self.vector.render()[0]
+
+
+def _first(observation: Arrays) -> Arrays:
+    return {key: array[0] for key, array in observation.items()}
+
+
+def _space(spec: ObservationSpec) -> spaces.Box:
+    if spec.dtype == "uint8":
+        return spaces.Box(0, 255, spec.shape, np.uint8)
+    largest = np.finfo(np.float32).max
+    return spaces.Box(*((0, 1) if spec.is_image else (-largest, largest)), spec.shape, np.float32)

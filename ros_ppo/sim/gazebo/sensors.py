@@ -71,7 +71,7 @@ class RobotSensors:
             self._frame(self.camera.until(stamp)[-1][1]),
             pose,
             _velocity(planar_pose(before.pose), pose, (later - earlier) / NANOSECONDS),
-            None if goal is None else math.dist(pose[:2], goal),
+            {} if goal is None else {"goal_distance": math.dist(pose[:2], goal)},
             self._touched(stamp),
             self._scan(stamp),
         )

@@ -1,0 +1,76 @@
+"""Moves every robot by its command."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ros_ppo.sim.arena.geometry import Walls, compiled, touches
+from ros_ppo.spec import Array
+
+_HALF_TRACK = 0.1
+_STRIDE = 0.05  # Metres between checks for contact, so that nothing passes through a body.
+_LONGEST_PATH = 1000.0  # Or an absurd speed would keep a robot in the open busy for ever.
+
+
+@compiled
+def drive(
+    walls: Walls,
+    bodies: Array,
+    looks: Array,
+    poses: Array,
+    velocities: Array,
+    previous: Array,
+    commands: Array,
+    accelerations: Array,
+    seconds: float,
+    period: float,
+) -> Array:
+    """Change `poses` and `velocities`, and return whom something stopped.
+
+    Those two and the commands are `[robot, 3]`: forward, sideways and turning. Each copy's robots
+    are its first `bodies`. The `previous` command acts until the look's latency has passed.
+    """
+    team, stopped = len(poses) // len(looks), np.zeros(len(poses), np.bool_)
+    for robot in range(len(poses)):
+        copy, own = divmod(robot, team)
+        look, velocity = looks[copy], velocities[robot]
+        late = look.latency * seconds
+        for command, span in ((previous[robot], late), (commands[robot], seconds - late)):
+            if span <= 0:
+                continue
+            left = (command[0] - command[2] * _HALF_TRACK) * look.left_grip
+            right = (command[0] + command[2] * _HALF_TRACK) * look.right_grip
+            wanted = ((left + right) / 2, command[1], (right - left) / (2 * _HALF_TRACK))
+            response = 1 - math.exp(-span / (look.motor_lag * period))
+            for axis in range(3):
+                change, most = (
+                    (wanted[axis] - velocity[axis]) * response,
+                    accelerations[axis] * span,
+                )
+                velocity[axis] += min(max(change, -most), most)
+            if not _move(walls, bodies, copy, own, poses[robot], velocity, span):
+                stopped[robot], velocity[0], velocity[1] = True, 0.0, 0.0
+    return stopped
+
+
+@compiled
+def _move(
+    walls: Walls, bodies: Array, copy: int, own: int, pose: Array, velocity: Array, seconds: float
+) -> bool:
+    """Follow an arc as far as it is free, and return whether all of it was."""
+    body, turn, free = bodies[copy, own], velocity[2] * seconds, True
+    path = min(math.hypot(velocity[0], velocity[1]) * seconds, _LONGEST_PATH)
+    strides, course = math.ceil(path / _STRIDE), pose[2] + math.atan2(velocity[1], velocity[0])
+    for stride in range(strides):
+        heading = course + turn * (stride + 0.5) / strides
+        x = pose[0] + path / strides * math.cos(heading)
+        y = pose[1] + path / strides * math.sin(heading)
+        if touches(walls, bodies, copy, own, x, y, body.radius):
+            free = False
+            break
+        pose[0], pose[1] = x, y
+    pose[2] = (pose[2] + turn + math.pi) % math.tau - math.pi
+    body.x, body.y = pose[0], pose[1]
+    return free

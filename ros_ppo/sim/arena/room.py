@@ -1,0 +1,71 @@
+"""The demo's scene: a square room with pillars, and a beacon on each goal."""
+
+from __future__ import annotations
+
+import itertools
+
+import numpy as np
+
+from ros_ppo.settings import Settings
+from ros_ppo.sim.arena.geometry import BODY, Walls
+from ros_ppo.sim.arena.look import COVERED_GOAL, GOAL, OBSTACLE
+from ros_ppo.sim.placement import place
+from ros_ppo.spec import Array, Arrays
+
+OBSTACLE_RADIUS, OBSTACLE_HEIGHT = 0.2, 0.3
+BEACON_RADIUS, BEACON_HEIGHT = 0.12, 0.8
+
+
+class Room:
+    """A `Scene`. Each robot has the goal that makes the sum of the team's distances least."""
+
+    def __init__(self, settings: Settings, copies: int, team: int) -> None:
+        self._settings, self._team = settings, team
+        self.walls = Walls(settings.arena.size / 2)
+        self.bodies = np.zeros((copies, 2 * team + settings.arena.obstacles), BODY)
+        self.goals, self.pillars = self.bodies[:, team : 2 * team], self.bodies[:, 2 * team :]
+        # Nothing marks a goal that the goal node gives.
+        radius = BEACON_RADIUS if settings.arena.goal and not settings.goal.enabled else 0.0
+        self.goals[:] = 0, 0, radius, BEACON_HEIGHT, GOAL, -1, False
+        self.pillars[:] = 0, 0, OBSTACLE_RADIUS, OBSTACLE_HEIGHT, OBSTACLE, -1, True
+        self._assignments = np.array(list(itertools.permutations(range(team))))
+
+    def begin(self, copy: int, rng: np.random.Generator) -> Array:
+        arena, half = self._settings.arena, self.walls.half_side
+        layout = place(
+            rng,
+            (-half, -half, half, half),
+            robots=self._team,
+            goals=self._team,
+            obstacles=arena.obstacles,
+            robot_radius=arena.robot_radius,
+            obstacle_radius=OBSTACLE_RADIUS,
+            goal_radius=self._settings.episode.goal_radius,
+        )
+        self.goals["x"][copy], self.goals["y"][copy] = layout.goals.T
+        self.pillars["x"][copy], self.pillars["y"][copy] = layout.obstacles.T
+        self.goals["owner"][copy] = -1
+        return layout.poses
+
+    def guidance(self, poses: Array) -> Arrays:
+        poses = poses.reshape(-1, self._team, 1, 3)
+        dx, dy = (self.goals[axis][:, None] - poses[..., i] for i, axis in enumerate("xy"))
+        distances, bearings = np.hypot(dx, dy), np.arctan2(dy, dx) - poses[..., 2]
+        if self._team > 1:
+            chosen = self._assigned(distances)[..., None]
+            distances, bearings = (np.take_along_axis(a, chosen, 2) for a in (distances, bearings))
+        return {
+            "goal_distance": distances.ravel(),
+            "goal_bearing": (bearings.ravel() + np.pi) % (2 * np.pi) - np.pi,
+        }
+
+    def _assigned(self, distances: Array) -> Array:
+        """Return `[copy, robot]` goals. A covered one stays with the robot that came first."""
+        within, robots = distances < self._settings.episode.goal_radius, np.arange(self._team)
+        owners = self.goals["owner"]
+        stays = (within & (owners[:, None] == robots[:, None])).any(1)
+        owners[:] = np.where(stays, owners, np.where(within.any(1), within.argmax(1), -1))
+        self.goals["surface"] = np.where(owners < 0, GOAL, COVERED_GOAL)
+        covering = owners[:, None] == robots[:, None]
+        costs = distances - covering * 4 * self.walls.half_side * self._team
+        return self._assignments[costs[:, robots, self._assignments].sum(-1).argmin(1)]
