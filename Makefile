@@ -8,7 +8,7 @@ GAZEBO_PACKAGES := python=3.11 pip gz-sim9 gz-sim9-python gz-transport14-python 
 # another's: their bootstrapper sets the library path only where it has not run before.
 unexport PYTHONPATH AMENT_PREFIX_PATH LD_LIBRARY_PATH _ROS_WHEELS_BOOTSTRAP_COMPLETE
 
-.PHONY: help venv demo test lint docs gazebo-env gazebo bench-env bench
+.PHONY: help venv demo test lint docs tf-env gazebo-env gazebo bench-env bench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-12s%s\n", $$1, $$2}' Makefile
@@ -29,6 +29,8 @@ lint: venv ## Run ruff and mypy
 docs: venv ## Generate docs/parameters.md from the settings
 	$(BIN)/ros-ppo parameters > docs/parameters.md
 
+tf-env: .venv/.tf-installed ## Add tf2_msgs and Nav2's FollowPath to .venv; needs cmake and g++
+
 gazebo-env: .gazebo/.installed ## Build .gazebo with micromamba: Gazebo Ionic, 3 GB
 
 gazebo: gazebo-env venv ## Train in Gazebo
@@ -46,6 +48,10 @@ bench: bench-env ## Run the benchmarks
 
 .venv/.bench-installed: .venv/.installed requirements/bench.txt
 	$(BIN)/pip install $(PINS) -r requirements/bench.txt
+	touch $@
+
+.venv/.tf-installed: .venv/.installed $(shell find interfaces -type f)
+	interfaces/build.sh .venv
 	touch $@
 
 .gazebo/bin/python:
