@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -102,11 +103,15 @@ def _bounds(low: tuple[float, ...], high: tuple[float, ...]) -> tuple[Array, ...
 
 
 class Spec(_Frozen):
-    """What a policy sees and does. A team has several `agents`, which share it."""
+    """What a policy sees and does. A team has several `agents`, which share it.
+
+    `meaning` has the parameters that say what the numbers stand for, where they are known.
+    """
 
     observations: dict[str, ObservationSpec]
     action: ActionSpec
     agents: PositiveInt = 1
+    meaning: dict[str, bool | int | float | str | list[str]] = {}
 
     @property
     def actor_observations(self) -> dict[str, ObservationSpec]:
@@ -122,11 +127,32 @@ class Spec(_Frozen):
 
     def for_actor(self) -> Spec:
         """Return what one deployed robot needs: no team, and no critic-only observation."""
-        return Spec(observations=self.actor_observations, action=self.action)
+        seen = self.actor_observations
+        meaning = {
+            name: value
+            for name, value in self.meaning.items()
+            if not name.startswith("observations.") or name.split(".")[1] in seen
+        }
+        return Spec(observations=seen, action=self.action, meaning=meaning)
 
     def differences(self, other: Spec) -> list[str]:
         """Say, a line each, what `other` has in place of what this spec expects."""
-        return _differences(self.model_dump(), other.model_dump(), "")
+        expected, found = (each.model_dump(exclude={"meaning"}) for each in (self, other))
+        return _differences(expected, found, "") + [
+            f"{name} is {other.meaning[name]}, not {value}"
+            for name, value in self.meaning.items()
+            if conflicts(value, other.meaning.get(name, value))
+        ]
+
+
+def conflicts(one: Any, other: Any) -> bool:
+    """Return whether two values of a parameter in `Spec.meaning` mean different things."""
+    if isinstance(one, list) and isinstance(other, list):
+        # Joints with no name in common are those of another robot of the fleet.
+        return one != other and (len(one) != len(other) or not set(one).isdisjoint(other))
+    if isinstance(one, float) and isinstance(other, float):  # 6.283 is a full circle.
+        return not math.isclose(one, other, rel_tol=1e-3)
+    return bool(one != other)
 
 
 def _differences(expected: Mapping[str, Any], found: Mapping[str, Any], prefix: str) -> list[str]:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
 import onnxruntime
 
+from ros_ppo.acting.inputs import checked, checked_observation
 from ros_ppo.acting.sampling import Sampler
 from ros_ppo.errors import RosPpoError
 from ros_ppo.spec import Array, Arrays, Spec, between
@@ -38,17 +39,22 @@ def with_weights(graph: bytes, weights: Arrays, metadata: Mapping[str, str] | No
     return model.SerializeToString()
 
 
+def open_session(model: bytes | Path) -> Any:
+    """Open a model on one thread. Given a path, it may keep its weights in a file beside it."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 4
+    try:
+        return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+    except Exception as error:  # ONNX Runtime's errors share no base class.
+        raise RosPpoError(f"not a usable ONNX model: {' '.join(str(error).split())}") from None
+
+
 class Actor:
     """An exported policy, in ONNX Runtime on one thread."""
 
     def __init__(self, model: bytes) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.log_severity_level = 4
-        try:
-            self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
-        except Exception as error:  # ONNX Runtime's errors share no base class.
-            raise RosPpoError(f"not a usable ONNX model: {error}") from None
+        self._session = open_session(model)
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
         if self.metadata.get("ros_ppo.format") != _KNOWN_FORMAT:
             raise RosPpoError("not a model that this version's `ros-ppo export` writes")
@@ -76,11 +82,12 @@ class Actor:
         A `memory` of None is that of an episode's start. A greedy decision has no `log_prob`.
         """
         spec = self.spec.action
-        inputs = {key: observation[key] for key in self.spec.observations}
+        inputs = checked_observation(observation, self.spec.observations)
         streams = len(next(iter(inputs.values())))
-        if self.memory_size:
-            blank = np.zeros((streams, self.memory_size), np.float32)
-            inputs["memory"] = blank if memory is None else memory
+        if self.memory_size and memory is None:
+            inputs["memory"] = np.zeros((streams, self.memory_size), np.float32)
+        elif self.memory_size:
+            inputs["memory"] = checked("memory", memory, (self.memory_size,), "float32", streams)
         if spec.masked:
             inputs["action_mask"] = self._checked_mask(action_mask, streams)
         command, distribution, *state = self._session.run(self._outputs, inputs)
@@ -100,7 +107,7 @@ class Actor:
         choices = self.spec.action.choices
         if mask is None:
             return np.ones((streams, sum(choices)), bool)
-        mask = np.asarray(mask, bool)
+        mask = checked("action_mask", mask, (sum(choices),), "bool", streams)
         available = np.logical_or.reduceat(mask, np.cumsum((0, *choices[:-1])), -1)
         if not available.all():
             stream, dimension = np.argwhere(~available)[0]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from dataclasses import replace
 from typing import Any
 
 from ros_ppo.cli.options import add_parameter_options
@@ -14,17 +15,20 @@ from ros_ppo.settings.files import parse_assignments
 
 def add_commands(subparsers: Any) -> None:
     parser = subparsers.add_parser("deploy", help="drive the robot with an exported policy")
-    parser.add_argument("--model", metavar="FILE", help="the ONNX file from `ros-ppo export`")
+    parser.add_argument("--model", metavar="FILE", help="an ONNX policy, as from `ros-ppo export`")
     parser.add_argument("--namespace", default="", help="the robot's namespace")
     add_parameter_options(parser)
     parser.set_defaults(run=_deploy)
 
 
 def _deploy(args: argparse.Namespace) -> int:
+    from ros_ppo.acting.deployed import load_policy
+
     changes = parse_assignments(args.assignments) | ({"model": args.model} if args.model else {})
     files = [args.params_file] if args.params_file else []
     nodes = deployed_nodes(Sources(files, changes), args.namespace)
     if not nodes[0].settings.model:
         raise RosPpoError("give --model FILE, a file from `ros-ppo export`")
-    run_nodes(nodes)
+    # A model that does not fit is refused before any node starts.
+    run_nodes([replace(nodes[0], settings=load_policy(nodes[0].settings)[1]), *nodes[1:]])
     return 0

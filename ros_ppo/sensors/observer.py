@@ -15,6 +15,7 @@ from ros_ppo.sensors.fields import is_ranging
 from ros_ppo.sensors.joints import JointFeed
 from ros_ppo.sensors.readers import READERS
 from ros_ppo.settings import Settings
+from ros_ppo.settings.meaning import meaning_of
 from ros_ppo.settings.sensors import ObservationSettings, Source
 from ros_ppo.spec import Array, Arrays, ObservationSpec
 
@@ -94,6 +95,14 @@ class Observer:
             )
             for key, array in self._stacked().items()
         }
+
+    def meaning(self) -> dict[str, Any]:
+        """Return `Spec.meaning`, with the joints that were found where none were named."""
+        meaning = meaning_of(self.settings)
+        for key, each in self._observed.items():
+            if each.type == "joints" and isinstance(feed := self.feeds[each.topic], JointFeed):
+                meaning[f"observations.{key}.joints"] = list(feed.joints_of(each))
+        return meaning
 
     def _stacked(self) -> Arrays:
         return {

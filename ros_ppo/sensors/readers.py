@@ -18,7 +18,7 @@ from ros_ppo.spec import Array
 
 def read_scan(message: Any, settings: ObservationSettings) -> Array:
     """Return the nearest return in each sector, as a share of `max_range`."""
-    return sectors(*scan_in(message), settings)
+    return sectors(*scan_in(message, needs_angles=settings.sectors_by == "angle"), settings)
 
 
 def read_odometry(message: Any, _: ObservationSettings) -> Array:
@@ -49,7 +49,7 @@ READERS = {
 
 def collided(message: Any, settings: CollisionSettings) -> bool:
     if hasattr(message, "ranges"):
-        return bool((measured(*scan_in(message)) < settings.distance).any())
+        return bool((measured(*scan_in(message, needs_angles=False)) < settings.distance).any())
     if hasattr(message, "radiation_type"):
         return range_of(message) < settings.distance
     if hasattr(message, "detections"):

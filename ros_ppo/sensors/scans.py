@@ -27,7 +27,7 @@ class Geometry(NamedTuple):
     range_max: float
 
 
-def scan_in(message: Any) -> tuple[Array, Geometry]:
+def scan_in(message: Any, *, needs_angles: bool = True) -> tuple[Array, Geometry]:
     """Return a `LaserScan`'s raw ranges and geometry. Raises if it is blind or malformed."""
     geometry = Geometry(*(float(getattr(message, name)) for name in Geometry._fields))
     ranges = np.asarray(message.ranges, np.float32)
@@ -35,7 +35,7 @@ def scan_in(message: Any) -> tuple[Array, Geometry]:
         raise RosPpoError("the scan is empty")
     if not math.isfinite(geometry.angle_min + geometry.angle_increment):
         raise RosPpoError("the scan's angles are NaN or infinite")
-    if len(ranges) > 1 and not geometry.angle_increment:
+    if needs_angles and len(ranges) > 1 and not geometry.angle_increment:
         raise RosPpoError("the scan's angle_increment is 0, so its rays have no direction")
     unknown = int(np.isnan(measured(ranges, geometry)).sum())
     if unknown > (1 - _LEAST_KNOWN) * len(ranges):

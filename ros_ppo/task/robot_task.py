@@ -81,6 +81,7 @@ class RobotTask:
         """Return an episode's first observation. Raises `InvalidReadingError`."""
         readings = self._observer.read(np.zeros_like(self._command))
         self._distance = self._read_distance()
+        self._check_collision_source()
         self._steps = self._goal_changes = 0
         self._observation = self._observer.begin(readings)
         return self._observation
@@ -117,10 +118,19 @@ class RobotTask:
         """Raise `InvalidReadingError` unless the latest messages could be acted on."""
         self._observer.read(self._command)
         self._read_distance()
+        self._check_collision_source()
 
     def spec(self) -> Spec:
         """Return the spec. Vector sizes come from the messages, so `begin` comes first."""
-        return Spec(observations=self._observer.specs(), action=self._action)
+        observer = self._observer
+        return Spec(observations=observer.specs(), action=self._action, meaning=observer.meaning())
+
+    def _check_collision_source(self) -> None:
+        """A scanner that is blind, or has yet to speak, must not pass for no collision."""
+        if (feed := self._collision_feed) and feed.streams:
+            if feed.message is None:
+                raise InvalidReadingError(f"{feed.source.topic}: {feed.trouble or 'no message'}")
+            checked_reading(feed.source.topic, collided, feed.message, self.settings.collision)
 
     def _read_distance(self) -> float | None:
         if self._distance_feed is None:

@@ -36,7 +36,8 @@ def step(task, command=(0.1, 0.5), **messages):
 
 
 def scan(*ranges):
-    return LaserScan(ranges=list(map(float, ranges)), range_min=0.1, range_max=8.0)
+    angles = {"angle_min": -math.pi, "angle_increment": math.tau / len(ranges)}
+    return LaserScan(ranges=list(map(float, ranges)), range_min=0.1, range_max=8.0, **angles)
 
 
 def test_scans_odometry_joints_and_fields():
@@ -48,7 +49,7 @@ def test_scans_odometry_joints_and_fields():
     parameters |= {f"observations.{name}.topic": name for name in kinds}
     _, seen = make(
         {**parameters, "observations.scan.beams": 3, "observations.tip.field": "point"},
-        scan=scan(4, 1, 0, math.nan, math.inf, 2.5),
+        scan=scan(4, 1, math.inf, math.nan, math.inf, 2.5),
         odom=odometry,
         joints=JointState(name=["b", "a"], position=[2.0, 1.0], velocity=[4.0, 3.0]),
         tip=PointStamped(point=Point(x=1.0, y=2.0, z=3.0)),

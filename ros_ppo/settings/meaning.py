@@ -1,0 +1,56 @@
+"""The parameters that say what a policy's numbers stand for, which their shapes do not show.
+
+Topics and a scanner's mounting are not among them: those differ from robot to robot, so that
+the observations need not.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ros_ppo.settings.schema import Settings
+from ros_ppo.settings.stored import stored_settings
+from ros_ppo.spec import Spec
+
+RATE = "control.rate_hz"
+SIZES = ("width", "height", "grayscale", "beams", "frames")
+_BY_TYPE = {
+    "image": ("width", "height", "grayscale"),
+    "depth": ("width", "height", "max_range", "unknown"),
+    "scan": ("beams", "max_range", "field_of_view", "sectors_by", "unknown"),
+    "joints": ("joints",),
+    "field": ("field",),
+}
+
+
+def meaning_of(settings: Settings) -> dict[str, Any]:
+    """Return those parameters by name, as `Spec.meaning` holds them. Empty ones are left out."""
+    action = settings.action
+    meaning: dict[str, Any] = {RATE: settings.control.rate_hz}
+    meaning["action.type"] = "joints" if action.drives_joints else "twist"
+    if action.drives_joints:
+        meaning |= {"action.quantity": action.quantity, "action.joints": list(action.joints)}
+    for name, each in settings.enabled_observations.items():
+        own = each.model_dump(mode="json")
+        for leaf in ("type", "frames", *_BY_TYPE.get(each.type, ())):
+            meaning[f"observations.{name}.{leaf}"] = own[leaf]
+    return {name: value for name, value in meaning.items() if value not in ("", [], "auto")}
+
+
+def described(spec: Spec, settings: Settings) -> Spec:
+    """Return the spec with the meaning that the settings give it, if they are about its robot."""
+    if not spec.actor_observations.keys() <= settings.enabled_observations.keys():
+        return spec.model_copy(update={"meaning": {}})
+    return spec.model_copy(update={"meaning": meaning_of(settings)})
+
+
+def trained_spec(spec: Spec, stored: Mapping[str, Any]) -> Spec:
+    """Return a stored spec with its meaning, which at first only the settings beside it held."""
+    return spec if spec.meaning else described(spec, stored_settings(stored))
+
+
+def transferable(spec: Spec) -> Spec:
+    """Return the spec without what more training can adapt to, on another robot."""
+    kept = {k: v for k, v in spec.meaning.items() if k != RATE and not k.endswith(".field")}
+    return spec.model_copy(update={"meaning": kept})
