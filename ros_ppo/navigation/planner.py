@@ -45,18 +45,20 @@ class Planner:
         *,
         tolerance: float = CELL,
         margin: float = MARGIN,
+        spare: float = 0.0,
         limit: float = math.inf,
     ) -> Array | None:
         """Return `[points, 2]` from the start to the goal, or None where there is no way.
 
-        It keeps clear of `obstacles[points, 2]`. The robot must fit within `tolerance` of the
-        goal. A `margin` of 0 gives the shortest way. Ways that cost over `limit` are not tried.
+        It keeps `spare` metres clear of walls and `obstacles[points, 2]`, and `margin` more where
+        it can: 0 gives the shortest way. The robot must fit within `tolerance` of the goal. Ways
+        that cost over `limit` metres are not tried.
         """
         field = self._field
         if self._open:
             x, y = (np.round((start + goal) / 2 / CELL) * CELL - OPEN_SIDE / 2).tolist()
             field = field._replace(x=x, y=y)
-        robot = float(self.radius), float(margin), float(tolerance)
+        robot = float(self.radius + spare), float(margin), float(tolerance)
         ends, grids = np.array([start, goal], float), (self._metres, self._blocks)
         path = _plan(field, grids, self._scratch, ends, obstacles, robot, float(limit))
         return path if len(path) else None

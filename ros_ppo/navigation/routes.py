@@ -14,6 +14,7 @@ from ros_ppo.navigation.floor import CELL, Places, clearance, distance_field, re
 from ros_ppo.navigation.maps import Map
 from ros_ppo.navigation.planner import NOTHING, OPEN_SIDE, SPACING, Planner, evenly, lengths
 from ros_ppo.navigation.sightings import SIGHT, Sightings
+from ros_ppo.settings import Settings
 from ros_ppo.spec import Array
 
 TOPICS = ("goal_distance", "goal_bearing", "goal_bearing_far")
@@ -34,6 +35,17 @@ Point = Sequence[float] | Array
 
 class NoRouteError(RosPpoError):
     """The map has no way to the goal."""
+
+
+def passing_radius(settings: Settings) -> float:
+    """Return half the narrowest gap that the robot passes with no stop by its guard or its task."""
+    guard, collision = settings.guard, settings.collision
+    by_scan = collision.enabled and collision.topic == guard.scan.topic
+    return max(
+        settings.arena.robot_radius,
+        guard.stop_distance * math.sin(min(guard.stop_angle, math.pi / 2)),
+        collision.distance if by_scan else 0.0,
+    )
 
 
 class Routes:

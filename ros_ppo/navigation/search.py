@@ -11,18 +11,18 @@ from numba import njit
 from ros_ppo.spec import Array
 
 BLOCK = 4  # Cells across a cell of the coarse grid.
-_SQUEEZE = 4.0  # A metre that grazes a wall costs this many metres more.
+_SQUEEZE = 3.0  # A metre with none of the margin left costs this many metres more.
+_TIGHT, _GRAZE = 0.07, 40.0  # And up to this many, where less than so many metres are left.
 _ESCAPE = 0.3  # Metres beyond its radius that a robot may be from where it fits.
 _GREED = 1.05  # Overrating what is left spares the search the many ways that are equally long.
 
 
 @njit(cache=True, nogil=True, inline="always")
 def _toll(metres: float, radius: float, margin: float) -> float:
-    if metres >= radius + margin:
+    if metres >= radius + margin or not margin:
         return 1.0
-    if metres < radius:
-        return 2 + _SQUEEZE
-    return 1 + _SQUEEZE * (1 - (metres - radius) / margin) ** 2
+    spare = max(metres - radius, 0.0)
+    return 1 + _SQUEEZE * (1 - spare / margin) ** 2 + _GRAZE * max(1 - spare / _TIGHT, 0.0)
 
 
 @njit(cache=True, nogil=True)
