@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -28,6 +29,10 @@ class Field(NamedTuple):
     cell: float
 
 
+NO_FIELD = Field(np.zeros((0, 0), np.float32), 0.0, 0.0, 1.0, 0.0, CELL)
+
+
+@functools.lru_cache(maxsize=3)
 def distance_field(building: Map) -> Field:
     """Return the field of the floor's bounding box, with a solid border, in cells up to `CELL`."""
     left, bottom, width, height = cv2.boundingRect(building.free.view(np.uint8))
@@ -44,11 +49,13 @@ def distance_field(building: Map) -> Field:
     metres -= 0.5
     metres *= cell
     x, y = building.to_world(np.array([left, bottom]) - 2 / split).tolist()
-    return Field(metres, x, y, math.cos(building.origin[2]), math.sin(building.origin[2]), cell)
+    return Field(metres, x, y, math.cos(building.origin[2]), math.sin(building.origin[2]), float(cell))
 
 
-def resampled(field: Field) -> Field:
+@functools.lru_cache(maxsize=3)
+def planning_field(building: Map) -> Field:
     """Return the field in cells of `CELL`, again with a solid border."""
+    field = distance_field(building)
     scale = field.cell / CELL
     shape = np.ceil(np.multiply(field.metres.shape, scale)).astype(int) + 2
     shift = scale / 2 + 0.5

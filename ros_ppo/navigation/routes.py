@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit
 
 from ros_ppo.errors import RosPpoError
-from ros_ppo.navigation.floor import CELL, Places, clearance, distance_field, resampled
+from ros_ppo.navigation.floor import CELL, Places, clearance, planning_field
 from ros_ppo.navigation.maps import Map
 from ros_ppo.navigation.planner import NOTHING, OPEN_SIDE, SPACING, Planner, evenly, lengths
 from ros_ppo.navigation.sightings import SIGHT, Sightings
@@ -23,6 +23,7 @@ LOOKAHEAD = (0.5, 1.5)  # Metres along the route to the points whose bearings ar
 MAX_PATH = 10_000.0  # Metres.
 _MAX_UNMAPPED = OPEN_SIDE - 20  # Metres to a goal with no map.
 _BERTH = 0.15  # Metres of free floor round a robot at a random goal.
+_BLUR = 0.2  # Metres over which a robot's place along its route is averaged.
 _STRAY = 0.6  # Metres off its route at which a robot gets a new one.
 _GRAZE = 0.1  # A thing this near the robot's side, as it follows the route, is in the way.
 _PAUSE = 0.45  # Seconds between plans, and twice that while there is no way.
@@ -54,7 +55,7 @@ class Routes:
     def __init__(
         self, building: Map | None, radius: float, goal_radius: float, robots: int = 1
     ) -> None:
-        self._field = resampled(distance_field(building)) if building else None
+        self._field = planning_field(building) if building else None
         self._building, self._tolerance = building, max(goal_radius - CELL, CELL)
         self.planner = Planner(self._field, radius)
         self._seen = Sightings(self._field, robots)
@@ -286,17 +287,17 @@ def _locate(
         if last < 1 or not math.isfinite(x + y + yaw):
             continue
         # Only nearby, or the mark would jump to where the path comes back behind a wall.
-        mark, nearest = int(at[robot]), math.inf
-        for i in range(max(mark - 5, 0), min(mark + 10, last)):
-            dx, dy = path[i + 1, 0] - path[i, 0], path[i + 1, 1] - path[i, 1]
-            along = ((x - path[i, 0]) * dx + (y - path[i, 1]) * dy) / max(dx**2 + dy**2, 1e-12)
-            along = min(max(along, 0.0), 1.0)
-            off = math.hypot(path[i, 0] + along * dx - x, path[i, 1] + along * dy - y)
-            if off < nearest + 1e-9:
-                nearest, at[robot] = off, i + along
+        # A weighted mean, since the nearest point leaps as a robot cuts a corner.
+        first, end = max(int(at[robot]) - 8, 0), min(int(at[robot]) + 12, last) + 1
+        nearest, weights, total = math.inf, 0.0, 0.0
+        for i in range(first, end):
+            nearest = min(nearest, (path[i, 0] - x) ** 2 + (path[i, 1] - y) ** 2)
         if nearest == math.inf:
             continue
-        found[row, 3] = nearest
+        for i in range(first, end):
+            weight = math.exp((nearest - (path[i, 0] - x) ** 2 - (path[i, 1] - y) ** 2) / _BLUR**2)
+            weights, total = weights + weight, total + i * weight
+        at[robot], found[row, 3] = total / weights, math.sqrt(nearest)
         for column in range(len(LOOKAHEAD)):
             ahead = min(at[robot] + LOOKAHEAD[column] / spacing[robot], last)
             i = min(int(ahead), last - 1)

@@ -7,7 +7,7 @@ import math
 import numpy as np
 from numba import njit
 
-from ros_ppo.navigation.floor import CELL, Field, clearance
+from ros_ppo.navigation.floor import CELL, NO_FIELD, Field, clearance
 from ros_ppo.spec import Array
 
 SIGHT = 4.0  # Metres within which returns are remembered.
@@ -22,7 +22,7 @@ _X, _Y, _FIRST, _LAST = range(4)
 class Sightings:
     def __init__(self, field: Field | None, robots: int) -> None:
         self._mapped = field is not None
-        self._field = field or Field(np.zeros((1, 1), np.float32), 0.0, 0.0, 1.0, 0.0, CELL)
+        self._field = field or NO_FIELD
         self._points = np.zeros((robots, max(2**15 // robots, 2**12), 4))
         self._counts = np.zeros(robots, np.int64)
         self._index = np.zeros((_TILE, _TILE), np.int32)

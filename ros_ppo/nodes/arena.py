@@ -40,7 +40,9 @@ class ArenaNode(SimulatorNode):
         self._commanded_at = np.full(robots, self._time)
         self._collided = np.zeros(robots, bool)
         self._late_frames: deque[tuple[int, int, Reading]] = deque()
-        guidance = list(self._arena.guidance) if settings.goal else []
+        # The goal node, where there is one, has these topics.
+        self._guides = settings.goal and not self.settings.goal.enabled
+        guidance = list(self._arena.guidance) if self._guides else []
         self.open_topics(guidance=guidance, reset_service=settings.reset_service)
 
     def reset(self) -> None:
@@ -105,7 +107,7 @@ class ArenaNode(SimulatorNode):
 
     def _read(self) -> list[Reading]:
         arena, readings = self._arena, []
-        guidance = arena.guidance if self.settings.arena.goal else {}
+        guidance = arena.guidance if self._guides else {}
         for robot, (sensors, pixels) in enumerate(zip(self.sensors, arena.frames(), strict=True)):
             own, (height, width, _) = arena.robots[robot : robot + 1], pixels.shape
             scan = Scan(arena.scans(own)[0], *arena.scan_geometry) if sensors.scan_wanted else None
@@ -113,7 +115,7 @@ class ArenaNode(SimulatorNode):
             readings.append(
                 Reading(
                     Frame(pixels.tobytes(), width, height),
-                    tuple(arena.poses[robot].tolist()),
+                    tuple(arena.odometry[robot].tolist()),
                     tuple(arena.velocities[robot].tolist()),
                     {topic: float(values[robot]) for topic, values in guidance.items()},
                     bool(self._collided[robot]),

@@ -35,6 +35,8 @@ class RandomizeSettings(Group):
     """Longest time constant of the motors, as a share of a period."""
     wheel_slip: Fraction = 0.0
     """Largest share of its speed that a wheel loses."""
+    localization: Fraction = 0.0
+    """In a building, the largest error of the pose that routes go by, in metres and radians."""
 
 
 class ScannerSettings(Group):
@@ -47,7 +49,7 @@ class ScannerSettings(Group):
     range_min: NonNegative = 0.0
     """Metres within which it reports only that something is too near."""
     range_max: Annotated[NonNegative, Field(le=1000)] = 0.0
-    """Metres beyond which it sees nothing. 0 is twice `arena.size`."""
+    """Metres beyond which it sees nothing. 0 is twice `arena.size`, or 12 in a building."""
     ahead: Annotated[Real, Field(ge=-10, le=10)] = 0.0
     """Metres from the robot's centre forwards to the scanner."""
     noise: NonNegative = 0.0
@@ -60,7 +62,13 @@ class ArenaSettings(Group):
     size: Annotated[Positive, Field(le=1000)] = 3.0
     """Side of the room, in metres."""
     obstacles: Annotated[CountOrZero, Field(le=1000)] = 3
-    """Round pillars in it."""
+    """Round pillars in it. In a building: boxes along each trip, which the map does not show."""
+    buildings: Annotated[CountOrZero, Field(le=256)] = 0
+    """With no `map`, drive in this many generated buildings. 0 is the room."""
+    people: Annotated[CountOrZero, Field(le=1000)] = 0
+    """People who walk about, in the room or in the part of a building that the robot can reach."""
+    odometry_drift: Fraction = 0.0
+    """Largest error of `odom`: a share of each distance and turn, and radians for each metre."""
     robot_radius: Annotated[Positive, Field(le=10)] = 0.12
     """Of the disc that stands for the robot, in metres."""
     max_acceleration: tuple[Positive, Positive] | tuple[()] = ()

@@ -110,7 +110,7 @@ def test_someone_who_walks_across_changes_nothing():
 
 def test_a_robot_that_strays_gets_a_route_from_where_it_is():
     routes = planned(two_rooms())
-    assert routes.follow([[3, 5, 0]], 0)[0, :2] == pytest.approx([6.3, 0], abs=0.5)
+    assert routes.follow([[3, 5, 0]], 0)[0, :2] == pytest.approx([5.5, 0], abs=0.5)
 
 
 @pytest.mark.parametrize("way", ["no map", "given path"])

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ros_ppo.sim.arena.geometry import Walls, compiled, to_body, to_wall
+from ros_ppo.sim.arena.geometry import Walls, compiled, to_body, to_walls
 from ros_ppo.sim.arena.look import COVERED_GOAL, FLOOR, GOAL, SKY, WALL
 from ros_ppo.spec import Array
 
@@ -26,7 +26,7 @@ def render(
 ) -> None:
     """Fill `[robot, height, width]` of RGBA words, and of metres ahead unless `depths` is empty."""
     team, (height, width) = len(poses) // len(looks), pixels.shape[1:]
-    dx, dy, to_walls = np.empty(width), np.empty(width), np.empty(width)
+    dx, dy, wall_depths = np.empty(width), np.empty(width), np.empty(width)
     no_depth = np.empty((0, 0), np.float32)
     for number, robot in enumerate(robots):
         copy, own = divmod(robot, team)
@@ -42,9 +42,11 @@ def render(
             dx[column], dy[column] = cos - sin * left, sin + cos * left
         _paint_ground(image, depth, look, focal, horizon, x, y, dx, dy)
 
+        to_walls(walls, copy, x, y, dx, dy, math.inf, wall_depths)
         for column in range(width):
-            far, into_x, into_y = to_wall(walls, copy, x, y, dx[column], dy[column])
-            to_walls[column], along = far, x + y + far * (dx[column] + dy[column])
+            far = wall_depths[column]
+            along = x + y + far * (dx[column] + dy[column])
+            into_x, into_y = _into_wall(wall_depths, dx, dy, column)
             word = _lit(look, WALL, into_x * light_x + into_y * light_y, along)
             rows = _rows(height, horizon, focal / far, look.camera_height, WALL_HEIGHT)
             _paint_column(image, depth, column, rows, word, far)
@@ -59,7 +61,7 @@ def render(
             surface = GOAL if body.surface == COVERED_GOAL and body.owner == own else body.surface
             for column in range(width):
                 far = to_body(to_x, to_y, radius, dx[column], dy[column])
-                if far < to_walls[column]:
+                if far < wall_depths[column]:
                     into_x = (to_x - far * dx[column]) / radius
                     into_y = (to_y - far * dy[column]) / radius
                     facing = into_x * light_x + into_y * light_y
@@ -76,6 +78,19 @@ def add_noise(frames: Array, deviations: Array, noise: Array, starts: Array) -> 
         deviation = np.float32(255 * deviations[number])
         for index in range(len(frame)):
             frame[index] = min(max(frame[index] + np.int32(deviation * window[index]), 0), 255)
+
+
+@compiled
+def _into_wall(far: Array, dx: Array, dy: Array, column: int) -> tuple[float, float]:
+    """Return the unit vector into the wall, which runs to the nearer point of the next columns."""
+    shortest, into = math.inf, (1.0, 0.0)
+    for left in range(max(column - 1, 0), min(column + 1, len(far) - 1)):
+        x = far[left + 1] * dx[left + 1] - far[left] * dx[left]
+        y = far[left + 1] * dy[left + 1] - far[left] * dy[left]
+        length = math.sqrt(x * x + y * y)
+        if 0 < length < shortest:
+            shortest, into = length, (-y / length, x / length)
+    return into
 
 
 @compiled

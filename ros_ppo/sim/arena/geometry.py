@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
+from ros_ppo.navigation.floor import NO_FIELD, Field, clearance, to_cells
 from ros_ppo.spec import Array
 
 compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
@@ -28,21 +29,88 @@ BODY = np.dtype(
 
 
 class Walls(NamedTuple):
-    """A square room around the origin."""
+    """A square room around the origin or, where `half_side` is 0, a building."""
 
     half_side: float
+    field: Field = NO_FIELD
+    boxes: Array = np.zeros((0, 0, 6))
+    """`[copy, box]` of x, y, cosine, sine, half length and half width. Absent ones are 0."""
 
 
 @compiled
-def to_wall(
-    walls: Walls, copy: int, x: float, y: float, dx: float, dy: float
-) -> tuple[float, float, float]:
-    """Return how many times `(dx, dy)` it is to a wall, and the unit vector into that wall."""
-    to_x = (walls.half_side - math.copysign(1, dx) * x) / abs(dx)
-    to_y = (walls.half_side - math.copysign(1, dy) * y) / abs(dy)
-    if to_x < to_y:
-        return to_x, math.copysign(1, dx), 0.0
-    return to_y, 0.0, math.copysign(1, dy)
+def to_walls(
+    walls: Walls, copy: int, x: float, y: float, dx: Array, dy: Array, reach: float, far: Array
+) -> None:
+    """Fill in how many times each `(dx, dy)` it is to a wall. The search may end beyond `reach`."""
+    if walls.half_side:
+        for ray in range(len(far)):
+            to_x = (walls.half_side - math.copysign(1, dx[ray]) * x) / abs(dx[ray])
+            to_y = (walls.half_side - math.copysign(1, dy[ray]) * y) / abs(dy[ray])
+            far[ray] = min(to_x, to_y)
+        return
+    _trace(walls.field, x, y, dx, dy, reach, far)
+    for index in range(walls.boxes.shape[1]):
+        box_x, box_y, cos, sin, half_length, half_width = walls.boxes[copy, index]
+        u, v = (x - box_x) * cos + (y - box_y) * sin, (y - box_y) * cos - (x - box_x) * sin
+        if not half_length or math.hypot(u, v) - half_length - half_width > reach:
+            continue
+        for ray in range(len(far)):
+            per_u = 1 / (dx[ray] * cos + dy[ray] * sin + 1e-12)
+            per_v = 1 / (dy[ray] * cos - dx[ray] * sin + 1e-12)
+            deep_u, deep_v = half_length * abs(per_u), half_width * abs(per_v)
+            enters = max(-u * per_u - deep_u, -v * per_v - deep_v, 0.0)
+            leaves = min(-u * per_u + deep_u, -v * per_v + deep_v)
+            far[ray] = enters if enters < min(leaves, far[ray]) else far[ray]
+
+
+@compiled
+def _trace(
+    field: Field, x: float, y: float, dx: Array, dy: Array, reach: float, far: Array
+) -> None:
+    """Leap by the distance to the nearest wall, and beside one go from cell to cell.
+
+    The rays take turns, so that the processor has other work while each waits for its cell.
+    """
+    (u0, v0), metres, per_metre = to_cells(field, x, y), field.metres, 1 / field.cell
+    far[:] = 0
+    if not (0 <= u0 < metres.shape[1] and 0 <= v0 < metres.shape[0]):
+        return
+    du, dv = (dx * field.cos + dy * field.sin), (dy * field.cos - dx * field.sin)
+    size = np.sqrt(du * du + dv * dv)
+    du, dv = du / size, dv / size
+    per_u, per_v, gone = 1 / (np.abs(du) + 1e-12), 1 / (np.abs(dv) + 1e-12), np.zeros(len(far))
+    going, count, end = np.arange(len(far)).astype(np.uint32), len(far), reach * per_metre
+    while count:
+        kept = 0
+        for turn in range(count):
+            ray = going[turn]
+            u, v = u0 + gone[ray] * du[ray], v0 + gone[ray] * dv[ray]
+            free = metres[np.uint32(v), np.uint32(u)] * per_metre
+            in_u, in_v = u - np.floor(u), v - np.floor(v)
+            to_u = abs((du[ray] >= 0) - in_u) * per_u[ray]
+            to_v = abs((dv[ray] >= 0) - in_v) * per_v[ray]
+            # The field is from a cell's centre to a wall's face, and both have corners.
+            gone[ray] += (free > 0) * max(free - 0.92, min(to_u, to_v) + 1e-3)
+            going[np.uint32(kept)] = ray
+            kept += (free > 0) & (gone[ray] <= end)
+        count = kept
+    for ray in range(len(far)):
+        far[ray] = gone[ray] * field.cell / size[ray] if gone[ray] <= end else math.inf
+
+
+@numba.njit(cache=True, nogil=True, inline="always")
+def to_nearest_wall(walls: Walls, copy: int, x: float, y: float) -> float:
+    if walls.half_side:
+        return walls.half_side - max(abs(x), abs(y))
+    nearest, boxes = clearance(walls.field, x, y), walls.boxes
+    for i in range(boxes.shape[1]):
+        if boxes[copy, i, 4]:
+            dx, dy = x - boxes[copy, i, 0], y - boxes[copy, i, 1]
+            cos, sin = boxes[copy, i, 2], boxes[copy, i, 3]
+            u = max(abs(dx * cos + dy * sin) - boxes[copy, i, 4], 0.0)
+            v = max(abs(dy * cos - dx * sin) - boxes[copy, i, 5], 0.0)
+            nearest = min(nearest, math.sqrt(u * u + v * v))
+    return nearest
 
 
 @compiled
@@ -60,7 +128,7 @@ def touches(
     walls: Walls, bodies: Array, copy: int, own: int, x: float, y: float, radius: float
 ) -> bool:
     """Return whether a disc overlaps a wall, or any solid body but number `own`."""
-    if max(abs(x), abs(y)) > walls.half_side - radius:
+    if to_nearest_wall(walls, copy, x, y) < radius:
         return True
     for index in range(bodies.shape[1]):
         body = bodies[copy, index]

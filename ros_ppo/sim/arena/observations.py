@@ -37,7 +37,7 @@ def _read(arena: Arena, robots: Array, commands: Array, settings: ObservationSet
         case "scan":
             return sectors(arena.scans(robots, settings.topic), arena.scan_geometry, settings)
         case "odometry":
-            return odometry_observation(arena.poses[robots], arena.velocities[robots])
+            return odometry_observation(arena.odometry[robots], arena.velocities[robots])
         case "last_action":
             return commands.astype(np.float32)
         case "field":
@@ -48,7 +48,7 @@ def _read(arena: Arena, robots: Array, commands: Array, settings: ObservationSet
 def _field(arena: Arena, robots: Array, settings: ObservationSettings) -> Array:
     topic = settings.topic.rpartition("/")[2]
     if topic == "odom":
-        (x, y, yaw), zero = arena.poses[robots].T, np.zeros(len(robots))
+        (x, y, yaw), zero = arena.odometry[robots].T, np.zeros(len(robots))
         columns = [zero, x, y, np.sin(yaw / 2), np.cos(yaw / 2), *arena.velocities[robots].T]
         return np.stack(columns, 1)[:, numbers(_ODOMETRY_COLUMNS, settings.field).astype(int)]
     single = {**arena.guidance, "collision": arena.collisions}

@@ -22,8 +22,9 @@ class Room:
     def __init__(self, settings: Settings, copies: int, team: int) -> None:
         self._settings, self._team = settings, team
         self.walls = Walls(settings.arena.size / 2)
-        self.bodies = np.zeros((copies, 2 * team + settings.arena.obstacles), BODY)
-        self.goals, self.pillars = self.bodies[:, team : 2 * team], self.bodies[:, 2 * team :]
+        fixed = 2 * team + settings.arena.obstacles
+        self.bodies = np.zeros((copies, fixed + settings.arena.people), BODY)
+        self.goals, self.pillars = self.bodies[:, team : 2 * team], self.bodies[:, 2 * team : fixed]
         # Nothing marks a goal that the goal node gives.
         radius = BEACON_RADIUS if settings.arena.goal and not settings.goal.enabled else 0.0
         self.goals[:] = 0, 0, radius, BEACON_HEIGHT, GOAL, -1, False
@@ -46,6 +47,16 @@ class Room:
         self.pillars["x"][copy], self.pillars["y"][copy] = layout.obstacles.T
         self.goals["owner"][copy] = -1
         return layout.poses
+
+    def places(self, copy: int, rng: np.random.Generator, count: int) -> Array:
+        points = rng.uniform(-1, 1, (count, 2)) * (self.walls.half_side - OBSTACLE_RADIUS)
+        x, y = self.pillars["x"][copy], self.pillars["y"][copy]
+        apart = np.hypot(points[:, :1] - x, points[:, 1:] - y)
+        free: Array = points[(apart > 2 * OBSTACLE_RADIUS).all(1)]
+        return free
+
+    def advance(self, poses: Array, seconds: float, scan: object) -> None:
+        """Nothing here depends on time."""
 
     def guidance(self, poses: Array) -> Arrays:
         poses = poses.reshape(-1, self._team, 1, 3)

@@ -13,7 +13,7 @@ from ros_ppo.sensors.scans import measured
 from ros_ppo.settings import Settings
 from ros_ppo.settings.parameters import REWARD_TERMS
 from ros_ppo.sim.arena.observations import observe
-from ros_ppo.sim.arena.world import Arena
+from ros_ppo.sim.arena.world import Arena, Scene
 from ros_ppo.spec import Array, Arrays, ObservationSpec, Spec
 from ros_ppo.task.custom import Transition, load_function
 from ros_ppo.task.reward import navigation_terms
@@ -26,10 +26,10 @@ class ArenaTask:
 
     action_mask = None
 
-    def __init__(self, settings: Settings, copies: int = 1, seed: int = 0) -> None:
+    def __init__(self, settings: Settings, copies: int = 1, seed: int = 0, scene: Scene | None = None) -> None:
         _check(settings)
         self._settings, team = settings, len(settings.team.robots) or 1
-        self.arena = Arena(settings, copies, team, seed)
+        self.arena = Arena(settings, copies, team, seed, scene)
         self.streams = copies * team
         self.defines_success = bool(settings.distance.topic or settings.task.function)
         self._function = load_function(settings.task.function) if settings.task.function else None
@@ -59,7 +59,9 @@ class ArenaTask:
         arena, settings, active = self.arena, self._settings, self._active
         commands = np.where(active[:, None], commands, 0)
         before, distances_before = self._seen, self._distances()
-        arena.step(commands, settings.period)
+        stopped = self._stopped_by_guard(commands)
+        arena.step(np.where(stopped[:, None], 0, commands), settings.period)
+        stopped |= self._stopped_by_guard(commands)
         self._steps += 1
         self._seen = {
             key: reading
@@ -70,14 +72,16 @@ class ArenaTask:
         self._present()
 
         collided = self._collided() & active
-        terms = navigation_terms(settings, distances_before, self._distances(), collided)
-        done = self._judge(terms, before, commands, collided)
+        failed = collided | stopped
+        terms = navigation_terms(settings, distances_before, self._distances(), failed)
+        done = self._judge(terms, before, commands, failed)
         endings = np.full(self.streams, None, object)
         causes: dict[Ending, Array] = {  # The later ones win.
-            "interrupted": collided.reshape(arena.copies, -1).any(1).repeat(arena.team),
+            "interrupted": failed.reshape(arena.copies, -1).any(1).repeat(arena.team),
             "timeout": self._steps >= settings.episode.max_steps,
             "done": done,
             "success": terms[:, _SUCCESS] > 0,
+            "guard_stop": stopped,
             "collision": collided,
         }
         for ending, cause in causes.items():
@@ -127,6 +131,17 @@ class ArenaTask:
             return arena.collisions
         metres = measured(arena.scans(topic=rules.topic), arena.scan_geometry)
         return arena.collisions | (metres < rules.distance).any(1)
+
+    def _stopped_by_guard(self, commands: Array) -> Array:
+        """Return whose commands drive at a return within `guard.stop_distance`."""
+        rules, arena = self._settings.guard, self.arena
+        stopped = np.zeros(self.streams, bool)
+        if self._settings.guarded and rules.stop_distance:
+            robots, rays = np.nonzero(arena.scans(topic=rules.scan.topic) < rules.stop_distance)
+            travel = commands[robots, 0] + 1j * commands[robots, 1:-1].sum(1)
+            off = np.angle(travel * np.exp(-1j * arena.angles(rules.scan.topic)[rays]))
+            stopped[robots[(travel != 0) & (np.abs(off) <= rules.stop_angle)]] = True
+        return stopped
 
     def _judge(self, terms: Array, before: Arrays, commands: Array, collided: Array) -> Array:
         """Add the verdicts of `task.function` to the terms, and return whom it calls done."""

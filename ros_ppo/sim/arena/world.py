@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Protocol
 
 import cv2
@@ -13,26 +13,37 @@ from numpy.typing import ArrayLike
 from ros_ppo.errors import RosPpoError
 from ros_ppo.sensors.scans import Geometry, bearings
 from ros_ppo.settings import Settings
+from ros_ppo.sim.arena.building import Building, building_of
 from ros_ppo.sim.arena.camera import add_noise, render
 from ros_ppo.sim.arena.geometry import Walls
 from ros_ppo.sim.arena.look import LOOK, ROBOT, draw_look
 from ros_ppo.sim.arena.motion import drive
+from ros_ppo.sim.arena.people import People
 from ros_ppo.sim.arena.room import Room
 from ros_ppo.sim.arena.scanner import cast
 from ros_ppo.spec import Array, Arrays
 
 ROBOT_HEIGHT = 0.25
+_INDOOR_RANGE = 12.0
 MAX_TEAM = 7  # Every assignment of goals is tried.
 
 
 class Scene(Protocol):
-    """Where the robots drive. `bodies[copy, :team]` are the robots, which the arena fills in."""
+    """Where the robots drive. The arena fills in the first `bodies`, its robots, and the people last."""
 
     walls: Walls
     bodies: Array
 
     def begin(self, copy: int, rng: np.random.Generator) -> Array:
         """Lay out an episode, and return its `[team, 3]` starting poses."""
+
+    def places(self, copy: int, rng: np.random.Generator, count: int) -> Array:
+        """Return up to `[count, 2]` random places where a person can stand."""
+
+    def advance(
+        self, poses: Array, seconds: float, scan: Callable[[], tuple[Array, Array]]
+    ) -> None:
+        """Follow a step. `scan` gives every robot's ranges, and the rays' angles on the base."""
 
     def guidance(self, poses: Array) -> Arrays:
         """Return what the goal node would publish to each robot, by topic."""
@@ -46,15 +57,20 @@ class Arena:
     in the same order, whichever copies play them, and `episodes[copy]` is the place in that order.
     """
 
-    def __init__(self, settings: Settings, copies: int = 1, team: int = 1, seed: int = 0) -> None:
+    def __init__(self, settings: Settings, copies: int = 1, team: int = 1, seed: int = 0, scene: Scene | None = None) -> None:
         if not 1 <= team <= MAX_TEAM:
             raise RosPpoError(f"the arena holds 1 to {MAX_TEAM} robots, not {team}")
         self.copies, self.team, self.settings, self._seed = copies, team, settings, seed
-        self.scene: Scene = Room(settings, copies, team)
+        if scene is None and (settings.map or settings.arena.buildings):
+            scene = Building(settings, copies, team, building_of(settings, seed))
+        self.scene: Scene = scene or Room(settings, copies, team)
+        self._people = People(self.scene.bodies, team, settings.arena.people)
         robot = 0, 0, settings.arena.robot_radius, ROBOT_HEIGHT, ROBOT, -1, True
         self.scene.bodies[:, :team] = robot
         self.robots = np.arange(copies * team)
         self.poses, self.velocities, self._commands = np.zeros((3, len(self.robots), 3))
+        self._drift, self._biases = np.zeros((2, len(self.robots), 3))
+        self._scans: dict[str, tuple[Array, Array]] = {}
         self.collisions = np.zeros(len(self.robots), bool)
         self.episodes, self._begun = np.zeros(copies, np.int64), 0
         self._looks = np.zeros(copies, LOOK)
@@ -65,7 +81,7 @@ class Arena:
         scanner = settings.arena.scanner
         view = min(scanner.field_of_view, math.tau)
         gaps = scanner.rays if view > math.tau - 0.01 else max(scanner.rays - 1, 1)
-        reach = scanner.range_max or 2.0 * settings.arena.size
+        reach = scanner.range_max or 4.0 * self.scene.walls.half_side or _INDOOR_RANGE
         self.scan_geometry = Geometry(-view / 2, view / gaps, scanner.range_min, reach)
         self.reset()
 
@@ -78,10 +94,27 @@ class Arena:
             self._looks[copy] = draw_look(rng, self.settings.arena.randomize)
             self.poses[members] = self.scene.begin(copy, rng)
             self.velocities[members] = self._commands[members] = self.collisions[members] = 0
-        self.placed()
+            if people := self.settings.arena.people:
+                places = self.scene.places(copy, rng, 3 * people + 8)
+                self._people.begin(copy, rng, places, self.poses[members])
+            if drift := self.settings.arena.odometry_drift:
+                self._drift[members] = 0
+                self._biases[members] = rng.uniform(-drift, drift, (self.team, 3))
+            for _, current in self._scans.values():
+                current[members] = False
+        self._follow_poses()
+
+    @property
+    def odometry(self) -> Array:
+        """The poses that the wheels report."""
+        return self.poses + self._drift
 
     def placed(self) -> None:
         """Follow a change to `poses`."""
+        self._scans.clear()
+        self._follow_poses()
+
+    def _follow_poses(self) -> None:
         robots = self.scene.bodies[:, : self.team]
         robots["x"], robots["y"], _ = self.poses.T.reshape(3, -1, self.team)
         self.guidance = self.scene.guidance(self.poses)
@@ -92,6 +125,7 @@ class Arena:
         twists = np.zeros_like(self._commands)
         twists[:, : given.shape[1] - 1], twists[:, 2] = given[:, :-1], given[:, -1]
         twists[~np.isfinite(twists).all(1)] = 0
+        before = self.poses.copy()
         self.collisions = drive(
             self.scene.walls,
             self.scene.bodies,
@@ -105,7 +139,20 @@ class Arena:
             self.settings.period,
         )
         self._commands = twists
+        if self.settings.arena.odometry_drift:
+            self._add_drift(self.poses - before)
+        self._people.walk(self.scene.walls, float(seconds))
+        self._scans.clear()
+        topic = self.settings.goal.scan.topic
+        self.scene.advance(self.poses, seconds, lambda: (self.scans(None, topic), self.angles(topic)))
         self.guidance = self.scene.guidance(self.poses)
+
+    def _add_drift(self, moves: Array) -> None:
+        """Wheels are not quite their nominal size, nor alike, nor their nominal distance apart."""
+        (stretch, curve, overturn), move = self._biases.T, moves[:, 0] + 1j * moves[:, 1]
+        error = move * ((1 + stretch) * np.exp(1j * self._drift[:, 2]) - 1)
+        turn = (moves[:, 2] + math.pi) % math.tau - math.pi
+        self._drift += np.column_stack([error.real, error.imag, curve * abs(move) + overturn * turn])
 
     def frames(self, robots: Array | None = None) -> Array:
         """Return what those robots see, or all, as `[robot, height, width, 3]` of RGB bytes."""
@@ -133,9 +180,25 @@ class Arena:
     def scans(self, robots: Array | None = None, topic: str = "scan") -> Array:
         """Return `[robot, ray]` as a driver would, from a scanner mounted as that topic's is."""
         robots = self.robots if robots is None else robots
+        if topic not in self._scans:
+            shape = len(self.robots), self.settings.arena.scanner.rays
+            self._scans[topic] = np.empty(shape, np.float32), np.zeros(len(self.robots), bool)
+        ranges, current = self._scans[topic]
+        if len(stale := robots[~current[robots]]):
+            ranges[stale], current[stale] = self._scan(stale, self.angles(topic)), True
+        chosen: Array = ranges[robots]
+        return chosen
+
+    def angles(self, topic: str = "scan") -> Array:
+        """Return the direction of each ray on the base."""
+        rays = self.settings.arena.scanner.rays
+        return bearings(self.scan_geometry, rays, self.settings.mounting(topic))
+
+    def _scan(self, robots: Array, angles: Array) -> Array:
         scanner, geometry, scene = self.settings.arena.scanner, self.scan_geometry, self.scene
-        angles = bearings(geometry, scanner.rays, self.settings.mounting(topic))
-        ranges: Array = cast(scene.walls, scene.bodies, self.poses, robots, angles, scanner.ahead)
+        ranges: Array = cast(
+            scene.walls, scene.bodies, self.poses, robots, angles, scanner.ahead, geometry.range_max
+        )
         if scanner.noise:
             ranges += scanner.noise * self._noise_rng.standard_normal(ranges.shape, np.float32)
         ranges[ranges > geometry.range_max] = np.inf

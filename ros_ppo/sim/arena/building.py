@@ -1,0 +1,125 @@
+"""A scene in the user's map, or in generated buildings."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ros_ppo.errors import RosPpoError
+from ros_ppo.navigation.buildings import generate_buildings
+from ros_ppo.navigation.floor import distance_field
+from ros_ppo.navigation.maps import Map, load_map
+from ros_ppo.navigation.planner import lengths
+from ros_ppo.navigation.routes import TOPICS, Routes, passing_radius
+from ros_ppo.settings import Settings
+from ros_ppo.sim.arena.geometry import BODY, Walls
+from ros_ppo.sim.arena.trips import Trip, draw_trip, outlines
+from ros_ppo.spec import Array, Arrays
+
+_TRAIL_POINTS = 200
+_WANDER_RATE = 0.5  # Radians a second, at most, of the waves in a localiser's error.
+
+
+def building_of(settings: Settings, seed: int) -> Map:
+    if not settings.map:
+        return _generated(seed, settings.arena.buildings, passing_radius(settings))
+    path = Path(settings.map).expanduser()
+    return _loaded(path.resolve(), path.stat().st_mtime_ns) if path.is_file() else load_map(path)
+
+
+# Evaluation makes a new arena every few seconds.
+@functools.lru_cache(maxsize=3)
+def _generated(seed: int, count: int, radius: float) -> Map:
+    return generate_buildings(np.random.default_rng([seed, 2]), count, radius)
+
+
+@functools.lru_cache(maxsize=1)
+def _loaded(path: Path, _modified: int) -> Map:
+    return load_map(path)
+
+
+class Building:
+    """A `Scene` in which each robot is guided as the goal node would, from its own scans."""
+
+    def __init__(self, settings: Settings, copies: int, team: int, building: Map) -> None:
+        if team > 1:
+            raise RosPpoError("a building holds one robot, so team.robots needs the arena's room")
+        self._settings, self.map, arena = settings, building, settings.arena
+        self.walls = Walls(0.0, distance_field(building), np.zeros((copies, arena.obstacles, 6)))
+        self.bodies = np.zeros((copies, 1 + arena.people), BODY)
+        radius, arrived = passing_radius(settings), settings.episode.goal_radius
+        self.routes = self._surveyor = Routes(building, radius, arrived, copies)
+        self._trips: dict[int, Trip] = {}
+        self._times, self._driven = np.zeros((2, copies))
+        self._positions, self._waves = np.zeros((copies, 2)), np.zeros((3, copies, 3))
+        self._trails = np.zeros((copies, _TRAIL_POINTS, 2), np.float32)
+        self._trail_seconds = settings.episode.max_steps * settings.period / (_TRAIL_POINTS - 1)
+
+    def draw(self, rng: np.random.Generator) -> Trip:
+        return draw_trip(rng, self._surveyor, self._settings)
+
+    def begin(self, copy: int, rng: np.random.Generator) -> Array:
+        trip = self._trips[copy] = self.draw(rng)
+        self.walls.boxes[copy] = 0
+        self.walls.boxes[copy, : len(trip.boxes)] = trip.boxes
+        self.routes.forget(copy)
+        self.routes.plan(copy, trip.start, trip.goal)
+        self._times[copy] = self._driven[copy] = 0
+        self._positions[copy] = self._trails[copy, 0] = trip.start[:2]
+        error = self._settings.arena.randomize.localization
+        self._waves[:, copy] = rng.random((3, 3)) * [[error], [_WANDER_RATE], [math.tau]]
+        return trip.start[None]
+
+    def places(self, copy: int, rng: np.random.Generator, count: int) -> Array:
+        places = self._surveyor.places
+        points = places.draw(rng, places.region(self._trips[copy].start), count)
+        boxes = self._trips[copy].boxes
+        apart = np.hypot(*(points[:, None] - boxes[:, :2]).T).T - np.hypot(*boxes[:, 4:].T)
+        free: Array = points[(apart > self._surveyor.planner.radius).all(1)]
+        return free
+
+    def advance(
+        self, poses: Array, seconds: float, scan: Callable[[], tuple[Array, Array]]
+    ) -> None:
+        self._times += seconds
+        self._driven += np.hypot(*(poses[:, :2] - self._positions).T)
+        self._positions[:] = poses[:, :2]
+        self._trails[np.arange(len(poses)), self._trail_ends()] = self._positions
+        scanners, ahead = self._believed(poses), self._settings.arena.scanner.ahead
+        scanners[:, 0] += ahead * np.cos(scanners[:, 2])
+        scanners[:, 1] += ahead * np.sin(scanners[:, 2])
+        ranges, angles = scan()
+        step = angles[1] - angles[0] if len(angles) > 1 else math.tau
+        self.routes.see(scanners, ranges, angles[0], step, self._times)
+
+    def guidance(self, poses: Array) -> Arrays:
+        route = self.routes.follow(self._believed(poses), self._times)
+        return dict(zip(TOPICS, route.T, strict=True))
+
+    def trip(self, copy: int) -> dict[str, Any]:
+        """Return the trip so far as JSON. `shortest` is for a robot that knows of the boxes."""
+        (start, goal, boxes), planner = self._trips[copy], self._surveyor.planner
+        spare = self._settings.arena.robot_radius - planner.radius
+        way = planner.path(start[:2], goal, outlines(boxes), margin=0, spare=spare)
+        assert way is not None
+        return {
+            "path": self._trails[copy, : self._trail_ends()[copy] + 1].astype(float).round(2).tolist(),
+            "goal": goal.round(2).tolist(),
+            "boxes": outlines(boxes).reshape(-1, 16, 2)[:, ::4].round(2).tolist(),
+            "driven": float(self._driven[copy]),
+            "shortest": max(float(lengths(way)[-1]) - self._settings.episode.goal_radius, 0.0),
+        }
+
+    def _trail_ends(self) -> Array:
+        ends: Array = np.ceil(self._times / self._trail_seconds).clip(max=_TRAIL_POINTS - 1)
+        return ends.astype(int)
+
+    def _believed(self, poses: Array) -> Array:
+        sizes, rates, phases = self._waves
+        believed: Array = poses + sizes * np.sin(rates * self._times[:, None] + phases)
+        return believed
