@@ -11,7 +11,8 @@ from ros_ppo.navigation.floor import CELL, NO_FIELD, Field, clearance
 from ros_ppo.spec import Array
 
 SIGHT = 4.0  # Metres within which returns are remembered.
-_MAPPED = 0.15  # A return this near a wall is that wall, seen from a pose that is a little off.
+# A return this near a wall is that wall, seen from a pose that is a little off: metres, radians.
+_MAPPED, _MAPPED_TURN = 0.1, 0.04
 _SETTLE = 0.35  # Seconds that a thing must stay in one place. Someone who walks by never does.
 _GLIMPSE = 2.0  # Seconds after which a thing that never settled is forgotten.
 _KEEP = 300.0  # And one that did, if it is out of sight.
@@ -111,7 +112,7 @@ def _see(
                 continue
             hit_x = x + away * (cos * cosines[ray] - sin * sines[ray])
             hit_y = y + away * (sin * cosines[ray] + cos * sines[ray])
-            if mapped and clearance(field, hit_x, hit_y) < _MAPPED:
+            if mapped and clearance(field, hit_x, hit_y) < _MAPPED + _MAPPED_TURN * away:
                 continue
             i = index[_slot(hit_x, hit_y)] - 1
             if i < 0:

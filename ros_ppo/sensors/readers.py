@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ros_ppo.sensors.fields import number, numbers, pose_of, range_of
+from ros_ppo.sensors.fields import limited, number, numbers, pose_of, range_of
 from ros_ppo.sensors.images import read_depth, read_image
 from ros_ppo.sensors.joints import JOINT_STATE, read_joints
 from ros_ppo.sensors.odometry import odometry_observation
@@ -29,7 +29,7 @@ def read_odometry(message: Any, _: ObservationSettings) -> Array:
 
 
 def read_field(message: Any, settings: ObservationSettings) -> Array:
-    return numbers(message, settings.field)
+    return limited(numbers(message, settings.field), settings.limit)
 
 
 class Reader(NamedTuple):

@@ -20,7 +20,7 @@ _BY_TYPE = {
     "depth": ("width", "height", "max_range", "unknown"),
     "scan": ("beams", "max_range", "field_of_view", "sectors_by", "unknown"),
     "joints": ("joints",),
-    "field": ("field",),
+    "field": ("field", "limit"),
 }
 
 
@@ -34,7 +34,8 @@ def meaning_of(settings: Settings) -> dict[str, Any]:
     for name, each in settings.enabled_observations.items():
         own = each.model_dump(mode="json")
         for leaf in ("type", "frames", *_BY_TYPE.get(each.type, ())):
-            meaning[f"observations.{name}.{leaf}"] = own[leaf]
+            if leaf != "limit" or each.limit:
+                meaning[f"observations.{name}.{leaf}"] = own[leaf]
     return {name: value for name, value in meaning.items() if value not in ("", [], "auto")}
 
 

@@ -52,6 +52,8 @@ class ObservationSettings(Source):
     """Keep one channel of an image."""
     max_range: Positive = 5.0
     """Metres at which depth images and scans are cut off."""
+    limit: NonNegative = 0.0
+    """A field's numbers are cut off at plus and minus this. 0 leaves them as they are."""
     beams: Count = 36
     """Sectors of a scan, from right to left. Each holds its nearest return."""
     field_of_view: Annotated[Real, Field(ge=0.01, le=6.3)] = math.tau

@@ -53,7 +53,8 @@ class Building:
         self.walls = Walls(0.0, distance_field(building), np.zeros((copies, arena.obstacles, 6)))
         self.bodies = np.zeros((copies, 1 + arena.people), BODY)
         radius, arrived = passing_radius(settings), settings.episode.goal_radius
-        self.routes = self._surveyor = Routes(building, radius, arrived, copies)
+        self.routes = Routes(building, radius, arrived, copies)
+        self._places, self._planner = self.routes.places, self.routes.planner
         self._trips: dict[int, Trip] = {}
         self._times, self._driven = np.zeros((2, copies))
         self._positions, self._waves = np.zeros((copies, 2)), np.zeros((3, copies, 3))
@@ -61,7 +62,7 @@ class Building:
         self._trail_seconds = settings.episode.max_steps * settings.period / (_TRAIL_POINTS - 1)
 
     def draw(self, rng: np.random.Generator) -> Trip:
-        return draw_trip(rng, self._surveyor, self._settings)
+        return draw_trip(rng, self._places, self._planner, self._settings)
 
     def begin(self, copy: int, rng: np.random.Generator) -> Array:
         trip = self._trips[copy] = self.draw(rng)
@@ -76,11 +77,10 @@ class Building:
         return trip.start[None]
 
     def places(self, copy: int, rng: np.random.Generator, count: int) -> Array:
-        places = self._surveyor.places
-        points = places.draw(rng, places.region(self._trips[copy].start), count)
+        points = self._places.draw(rng, self._places.region(self._trips[copy].start), count)
         boxes = self._trips[copy].boxes
         apart = np.hypot(*(points[:, None] - boxes[:, :2]).T).T - np.hypot(*boxes[:, 4:].T)
-        free: Array = points[(apart > self._surveyor.planner.radius).all(1)]
+        free: Array = points[(apart > self._planner.radius).all(1)]
         return free
 
     def advance(
@@ -103,7 +103,7 @@ class Building:
 
     def trip(self, copy: int) -> dict[str, Any]:
         """Return the trip so far as JSON. `shortest` is for a robot that knows of the boxes."""
-        (start, goal, boxes), planner = self._trips[copy], self._surveyor.planner
+        (start, goal, boxes), planner = self._trips[copy], self._planner
         spare = self._settings.arena.robot_radius - planner.radius
         way = planner.path(start[:2], goal, outlines(boxes), margin=0, spare=spare)
         assert way is not None

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ros_ppo.errors import RosPpoError
-from ros_ppo.sensors.fields import numbers
+from ros_ppo.sensors.fields import limited, numbers
 from ros_ppo.sensors.odometry import odometry_observation
 from ros_ppo.sensors.pixels import depth_observation, image_observation
 from ros_ppo.sensors.scans import sectors
@@ -41,7 +41,7 @@ def _read(arena: Arena, robots: Array, commands: Array, settings: ObservationSet
         case "last_action":
             return commands.astype(np.float32)
         case "field":
-            return _field(arena, robots, settings).astype(np.float32)
+            return limited(_field(arena, robots, settings), settings.limit).astype(np.float32)
     raise RosPpoError(f"the arena's robots have no {settings.type}")
 
 

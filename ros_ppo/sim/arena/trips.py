@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ros_ppo.errors import RosPpoError
-from ros_ppo.navigation.planner import lengths
-from ros_ppo.navigation.routes import Routes
+from ros_ppo.navigation.floor import Places
+from ros_ppo.navigation.planner import Planner, lengths
 from ros_ppo.settings import Settings
 from ros_ppo.sim.arena.geometry import compiled
 from ros_ppo.spec import Array
@@ -31,9 +31,8 @@ class Trip(NamedTuple):
     """As in `Walls.boxes`."""
 
 
-def draw_trip(rng: np.random.Generator, routes: Routes, settings: Settings) -> Trip:
+def draw_trip(rng: np.random.Generator, places: Places, planner: Planner, settings: Settings) -> Trip:
     """Return a trip that can be driven, boxes and all, well within the time limit."""
-    places, planner = routes.places, routes.planner
     seconds = _TIME_SHARE * settings.episode.max_steps * settings.period
     longest, arrived = settings.action.top_speed * seconds, settings.episode.goal_radius
     shortest = min(_SHORTEST + arrived, longest / 2)

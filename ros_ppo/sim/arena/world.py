@@ -143,7 +143,7 @@ class Arena:
             self._add_drift(self.poses - before)
         self._people.walk(self.scene.walls, float(seconds))
         self._scans.clear()
-        topic = self.settings.goal.scan.topic
+        topic = self.settings.guard.scan.topic
         self.scene.advance(self.poses, seconds, lambda: (self.scans(None, topic), self.angles(topic)))
         self.guidance = self.scene.guidance(self.poses)
 

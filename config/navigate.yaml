@@ -1,0 +1,33 @@
+# A round lidar robot in a building, for `pretrain` and `deploy` alike. docs/navigation.md has the steps.
+# It reads `scan` and `odom`, and takes goals from `goal_pose`. It starts armed, with no heartbeat.
+/**:
+  ros__parameters:
+    total_steps: 4000000
+
+    # Your robot.
+    action:
+      low: [0.0, -1.5]            # [linear m/s, angular rad/s]
+      high: [0.5, 1.5]
+    arena:
+      robot_radius: 0.18
+      max_acceleration: [2.0, 6.0]
+      scanner: {rays: 180, range_max: 5.0, noise: 0.005}
+      buildings: 48               # generated, if no map is given
+      obstacles: 3                # boxes along each trip, which the map does not show
+      randomize: {latency: 0.5, motor_lag: 0.5, wheel_slip: 0.05, localization: 0.04}
+
+    # Both are measured from the scanner, and both end an episode in training as on the robot.
+    collision: {topic: scan, distance: 0.18}   # the robot's radius
+    guard: {stop_distance: 0.28, stop_angle: 0.7}  # a cone as wide as the robot
+
+    observations:
+      image.enabled: false
+      scan: {type: scan, topic: scan, beams: 60, max_range: 2.5}
+      goal_distance.limit: 3.0    # so that long routes look like the ones it trained on
+      goal_bearing.topic: goal_bearing
+      goal_bearing_far.topic: goal_bearing_far
+      speed: {topic: odom, field: twist.twist.linear.x}
+      turn_rate: {topic: odom, field: twist.twist.angular.z}
+
+    goal: {enabled: true, source: rviz}
+    episode: {reset: none, max_steps: 800}

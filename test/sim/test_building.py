@@ -1,0 +1,121 @@
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from ros_ppo.errors import RosPpoError
+from ros_ppo.navigation.maps import Map, save_map
+from ros_ppo.settings import load_settings
+from ros_ppo.sim.arena import people
+from ros_ppo.sim.arena.geometry import to_nearest_wall
+from ros_ppo.sim.arena.task import ArenaTask
+from ros_ppo.sim.arena.world import Arena
+
+NAVIGATE = Path(__file__).parents[2] / "config" / "navigate.yaml"
+EXACT = {
+    **{f"arena.randomize.{name}": 0.0 for name in ("latency", "motor_lag", "wheel_slip")},
+    **{"arena.randomize.localization": 0.0, "arena.scanner.noise": 0.0, "arena.obstacles": 0},
+}
+YAW = 0.5
+
+
+@pytest.fixture
+def hall(tmp_path):
+    """8 x 4 m, turned about the origin, with a wall of one cell from (5, 0) to (5, 2.5)."""
+    free = np.ones((80, 160), bool)
+    free[:50, 100] = False
+    save_map(Map.of_floor(free, 0.05, (0.0, 0.0, YAW)), tmp_path / "hall.yaml")
+    in_hall = {"map": str(tmp_path / "hall.yaml"), **EXACT}
+    return lambda changes=None: load_settings(NAVIGATE, in_hall | (changes or {}))
+
+
+def turned(x, y):
+    return x * math.cos(YAW) - y * math.sin(YAW), x * math.sin(YAW) + y * math.cos(YAW)
+
+
+def put(arena, x, y):
+    arena.poses[0] = *turned(x, y), YAW
+    arena.placed()
+
+
+def pursue(task):
+    bearing = task.observation["goal_bearing"][:, 0]
+    return np.column_stack([0.3 * (np.abs(bearing) < 0.4), np.clip(3 * bearing, -1.5, 1.5)])
+
+
+def test_the_scanner_and_the_camera_measure_walls_and_boxes(hall):
+    arena = Arena(hall({"arena.obstacles": 1, "arena.scanner.rays": 8, "arena.width": 3}))
+    arena.scene.walls.boxes[0, 0] = *turned(1, 1), math.cos(YAW), math.sin(YAW), 0.25, 0.1
+    put(arena, 3, 1)
+    root = math.sqrt(2)
+    assert arena.scans()[0] == pytest.approx([1.75, root, 1, root, 2, 3 * root, 3, 3 * root], 0.01)
+    assert arena.depths()[0, :, 1].max(where=np.isfinite(arena.depths()[0, :, 1]), initial=0) == (
+        pytest.approx(2, 0.01)
+    )
+
+
+def test_a_thin_wall_stops_a_fast_robot(hall):
+    arena = Arena(hall({"arena.max_acceleration": []}))
+    put(arena, 3, 1)
+    arena.step([[5.0, 0.0]], 1.0)
+    assert arena.collisions[0] and arena.poses[0, :2] == pytest.approx(turned(4.8, 1), abs=0.03)
+
+
+def test_the_guards_stop_distance_ends_an_episode(hall):
+    task = ArenaTask(hall())
+    put(task.arena, 4.75, 1)
+    assert task.advance(np.array([[0.0, 0.1]])).endings == [None]
+    assert task.advance(np.array([[0.3, 0.0]])).endings == ["guard_stop"]
+    assert task.arena.poses[0, :2] == pytest.approx(turned(4.75, 1))
+
+
+def test_following_the_route_gets_past_the_boxes_by_a_short_way(hall):
+    task, trips = ArenaTask(hall({"arena.obstacles": 2}), copies=8), {}
+    while len(trips) < 8:
+        for copy, ending in enumerate(task.advance(pursue(task)).endings):
+            if ending:
+                trips[copy] = {"ending": ending, **task.arena.scene.trip(copy)}
+    arrived = [trip for trip in trips.values() if trip["ending"] == "success"]
+    assert len(arrived) >= 7 and sum(len(trip["boxes"]) for trip in arrived) >= 7
+    for trip in arrived:
+        assert 0.7 < trip["shortest"] / trip["driven"] < 1.02
+        assert math.dist(trip["path"][-1], trip["goal"]) < 0.32
+
+
+def test_a_seed_gives_the_same_trips_in_any_number_of_copies():
+    settings = load_settings(NAVIGATE, {"arena.buildings": 2})
+    one, three = Arena(settings, 1, seed=4), Arena(settings, 3, seed=4)
+    one.reset()
+    assert one.scene.trip(0) == three.scene.trip(1) != three.scene.trip(0)
+
+
+@pytest.mark.parametrize("where", [{}, {"map": "", "arena.buildings": 0, "arena.size": 6.0}])
+def test_people_walk_about_and_into_nothing(hall, where):
+    arena = Arena(hall({"arena.people": 6, "arena.obstacles": 2, **where}))
+    crowd, walked = arena.scene.bodies[0, -6:], np.zeros(6)
+    for _ in range(300):
+        before = crowd.copy()
+        arena.step([[0.0, 0.0]], 0.1)
+        walked += np.hypot(crowd["x"] - before["x"], crowd["y"] - before["y"])
+        assert arena.scans().min() > 0.18
+    assert walked.min() > 3
+    assert min(to_nearest_wall(arena.scene.walls, 0, p["x"], p["y"]) for p in crowd) > 0.1
+    assert (crowd["radius"] == people.RADIUS).all()
+
+
+def test_odometry_drifts_with_the_distance_driven(hall):
+    arena = Arena(hall({"arena.odometry_drift": 0.05}))
+    put(arena, 0.5, 3.3)
+    errors = []
+    for _ in range(100):
+        errors.append(math.dist(arena.odometry[0, :2], arena.poses[0, :2]))
+        arena.step([[0.5, 0.0]], 0.1)
+    assert errors[0] == 0 and 0.01 < errors[50] < errors[99] < 0.9
+
+
+def test_a_map_with_no_room_for_a_trip_is_refused(hall):
+    with pytest.raises(RosPpoError, match="fits nowhere"):
+        Arena(hall({"arena.robot_radius": 2.5}))
+    with pytest.raises(RosPpoError, match="no trip longer than"):
+        Arena(hall({"episode.goal_radius": 20.0}))
