@@ -49,7 +49,9 @@ def distance_field(building: Map) -> Field:
     metres -= 0.5
     metres *= cell
     x, y = building.to_world(np.array([left, bottom]) - 2 / split).tolist()
-    return Field(metres, x, y, math.cos(building.origin[2]), math.sin(building.origin[2]), float(cell))
+    return Field(
+        metres, x, y, math.cos(building.origin[2]), math.sin(building.origin[2]), float(cell)
+    )
 
 
 @functools.lru_cache(maxsize=3)

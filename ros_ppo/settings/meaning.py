@@ -34,8 +34,7 @@ def meaning_of(settings: Settings) -> dict[str, Any]:
     for name, each in settings.enabled_observations.items():
         own = each.model_dump(mode="json")
         for leaf in ("type", "frames", *_BY_TYPE.get(each.type, ())):
-            if leaf != "limit" or each.limit:
-                meaning[f"observations.{name}.{leaf}"] = own[leaf]
+            meaning[f"observations.{name}.{leaf}"] = own[leaf]
     return {name: value for name, value in meaning.items() if value not in ("", [], "auto")}
 
 

@@ -108,7 +108,10 @@ class Building:
         way = planner.path(start[:2], goal, outlines(boxes), margin=0, spare=spare)
         assert way is not None
         return {
-            "path": self._trails[copy, : self._trail_ends()[copy] + 1].astype(float).round(2).tolist(),
+            "path": self._trails[copy, : self._trail_ends()[copy] + 1]
+            .astype(float)
+            .round(2)
+            .tolist(),
             "goal": goal.round(2).tolist(),
             "boxes": outlines(boxes).reshape(-1, 16, 2)[:, ::4].round(2).tolist(),
             "driven": float(self._driven[copy]),

@@ -12,7 +12,13 @@ from ros_ppo.spec import Array
 
 @compiled
 def cast(
-    walls: Walls, bodies: Array, poses: Array, robots: Array, angles: Array, ahead: float, reach: float
+    walls: Walls,
+    bodies: Array,
+    poses: Array,
+    robots: Array,
+    angles: Array,
+    ahead: float,
+    reach: float,
 ) -> Array:
     """Return `[robot, ray]` metres from `ahead` of each robot, at angles to its heading."""
     team, ranges = len(poses) // len(bodies), np.empty((len(robots), len(angles)), np.float32)

@@ -26,7 +26,9 @@ class ArenaTask:
 
     action_mask = None
 
-    def __init__(self, settings: Settings, copies: int = 1, seed: int = 0, scene: Scene | None = None) -> None:
+    def __init__(
+        self, settings: Settings, copies: int = 1, seed: int = 0, scene: Scene | None = None
+    ) -> None:
         _check(settings)
         self._settings, team = settings, len(settings.team.robots) or 1
         self.arena = Arena(settings, copies, team, seed, scene)

@@ -31,7 +31,9 @@ class Trip(NamedTuple):
     """As in `Walls.boxes`."""
 
 
-def draw_trip(rng: np.random.Generator, places: Places, planner: Planner, settings: Settings) -> Trip:
+def draw_trip(
+    rng: np.random.Generator, places: Places, planner: Planner, settings: Settings
+) -> Trip:
     """Return a trip that can be driven, boxes and all, well within the time limit."""
     seconds = _TIME_SHARE * settings.episode.max_steps * settings.period
     longest, arrived = settings.action.top_speed * seconds, settings.episode.goal_radius

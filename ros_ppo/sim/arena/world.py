@@ -29,7 +29,7 @@ MAX_TEAM = 7  # Every assignment of goals is tried.
 
 
 class Scene(Protocol):
-    """Where the robots drive. The arena fills in the first `bodies`, its robots, and the people last."""
+    """Where the robots drive. The arena fills in the first `bodies` (robots) and last (people)."""
 
     walls: Walls
     bodies: Array
@@ -57,7 +57,14 @@ class Arena:
     in the same order, whichever copies play them, and `episodes[copy]` is the place in that order.
     """
 
-    def __init__(self, settings: Settings, copies: int = 1, team: int = 1, seed: int = 0, scene: Scene | None = None) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        copies: int = 1,
+        team: int = 1,
+        seed: int = 0,
+        scene: Scene | None = None,
+    ) -> None:
         if not 1 <= team <= MAX_TEAM:
             raise RosPpoError(f"the arena holds 1 to {MAX_TEAM} robots, not {team}")
         self.copies, self.team, self.settings, self._seed = copies, team, settings, seed
@@ -144,7 +151,9 @@ class Arena:
         self._people.walk(self.scene.walls, float(seconds))
         self._scans.clear()
         topic = self.settings.guard.scan.topic
-        self.scene.advance(self.poses, seconds, lambda: (self.scans(None, topic), self.angles(topic)))
+        self.scene.advance(
+            self.poses, seconds, lambda: (self.scans(None, topic), self.angles(topic))
+        )
         self.guidance = self.scene.guidance(self.poses)
 
     def _add_drift(self, moves: Array) -> None:
@@ -152,7 +161,9 @@ class Arena:
         (stretch, curve, overturn), move = self._biases.T, moves[:, 0] + 1j * moves[:, 1]
         error = move * ((1 + stretch) * np.exp(1j * self._drift[:, 2]) - 1)
         turn = (moves[:, 2] + math.pi) % math.tau - math.pi
-        self._drift += np.column_stack([error.real, error.imag, curve * abs(move) + overturn * turn])
+        self._drift += np.column_stack(
+            [error.real, error.imag, curve * abs(move) + overturn * turn]
+        )
 
     def frames(self, robots: Array | None = None) -> Array:
         """Return what those robots see, or all, as `[robot, height, width, 3]` of RGB bytes."""
