@@ -14,7 +14,8 @@
       scanner: {rays: 180, range_max: 5.0, noise: 0.005}
       buildings: 48               # generated, if no map is given
       obstacles: 3                # boxes along each trip, which the map does not show
-      randomize: {latency: 0.5, motor_lag: 0.5, wheel_slip: 0.05, localization: 0.04}
+      randomize: {latency: 0.5, motor_lag: 0.5, wheel_slip: 0.05}
+      localization_error: 0.04
 
     # Both are measured from the scanner, and both end an episode in training as on the robot.
     collision: {topic: scan, distance: 0.18}   # the robot's radius

@@ -35,8 +35,6 @@ class RandomizeSettings(Group):
     """Longest time constant of the motors, as a share of a period."""
     wheel_slip: Fraction = 0.0
     """Largest share of its speed that a wheel loses."""
-    localization: Fraction = 0.0
-    """In a building, the largest error of the pose that routes go by, in metres and radians."""
 
 
 class ScannerSettings(Group):
@@ -67,6 +65,8 @@ class ArenaSettings(Group):
     """With no `map`, drive in this many generated buildings. 0 is the room."""
     people: Annotated[CountOrZero, Field(le=1000)] = 0
     """People who walk about, in the room or in the part of a building that the robot can reach."""
+    localization_error: Fraction = 0.0
+    """In a building, the largest error of the pose that routes go by, in metres and radians."""
     odometry_drift: Fraction = 0.0
     """Largest error of `odom`: a share of each distance and turn, and radians for each metre."""
     robot_radius: Annotated[Positive, Field(le=10)] = 0.12

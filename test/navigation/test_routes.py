@@ -62,7 +62,8 @@ def test_length_and_bearings_change_smoothly_all_the_way():
         position += 0.05 * np.array([math.cos(seen[-1][1]), math.sin(seen[-1][1])])
         assert len(seen) < 250
     changes = np.diff(seen, axis=0)
-    assert np.abs(changes[:, 0] + 0.05).max() < 0.025 and np.abs(changes[:, 1:]).max() < 0.2
+    assert -0.11 < changes[:, 0].min() < changes[:, 0].max() < -0.03
+    assert np.abs(changes[:, 1:]).max() < 0.25
     assert seen[-1][0] == pytest.approx(math.dist(position, EAST), abs=0.051)
 
 

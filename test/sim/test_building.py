@@ -15,7 +15,7 @@ from ros_ppo.sim.arena.world import Arena
 NAVIGATE = Path(__file__).parents[2] / "config" / "navigate.yaml"
 EXACT = {
     **{f"arena.randomize.{name}": 0.0 for name in ("latency", "motor_lag", "wheel_slip")},
-    **{"arena.randomize.localization": 0.0, "arena.scanner.noise": 0.0, "arena.obstacles": 0},
+    **{"arena.localization_error": 0.0, "arena.scanner.noise": 0.0, "arena.obstacles": 0},
 }
 YAW = 0.5
 
@@ -45,14 +45,12 @@ def pursue(task):
 
 
 def test_the_scanner_and_the_camera_measure_walls_and_boxes(hall):
-    arena = Arena(hall({"arena.obstacles": 1, "arena.scanner.rays": 8, "arena.width": 3}))
+    arena = Arena(hall({"arena.obstacles": 1, "arena.scanner.rays": 8}))
     arena.scene.walls.boxes[0, 0] = *turned(1, 1), math.cos(YAW), math.sin(YAW), 0.25, 0.1
     put(arena, 3, 1)
     root = math.sqrt(2)
     assert arena.scans()[0] == pytest.approx([1.75, root, 1, root, 2, 3 * root, 3, 3 * root], 0.01)
-    assert arena.depths()[0, :, 1].max(where=np.isfinite(arena.depths()[0, :, 1]), initial=0) == (
-        pytest.approx(2, 0.01)
-    )
+    assert arena.depths()[0, 30, 32, 0] == pytest.approx(2, 0.01)
 
 
 def test_a_thin_wall_stops_a_fast_robot(hall):

@@ -72,7 +72,7 @@ class Building:
         self.routes.plan(copy, trip.start, trip.goal)
         self._times[copy] = self._driven[copy] = 0
         self._positions[copy] = self._trails[copy, 0] = trip.start[:2]
-        error = self._settings.arena.randomize.localization
+        error = self._settings.arena.localization_error
         self._waves[:, copy] = rng.random((3, 3)) * [[error], [_WANDER_RATE], [math.tau]]
         return trip.start[None]
 
