@@ -21,7 +21,6 @@ from ros_ppo.algorithms import PPO
 from ros_ppo.buffers import RolloutBuffer, gae, minibatches
 from ros_ppo.buffers.priorities import SumTree
 from ros_ppo.learning.cpu import prepare_cpu
-from ros_ppo.learning.trainers import OnPolicy
 from ros_ppo.models.graph import ActorGraph
 from ros_ppo.settings import load_settings
 from ros_ppo.settings.parameters import with_changes
@@ -83,9 +82,9 @@ def update():
     steps = SETTINGS.rollout.steps * (1 + SETTINGS.ppo.reused_rollouts)
     settings = with_changes(SETTINGS, {"rollout.steps": steps, "ppo.reused_rollouts": 0})
     segments, precisions = collect(steps), ("auto", "float32")
-    trainers = [OnPolicy(SPEC, with_changes(settings, {"ppo.precision": p})) for p in precisions]
+    trainers = [PPO(SPEC, with_changes(settings, {"ppo.precision": p})) for p in precisions]
     peer = matched(settings, learning_rate=settings.ppo.learning_rate).learn(steps)
-    jobs = [partial(trainer.train, segments, 0) for trainer in trainers]
+    jobs = [partial(trainer.learn, segments, 0) for trainer in trainers]
     theirs, *times = in_turn(peer.train, *jobs, rounds=15)
     samples = steps * SETTINGS.ppo.epochs
     for precision, ours in zip(precisions, times, strict=True):
@@ -218,11 +217,11 @@ def rollout_length():
 
     def train(trainer, times):
         for _ in range(updates):
-            trainer.train(segments * times, 0)
+            trainer.learn(segments * times, 0)
 
     for times in (1, 10):
-        (seconds,) = in_turn(partial(train, OnPolicy(SPEC, SETTINGS), times), rounds=3)
-        memory = peak_bytes(lambda times=times: train(OnPolicy(SPEC, SETTINGS), times))
+        (seconds,) = in_turn(partial(train, PPO(SPEC, SETTINGS), times), rounds=3)
+        memory = peak_bytes(lambda times=times: train(PPO(SPEC, SETTINGS), times))
         print(
             f"An update on {times * SETTINGS.rollout.steps} new steps: "
             f"{seconds / updates * 1e3:.0f} ms, {memory / 1e6:.1f} MB of arrays"

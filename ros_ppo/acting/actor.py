@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+import copy
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,6 +26,7 @@ class Decision(NamedTuple):
     command: Array
     log_prob: Array
     next_memory: Array | None
+    distribution: Array | None = None
 
 
 def with_weights(graph: bytes, weights: Arrays, metadata: Mapping[str, str] | None = None) -> bytes:
@@ -33,7 +34,8 @@ def with_weights(graph: bytes, weights: Arrays, metadata: Mapping[str, str] | No
     model = onnx.load_from_string(graph)
     for initializer in model.graph.initializer:
         # `SessionOptions.add_initializer` would spare this copy, but can give wrong outputs.
-        initializer.raw_data = weights[initializer.name].tobytes()
+        if not initializer.raw_data:  # Frozen weights are there already.
+            initializer.raw_data = weights[initializer.name].tobytes()
     for key, value in (metadata or {}).items():
         model.metadata_props.add(key=key, value=value)
     return model.SerializeToString()
@@ -53,6 +55,8 @@ def open_session(model: bytes | Path) -> Any:
 class Actor:
     """An exported policy, in ONNX Runtime on one thread."""
 
+    _graph = b""
+
     def __init__(self, model: bytes) -> None:
         self._session = open_session(model)
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
@@ -62,6 +66,31 @@ class Actor:
         shapes = {each.name: each.shape for each in self._session.get_inputs()}
         self.memory_size: int = shapes["memory"][1] if "memory" in shapes else 0
         self._outputs = [each.name for each in self._session.get_outputs()]
+        self._fed: Arrays = {}
+
+    @classmethod
+    def from_graph(cls, graph: bytes, weights: Arrays, previous: Actor | None = None) -> Actor:
+        """Return a learner's actor. Its graph may hold frozen weights, which are slow to open.
+
+        Then the others are fed to each run, and it shares the session of a `previous` actor.
+        """
+        if previous and previous._fed and previous._graph == graph:
+            actor = copy.copy(previous)
+        else:
+            model = onnx.load_from_string(graph)
+            held = model.graph.initializer
+            if not any(each.raw_data for each in held):
+                return cls(with_weights(graph, weights))
+            for place, each in reversed(list(enumerate(held))):
+                if not each.raw_data:
+                    given = onnx.helper.make_tensor_value_info(each.name, each.data_type, each.dims)
+                    model.graph.input.append(given)
+                    del held[place]
+            actor = cls(model.SerializeToString())
+        inputs = [each for each in actor._session.get_inputs() if each.name.startswith("actor.")]
+        actor._fed = {each.name: weights[each.name].reshape(each.shape) for each in inputs}
+        actor._graph = graph
+        return actor
 
     @classmethod
     def load(cls, path: str | Path) -> Actor:
@@ -90,18 +119,18 @@ class Actor:
             inputs["memory"] = checked("memory", memory, (self.memory_size,), "float32", streams)
         if spec.masked:
             inputs["action_mask"] = self._checked_mask(action_mask, streams)
-        command, distribution, *state = self._session.run(self._outputs, inputs)
-        if not all(map(math.isfinite, distribution.ravel().tolist())):
+        command, distribution, *state = self._session.run(self._outputs, inputs | self._fed)
+        if not np.isfinite(distribution).all():
             raise RosPpoError("the policy gave NaN or infinity: check the observations")
         next_memory = state[0] if state else None
         if sampler:
             action, log_prob = sampler.draw(spec, distribution)
-            return Decision(action, spec.to_command(action), log_prob, next_memory)
+            return Decision(action, spec.to_command(action), log_prob, next_memory, distribution)
         if spec.discrete:
             action = spec.from_command(command)
         else:
             action = between(distribution[:, : spec.size], -1, 1)
-        return Decision(action, command, np.zeros(streams, np.float32), next_memory)
+        return Decision(action, command, np.zeros(streams, np.float32), next_memory, distribution)
 
     def _checked_mask(self, mask: Array | None, streams: int) -> Array:
         choices = self.spec.action.choices

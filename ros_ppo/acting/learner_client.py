@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ros_ppo.acting.actor import Actor, with_weights
+from ros_ppo.acting.actor import Actor
 from ros_ppo.acting.recorder import Recorder
 from ros_ppo.errors import RosPpoError
 from ros_ppo.experience import Outcome
@@ -18,7 +18,7 @@ from ros_ppo.settings import Settings
 from ros_ppo.settings.robot import RewardSettings
 from ros_ppo.spec import Array, Arrays, Spec
 from ros_ppo.wire.framing import NO_RUN, RefusedError, new_identity
-from ros_ppo.wire.messages import Hello, Message, Segment, Status, Weights
+from ros_ppo.wire.messages import Graph, Hello, Message, Segment, Status, Weights
 
 _log = logging.getLogger(__name__)
 _HELLO_SECONDS, _JOINING_HELLO_SECONDS = 0.5, 0.1
@@ -50,6 +50,7 @@ class LearnerClient:
         self.run = self._recorded_run = NO_RUN
         self._heard = self._greeted = -math.inf
         self._offer: tuple[str, Weights] | None = None
+        self._graph = Graph(graph_id="", graph=b"")
         self._held: deque[Segment] = deque()
         self._segments_made = self._steps_made = 0
 
@@ -85,6 +86,12 @@ class LearnerClient:
         if run == self._recorded_run and weights.version < self.version:
             raise RefusedError("repeated")
         self._offer = (run, weights)  # Latched weights can come before the learner's status.
+
+    def on_graph(self, run: str, _sender: str, graph: Message) -> None:
+        if not isinstance(graph, Graph) or (run != self.run and not self._free):
+            raise RefusedError("foreign", "a graph from another run")
+        if graph.graph_id != self._graph.graph_id:
+            self._graph = graph
 
     def tune(self, changes: dict[str, float]) -> None:
         terms = {name.removeprefix("reward."): value for name, value in changes.items()}
@@ -123,11 +130,16 @@ class LearnerClient:
         """Load the newest weights. It takes milliseconds, so call it when no command is due."""
         if not (self._offer and self.recorder and self._offer[0] == self._recorded_run):
             return
-        weights, self._offer = self._offer[1], None
+        weights = self._offer[1]
+        if weights.graph_id not in ("", self._graph.graph_id):
+            return
+        self._offer = None
         if weights.version == self.version:
             return
+        graph = self._graph.graph if weights.graph_id else weights.graph
         try:
-            actor = Actor(with_weights(weights.graph, weights.tensors))
+            previous = self.recorder.actor if self.version >= 0 else None
+            actor = Actor.from_graph(graph, weights.tensors, previous)
             if differences := self.recorder.spec.for_actor().differences(actor.spec):
                 raise RosPpoError("; ".join(differences))
         except Exception as error:  # ONNX and protobuf errors share no base class.
@@ -164,6 +176,7 @@ class LearnerClient:
             steps_sent=self._steps_made - self.held_steps,
             segments_sent=self._segments_made - len(self._held),
             leaving=leaving,
+            graph_id=self._graph.graph_id,
         )
         # The counts belong to the recorded run, and mean nothing to another.
         ours = not self._free and self.run == self._recorded_run

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ros_ppo.acting.actor import Actor, Decision
-from ros_ppo.acting.runner import PolicyRunner
+from ros_ppo.acting.runner import PolicyRunner, ended
 from ros_ppo.acting.sampling import Sampler
 from ros_ppo.buffers import RolloutBuffer
 from ros_ppo.experience import TRUNCATIONS, Outcome
@@ -92,16 +92,19 @@ class Recorder(PolicyRunner):
             executed = self.spec.action.from_command(outcome.executed)
             action = np.where(outcome.takeover[:, None], executed, action)
             optional["takeover"] = outcome.takeover
+        terminated, truncated = np.zeros((2, self._streams), bool)
+        for stream, ending in ended(outcome):
+            (truncated if ending in TRUNCATIONS else terminated)[stream] = True
         self._buffer.add(
             choice.observation,
             outcome.observation,
             action=action,
             log_prob=choice.decision.log_prob,
-            version=[choice.version] * self._streams,
+            version=np.full(self._streams, choice.version),
             reward=(outcome.reward_terms * choice.reward_weights).sum(-1),
             reward_terms=outcome.reward_terms,
-            terminated=[each is not None and each not in TRUNCATIONS for each in outcome.endings],
-            truncated=[each in TRUNCATIONS for each in outcome.endings],
+            terminated=terminated,
+            truncated=truncated,
             active=outcome.active,
             **{key: array for key, array in optional.items() if array is not None},
         )

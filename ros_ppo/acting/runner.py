@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import compress
+from typing import Any
+
 import numpy as np
 
 from ros_ppo.acting.actor import Actor, Decision
@@ -13,6 +17,11 @@ from ros_ppo.spec import Array, Arrays
 
 # A team's episode takes the first of these that any of its agents came to, or else is a success.
 _TEAM_ENDINGS: tuple[Ending, ...] = ("collision", "guard_stop", "interrupted", "timeout", "done")
+
+
+def ended(outcome: Outcome) -> Iterator[tuple[int, Any]]:
+    """Yield each stream whose episode has ended, with its ending."""
+    return compress(enumerate(outcome.endings), outcome.endings)
 
 
 class PolicyRunner:
@@ -30,7 +39,7 @@ class PolicyRunner:
         self.memory: Array | None = None
         self._agents, self._sampler = agents, sampler
         self._returns = np.zeros((streams, len(REWARD_TERMS)))
-        self._lengths = [0] * (streams // agents)
+        self._lengths = np.zeros(streams // agents, np.int64)
         self._endings: list[Ending | None] = [None] * streams
         self.set_weights(weights)
 
@@ -48,10 +57,9 @@ class PolicyRunner:
         """Take in what the last `act` led to."""
         self.memory = self._decision.next_memory
         self._returns += outcome.reward_terms * self._weights
-        self._lengths = [length + 1 for length in self._lengths]
-        for stream, ending in enumerate(outcome.endings):
-            if ending:
-                self._end(stream, ending)
+        self._lengths += 1
+        for stream, ending in ended(outcome):
+            self._end(stream, ending)
 
     def interrupt(self) -> None:
         """End every episode under way, with no outcome for the last `act`."""
@@ -70,7 +78,7 @@ class PolicyRunner:
         self.episodes.append(
             Episode(
                 ending=next((each for each in _TEAM_ENDINGS if each in endings), "success"),
-                length=self._lengths[team],
+                length=int(self._lengths[team]),
                 terms=dict(zip(REWARD_TERMS, terms, strict=True)),
             )
         )

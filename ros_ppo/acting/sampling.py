@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 
-from ros_ppo.spec import ActionSpec, Array
+from ros_ppo.spec import ActionSpec, Array, between
 
 _LOG_SQRT_TAU = 0.5 * math.log(math.tau)
-_DRAWN_AT_ONCE = 256
 
 
 class Sampler:
@@ -19,41 +18,28 @@ class Sampler:
 
     def __init__(self, rng: np.random.Generator, correlation: float = 0.0) -> None:
         self._rng, self._correlation = rng, correlation
-        self._drawn: list[float] = []
-        self._noise: list[float] = []
+        self._noise: Array | None = None
 
     def draw(self, spec: ActionSpec, parameters: Array) -> tuple[Array, Array]:
         """Return `[stream, size]` actions and their `[stream]` log-probabilities."""
         if spec.discrete:
             return _categorical(spec.choices, parameters, self._rng)
-        rows, size = parameters.tolist(), spec.size
-        noise = iter(self._next_noise(len(rows) * size))
-        actions, log_probs = [], []
-        for row in rows:
-            action, log_prob = zip(*map(_clipped_normal, row, row[size:], noise), strict=True)
-            actions.append(action)
-            log_probs.append(sum(log_prob))
-        return np.array(actions, np.float32), np.array(log_probs, np.float32)
-
-    def _next_noise(self, count: int) -> list[float]:
-        if len(self._drawn) < count:
-            self._drawn = self._rng.standard_normal(max(count, _DRAWN_AT_ONCE)).tolist()
-        fresh, self._drawn[-count:] = self._drawn[-count:], []
-        if self._correlation and self._noise:
-            kept, share = self._correlation, math.sqrt(1 - self._correlation**2)
-            fresh = [kept * old + share * new for old, new in zip(self._noise, fresh, strict=True)]
-        self._noise = fresh
-        return fresh
+        mean, log_std = parameters[:, : spec.size], parameters[:, spec.size :]
+        noise = self._rng.standard_normal(mean.shape)
+        if self._correlation and self._noise is not None:
+            noise = self._correlation * self._noise + math.sqrt(1 - self._correlation**2) * noise
+        self._noise = noise
+        return _clipped_normal(mean, log_std, noise)
 
 
-def _clipped_normal(mean: float, log_std: float, noise: float) -> tuple[float, float]:
-    """On plain floats: for a robot's few numbers, each NumPy call costs more than all of this."""
-    std = math.exp(log_std)
-    action = mean + std * noise
-    if abs(action) < 1:
-        return action, -0.5 * noise**2 - log_std - _LOG_SQRT_TAU
-    bound = math.copysign(1, action)
-    return bound, math.log(0.5 * math.erfc((1 - bound * mean) / std / math.sqrt(2)))
+def _clipped_normal(mean: Array, log_std: Array, noise: Array) -> tuple[Array, Array]:
+    std = np.exp(log_std)
+    action = between(mean + std * noise, -1, 1).astype(np.float32)
+    log_prob = -0.5 * noise * noise - log_std - _LOG_SQRT_TAU
+    if np.count_nonzero(bound := np.abs(action) == 1):
+        beyond = ((1 - action * mean) / std)[bound] / math.sqrt(2)
+        log_prob[bound] = np.log(list(map(math.erfc, beyond.tolist()))) - math.log(2)
+    return action, log_prob.sum(-1, dtype=np.float32)
 
 
 def _categorical(

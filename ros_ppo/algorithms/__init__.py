@@ -1,7 +1,23 @@
-"""Learning rules: a batch goes in, and an update and its statistics come out."""
+"""Learning rules, one to a folder. `Algorithm` is what the learner asks of each."""
 
+import inspect
+
+from ros_ppo.algorithms.base import Algorithm, NonFiniteUpdateError
+from ros_ppo.algorithms.off_policy import OffPolicy
 from ros_ppo.algorithms.ppo import PPO
-from ros_ppo.algorithms.state import NonFiniteUpdateError
 from ros_ppo.algorithms.td7 import TD7
+from ros_ppo.errors import RosPpoError
+from ros_ppo.plugins import load_named
+from ros_ppo.settings.schema import ALGORITHMS
 
-__all__ = ["PPO", "TD7", "NonFiniteUpdateError"]
+__all__ = ["PPO", "TD7", "Algorithm", "NonFiniteUpdateError", "OffPolicy", "algorithm_class"]
+
+
+def algorithm_class(name: str) -> type[Algorithm]:
+    """Return the class that the parameter `algorithm` names."""
+    found = load_named("algorithm", ALGORITHMS.get(name, name))
+    if not (inspect.isclass(found) and issubclass(found, Algorithm)):
+        raise RosPpoError(f"algorithm {name} must be a subclass of ros_ppo.algorithms.Algorithm")
+    if missing := sorted(found.__abstractmethods__):
+        raise RosPpoError(f"algorithm {name} lacks the method {', '.join(missing)}")
+    return found

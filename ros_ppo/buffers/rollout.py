@@ -110,7 +110,7 @@ class RolloutBuffer:
         self._lengths = np.zeros(streams, np.int64)
         self._row_observations = _forms(self._observations, (streams,))
         self._row_columns = _forms(self._columns, (streams,))
-        self._finals: dict[tuple[int, int], Arrays] = {}
+        self._finals: list[tuple[Array, Arrays]] = []
         self._latest: Arrays = {}
         self._rows = 0
 
@@ -153,7 +153,11 @@ class RolloutBuffer:
         if not row:
             for key, array in self._columns.items():
                 array.fill(key in _DEFAULT_TRUE)
-        if not self._latest:
+        if self._latest:
+            ended = self._columns["terminated"][row - 1] | self._columns["truncated"][row - 1]
+            if np.count_nonzero(ended):
+                self._finals.append(self._latest_of(np.flatnonzero(ended)))
+        else:
             self._latest = {key: np.empty(*form) for key, form in self._row_observations.items()}
         for key, array in observed.items():
             self._observations[key][row] = array
@@ -162,15 +166,11 @@ class RolloutBuffer:
             self._columns[key][row] = array
         self._rows += 1
         self._lengths.fill(self._rows)
-        terminated, truncated = self._columns["terminated"][row], self._columns["truncated"][row]
-        if True in terminated.tolist() or True in truncated.tolist():  # Quicker than `any`.
-            self._finals.update(self._latest_of(terminated | truncated))
 
     def truncate(self) -> None:
         """End the episodes at the last step stored, as when a sensor goes silent."""
         if self._latest:
             self._columns["truncated"][self._rows - 1] = True
-            self._finals.update(self._latest_of(np.ones(self.streams, bool)))
 
     def extend(self, rollout: Rollout) -> None:
         """Store a rollout's streams beside those already here."""
@@ -185,36 +185,28 @@ class RolloutBuffer:
                 stored[key][:rows, first : first + count] = array
         self._lengths[first : first + count] = rollout.lengths
         self._rows = max(self._rows, rows)
-        for end, (row, stream) in enumerate(rollout.final_index.tolist()):
-            final = {key: array[end] for key, array in rollout.final_observations.items()}
-            self._finals[row, first + stream] = final
+        self._finals.append((rollout.final_index + (0, first), rollout.final_observations))
 
     def rollout(self) -> Rollout:
         """Return views of what is stored. They hold until the buffer is filled again."""
         if not self._rows:
             raise RosPpoError("the buffer is empty")
         used = np.s_[: self._rows, : np.count_nonzero(self._lengths)]
-        finals = {**self._finals, **self._latest_of(np.ones(self.streams, bool))}
+        last = [self._latest_of(np.arange(self.streams))] if self._latest else []
+        indices, finals = zip(*self._finals, *last, strict=True)
         return Rollout(
             observations={key: array[used] for key, array in self._observations.items()},
             columns={key: array[used] for key, array in self._columns.items()},
             lengths=self._lengths[used[1]].copy(),
-            final_index=np.array(list(finals), np.int64),
+            final_index=np.concatenate(indices),
             final_observations={
-                key: np.stack([final[key] for final in finals.values()])
-                for key in self._observations
+                key: np.concatenate([final[key] for final in finals]) for key in self._observations
             },
         )
 
-    def _latest_of(self, streams: Array) -> dict[tuple[int, int], Arrays]:
-        if not self._latest:
-            return {}
-        return {
-            (self._rows - 1, stream): {
-                key: array[stream].copy() for key, array in self._latest.items()
-            }
-            for stream in np.flatnonzero(streams).tolist()
-        }
+    def _latest_of(self, streams: Array) -> tuple[Array, Arrays]:
+        index = np.stack([np.full_like(streams, self._rows - 1), streams], 1)
+        return index, {key: array[streams] for key, array in self._latest.items()}
 
 
 def _forms(stored: Arrays, lead: tuple[int, ...]) -> _Forms:

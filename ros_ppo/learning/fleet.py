@@ -9,7 +9,9 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from ros_ppo.algorithms import algorithm_class
 from ros_ppo.settings import Settings
+from ros_ppo.settings.meaning import described
 from ros_ppo.spec import Spec
 from ros_ppo.wire.codec import check_segment
 from ros_ppo.wire.framing import NO_RUN, RefusedError
@@ -47,6 +49,7 @@ class Fleet:
         self.spec, self.memory_size = spec, 0
         self.refusals: dict[str, str] = {}
         self._settings, self._run = settings, run
+        self._on_policy = algorithm_class(settings.algorithm).on_policy
         self._ledger = _Ledger.model_validate(saved)
         self._queue: deque[tuple[str, Segment]] = deque()
         self._in_training = 0
@@ -58,13 +61,16 @@ class Fleet:
     def on_hello(self, run: str, sender: str, hello: Hello, now: float) -> None:
         if run not in (self._run, NO_RUN):
             raise RefusedError("foreign", f"{hello.name} belongs to another run")
-        self.spec = self.spec or hello.spec
-        if differences := self.spec.differences(hello.spec):
+        expected = self.spec or hello.spec
+        if not (self.spec and self.spec.meaning):  # Then the learner's own parameters say it.
+            expected = described(expected, self._settings)
+        if differences := expected.differences(hello.spec):
             if sender not in self.refusals:
                 _log.warning("refused %s: %s", hello.name, "; ".join(differences))
             self.refusals = dict([*self.refusals.items()][-_MAX_REFUSALS:])
             self.refusals[sender] = "; ".join(differences)
             return
+        self.spec = self.spec if self.spec and self.spec.meaning else hello.spec
         member = self._ledger.members.setdefault(sender, _Member(name=hello.name))
         if sender not in self._present:
             _log.info("%s joined", member.name)
@@ -100,15 +106,14 @@ class Fleet:
 
     def take(self, version: int) -> list[tuple[str, Segment]]:
         """Return the segments for the next update, or none if there are too few yet."""
-        on_policy = self._settings.algorithm == "ppo"
-        if on_policy and len(self._queue) >= self._batch_segments:
+        if self._on_policy and len(self._queue) >= self._batch_segments:
             oldest = version - self._settings.rollout.max_lag
             fresh = deque(e for e in self._queue if e[1].rollout.columns["version"].min() >= oldest)
             self._ledger.dropped += _steps(self._queue) - _steps(fresh)
             self._queue = fresh
         if len(self._queue) < self._batch_segments:
             return []
-        self._in_training = self._batch_segments if on_policy else len(self._queue)
+        self._in_training = self._batch_segments if self._on_policy else len(self._queue)
         batch = [self._queue.popleft() for _ in range(self._in_training)]
         self._ledger.trained += _steps(batch)
         return batch
@@ -144,7 +149,7 @@ class Fleet:
     @property
     def _batch_segments(self) -> int:
         rollout = self._settings.rollout
-        if self._settings.algorithm != "ppo":
+        if not self._on_policy:
             return 1
         left = self._settings.total_steps - self._ledger.trained
         steps = min(rollout.steps, max(left, 1))

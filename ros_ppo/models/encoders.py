@@ -4,16 +4,24 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import cast
+from functools import partial
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 
+from ros_ppo.errors import RosPpoError
+from ros_ppo.models.devices import training_dtype
 from ros_ppo.models.normalizers import ObservationNormalizer
+from ros_ppo.models.user_encoder import UserEncoder
+from ros_ppo.settings import Settings
 from ros_ppo.settings.learning import PolicySettings
-from ros_ppo.spec import ObservationSpec
+from ros_ppo.spec import Array, Arrays, ObservationSpec, Spec
 
 _ACTIVATIONS = {"tanh": nn.Tanh, "relu": nn.ReLU, "elu": nn.ELU}
+_TRUNK = "/trunk"
+# More at once, as floats, would take several times the rollout's memory and miss the CPU's cache.
+_IMAGES_AT_ONCE, _TRUNK_ROWS_AT_ONCE = 512, 16
 
 
 def linear(inputs: int, outputs: int, gain: float = math.sqrt(2)) -> nn.Linear:
@@ -63,13 +71,18 @@ class ImageEncoder(nn.Module):
         self.projection = linear(rows * columns * widths[-1], settings.image_features)
         self.layers = cast(list[nn.Linear], [*self.convolutions, self.projection])
         self.norm = nn.LayerNorm(settings.image_features)
+        self.features = settings.image_features
 
-    def forward(self, images: Tensor) -> Tensor:
-        first = for_raw_pixels(self.layers[0].weight, self.layers[0].bias, self.scale)
-        maps = nn.functional.linear(self.patches(images).float(), *first)
-        for layer in self.layers[1:]:
-            maps = layer(maps.relu_().view(-1, layer.in_features))
-        return self.norm(maps).relu_()
+    def forward(self, images: Tensor, precision: str = "float32") -> Tensor:
+        dtype = training_dtype(precision, images.device)
+        # The first layer takes `pixels * scale - 1`. Its weights are fewer to change than they.
+        first = self.layers[0]
+        weight, bias = first.weight * self.scale, first.bias - first.weight.sum(1)
+        with torch.autocast(images.device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
+            maps = nn.functional.linear(self.patches(images).to(dtype), weight, bias)
+            for layer in self.layers[1:]:
+                maps = layer(maps.relu_().view(-1, layer.in_features))
+        return self.norm(maps.float()).relu_()
 
     def patches(self, images: Tensor) -> Tensor:
         """Return a row of raw pixels for each patch."""
@@ -83,11 +96,6 @@ class ImageEncoder(nn.Module):
         return lines.view(-1, self.layers[0].in_features)
 
 
-def for_raw_pixels(weight: Tensor, bias: Tensor, scale: float) -> tuple[Tensor, Tensor]:
-    """A CNN's first layer takes `pixels * scale - 1`. Its weights are fewer to change than they."""
-    return weight * scale, bias - weight.sum(1)
-
-
 def _window_order(rows: int, columns: int, patch: int, halvings: int) -> Tensor:
     """Order the lines of an image's patches so that each window, at each depth, is one run."""
     down, across = (rows, *[2] * halvings), (columns, *[2] * halvings)
@@ -97,49 +105,79 @@ def _window_order(rows: int, columns: int, patch: int, halvings: int) -> Tensor:
 
 
 class Encoders(nn.Module):
-    """A CNN for each image and a normaliser for each vector. The actor and critic share them."""
+    """An encoder for each observation: the user's, or else a CNN or a vector's normaliser.
 
-    def __init__(
-        self,
-        observations: Mapping[str, ObservationSpec],
-        settings: PolicySettings,
-        outlier: float = 10.0,
-    ) -> None:
+    `stored_spec` describes observations that have been through `run_trunks`. `forward` takes them
+    either way.
+    """
+
+    def __init__(self, spec: Spec, settings: Settings, outlier: float = 10.0) -> None:
         super().__init__()
-        # A list, since a ModuleDict refuses names such as `type`, `keys` or `a.b`.
-        self._places = {key: place for place, key in enumerate(sorted(observations))}
-        self._sizes = {
-            key: settings.image_features if each.is_image else each.shape[0]
-            for key, each in observations.items()
+        named = {
+            k: each.encoder for k, each in settings.enabled_observations.items() if each.encoder
         }
-        self.parts = nn.ModuleList(
-            ImageEncoder(each, settings)
-            if each.is_image
-            else ObservationNormalizer(each.shape[0], outlier)
-            for _, each in sorted(observations.items())
-        )
+        if unknown := named.keys() - spec.observations.keys():
+            raise RosPpoError(
+                f"observations.{min(unknown)}.encoder is set, but the task's observations are "
+                f"{', '.join(spec.observations)}"
+            )
+        # A list, since a ModuleDict refuses names such as `type`, `keys` or `a.b`.
+        self.parts = nn.ModuleList()
+        self._places = {key: place for place, key in enumerate(sorted(spec.observations))}
+        stored = {}
+        for key, each in sorted(spec.observations.items()):
+            if key in named:
+                self.parts.append(own := UserEncoder(key, named[key], each))
+                if own.split:
+                    key, each = key + _TRUNK, ObservationSpec(shape=(own.split.size,))
+            elif each.is_image:
+                self.parts.append(ImageEncoder(each, settings.policy))
+            else:
+                self.parts.append(ObservationNormalizer(each.shape[0], outlier))
+            stored[key] = each
+        self.stored_spec = spec.model_copy(update={"observations": stored})
 
     def size(self, keys: Iterable[str]) -> int:
-        return sum(self._sizes[key] for key in keys)
+        return sum(self.part(key).features for key in keys)
 
-    def forward(self, observations: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        return {key: self.part(key)(value) for key, value in observations.items()}
+    def forward(
+        self, observations: Mapping[str, Tensor], precision: str = "float32"
+    ) -> dict[str, Tensor]:
+        """Return the `[batch, features]` of each observation, as float32."""
+        features = {}
+        for name, batch in observations.items():
+            part = self.part(key := name.removesuffix(_TRUNK))
+            encode = part if key == name else part.head
+            if isinstance(part, ImageEncoder):
+                encode = partial(part, precision=precision)
+            if batch.ndim == 4 and not (torch.is_grad_enabled() or torch.jit.is_tracing()):
+                features[key] = torch.cat([encode(each) for each in batch.split(_IMAGES_AT_ONCE)])
+            else:
+                features[key] = encode(batch)
+        return features
 
-    def part(self, key: str) -> nn.Module:
+    def part(self, key: str) -> Any:
         return self.parts[self._places[key]]
 
-    def update_statistics(self, observations: Mapping[str, Tensor], rows: Tensor) -> None:
+    @torch.no_grad()
+    def run_trunks(self, observations: Arrays, lead: int, device: torch.device) -> Arrays:
+        """Replace each observation that has a frozen trunk. It has `lead` axes before its own."""
+        stored = {}
+        for key, array in observations.items():
+            if key + _TRUNK in self.stored_spec.observations:
+                rows = torch.from_numpy(array).flatten(0, lead - 1).split(_TRUNK_ROWS_AT_ONCE)
+                found = torch.cat([self.part(key).trunk(each.to(device)) for each in rows])
+                key, array = key + _TRUNK, found.unflatten(0, array.shape[:lead]).cpu().numpy()
+            stored[key] = array
+        return stored
+
+    def update_statistics(self, observations: Arrays, rows: Array) -> None:
         """Show the normalisers the chosen rows."""
-        for key, value in observations.items():
-            if isinstance(part := self.part(key), ObservationNormalizer):
-                part.update(value[rows])
+        for key, array in observations.items():
+            part = self.part(key.removesuffix(_TRUNK))
+            if isinstance(part, ObservationNormalizer) and rows.any():
+                part.update(torch.from_numpy(array[rows]).to(part.mean.device))
 
 
 def joined(features: Mapping[str, Tensor], keys: Iterable[str]) -> Tensor:
     return torch.cat([features[key] for key in sorted(keys)], -1)
-
-
-def parted(whole: Tensor, features: Mapping[str, Tensor], keys: Iterable[str]) -> dict[str, Tensor]:
-    """Split what is shaped like `joined(features, keys)` into the part of each key."""
-    sizes = {key: features[key].shape[-1] for key in sorted(keys)}
-    return dict(zip(sizes, whole.split_with_sizes([*sizes.values()], -1), strict=True))

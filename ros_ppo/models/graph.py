@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import hashlib
 import io
 import warnings
 from typing import Any
@@ -12,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from ros_ppo.models.distributions import UNAVAILABLE_LOGIT
+from ros_ppo.models.user_encoder import frozen_names
 from ros_ppo.spec import Arrays, Spec
 
 GRAPH_FORMAT = "1"
@@ -44,7 +46,10 @@ class _Deployed(nn.Module):
 
 
 class ActorGraph:
-    """An actor's graph without its weights, and the names of the weights that it needs."""
+    """An actor's graph, and the names of the weights that it needs.
+
+    It holds any frozen weights itself, and then has a `frozen_id`.
+    """
 
     def __init__(self, actor: Any, spec: Spec) -> None:
         inputs = {
@@ -58,6 +63,7 @@ class ActorGraph:
             inputs["memory"] = torch.zeros(2, actor.memory_size)
             outputs.append("next_memory")
         file: Any = io.BytesIO()
+        torch.backends.mha.set_fastpath_enabled(False)  # Frozen attention would not export.
         with warnings.catch_warnings():
             # The tracing exporter is deprecated, but takes 0.1 s where the other takes 7 s.
             warnings.simplefilter("ignore")
@@ -76,15 +82,19 @@ class ActorGraph:
             )
         model = onnx.load_from_string(file.getvalue())
         del model.graph.input[len(inputs) :]
+        changing = {f"actor.{key}" for key in actor.state_dict().keys() - frozen_names(actor)}
+        self._names = [each.name for each in model.graph.initializer if each.name in changing]
         for initializer in model.graph.initializer:
-            initializer.ClearField("raw_data")
+            if initializer.name in changing:
+                initializer.ClearField("raw_data")
         metadata = {
             "ros_ppo.format": GRAPH_FORMAT,
             "ros_ppo.spec": spec.for_actor().model_dump_json(),
         }
         onnx.helper.set_model_props(model, metadata)
         self.serialized: bytes = model.SerializeToString()
-        self._names = [initializer.name for initializer in model.graph.initializer]
+        frozen = len(self._names) < len(model.graph.initializer)
+        self.frozen_id = hashlib.sha256(self.serialized).hexdigest()[:16] if frozen else ""
 
     def weights(self, actor: nn.Module) -> Arrays:
         state = actor.state_dict(prefix="actor.")

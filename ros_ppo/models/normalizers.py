@@ -39,7 +39,7 @@ class ObservationNormalizer(_Moments):
 
     def __init__(self, size: int, outlier: float) -> None:
         super().__init__(size, decay=1.0)
-        self._outlier = outlier
+        self.features, self._outlier = size, outlier
 
     def forward(self, vector: Tensor) -> Tensor:
         scaled = (vector.float() - self.mean) / (self.std + _MIN_STD)
@@ -58,6 +58,9 @@ class ValueHead(_Moments):
 
     def forward(self, features: Tensor) -> Tensor:
         return self.layer(features).squeeze(-1)
+
+    def normalize(self, returns: Tensor) -> Tensor:
+        return (returns - self.mean) / self.std
 
     def denormalize(self, values: Tensor) -> Tensor:
         return values * self.std + self.mean

@@ -12,11 +12,11 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import UInt8MultiArray
 
 from ros_ppo.wire.codec import decode, encode
-from ros_ppo.wire.framing import Receiver, RefusedError, Sender
+from ros_ppo.wire.framing import MAX_PIECES, Receiver, RefusedError, Sender
 from ros_ppo.wire.messages import Message, Status
 
 _log = logging.getLogger(__name__)
-_DEPTHS = {"rollouts": 256, "weights": 256, "status": 4}
+_DEPTHS = {"rollouts": 256, "weights": MAX_PIECES, "graph": MAX_PIECES, "status": 4}
 Handler = Callable[[str, str, Any], None]
 
 
@@ -73,7 +73,7 @@ class Inlet:
 
     def __init__(self, node: Any, name: str, handler: Handler, refused: Counter[str]) -> None:
         qos = QoSProfile(depth=_DEPTHS[name])
-        if name == "weights":
+        if name in ("weights", "graph"):
             qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
         self._name, self._handler, self._refused = name, handler, refused
         self._receiver = Receiver()

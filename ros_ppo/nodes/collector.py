@@ -28,6 +28,7 @@ class Collector(DrivingNode):
         self._refused: Counter[str] = Counter()
         Inlet(self, "status", self._client.on_status, self._refused)
         Inlet(self, "weights", self._client.on_weights, self._refused)
+        Inlet(self, "graph", self._client.on_graph, self._refused)
         compress = settings.rollout.compress
         self._compress = compress == "always" or (compress == "auto" and not settings.lockstep)
         self.drive(settings, self._client)

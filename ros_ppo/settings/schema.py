@@ -36,6 +36,8 @@ from ros_ppo.settings.sensors import (
     ObservationSettings,
 )
 
+# Short names for the built-in ones. They are loaded as any other is.
+ALGORITHMS = {"ppo": "ros_ppo.algorithms.ppo:PPO", "td7": "ros_ppo.algorithms.td7:TD7"}
 DEFAULT_OBSERVATIONS = {
     "image": ObservationSettings(type="image", topic="camera/image_raw"),
     "goal_distance": ObservationSettings(type="field", topic="goal_distance"),
@@ -59,8 +61,8 @@ class Settings(Group):
     """Seeds the networks, the exploration and the simulators."""
     total_steps: Count = 100_000
     """Steps to train on, over all collectors."""
-    algorithm: Literal["ppo", "td7"] = "ppo"
-    """TD7 needs fewer steps of the robot, and more computing for each."""
+    algorithm: str = "ppo"
+    """`ppo`; `td7`, for fewer steps at more computing each; `file.py:Class` or `module:Class`."""
     device: str = "auto"
     """`cpu`, `cuda`, `cuda:1`... `auto` takes CUDA if there is one."""
     threads: CountOrZero = 0
@@ -124,6 +126,13 @@ class Settings(Group):
             raise ValueError(f"scan_yaw of {topic} is both {yaws[0]} and {yaws[1]}: set it once")
         return Mounting(yaws[0], any(each.upside_down for each in given))
 
+    @field_validator("algorithm")
+    @classmethod
+    def _check_algorithm(cls, name: str) -> str:
+        if ":" not in name and name not in ALGORITHMS:
+            raise ValueError(f"expected {', '.join(ALGORITHMS)}, file.py:Class or module:Class")
+        return name
+
     @field_validator("device")
     @classmethod
     def _check_device(cls, device: str) -> str:
@@ -144,8 +153,6 @@ class Settings(Group):
             raise ValueError("episode.reset must be service when control.mode is lockstep")
         if self.episode.reset == "none" and (self.action.drives_joints or self.team.robots):
             raise ValueError("episode.reset none backs away, which needs one robot and a twist")
-        if self.algorithm == "td7" and (self.policy.memory != "none" or self.action.choices):
-            raise ValueError("algorithm td7 needs continuous actions and policy.memory none")
         for name in ("max_acceleration", "max_speed", "min_position", "max_position"):
             if len(getattr(self.guard, name)) not in (0, len(self.action.low)):
                 raise ValueError(f"guard.{name} needs an entry for each one of action.low")

@@ -70,6 +70,8 @@ class ObservationSettings(Source):
     """The joints to read. Empty takes all that are published at the start, sorted by name."""
     frames: Count = 1
     """Readings stacked into one observation."""
+    encoder: str = ""
+    """Your own network for it, as `file.py:Class` or `module:Class`. Only the learner loads it."""
     critic_only: bool = False
     """Hide it from the actor, so that a deployed policy does not need it."""
 

@@ -15,9 +15,9 @@ from ros_ppo.buffers.rollout import column_layout
 from ros_ppo.settings.parameters import REWARD_TERMS
 from ros_ppo.spec import Array, Arrays, Spec
 from ros_ppo.wire.framing import MAX_PIECES, PIECE_BYTES, RefusedError
-from ros_ppo.wire.messages import Hello, Message, Segment, Status, Weights
+from ros_ppo.wire.messages import Graph, Hello, Message, Segment, Status, Weights
 
-_KINDS: tuple[type[Message], ...] = (Hello, Segment, Weights, Status)
+_KINDS: tuple[type[Message], ...] = (Hello, Segment, Weights, Status, Graph)
 _COMPRESSED = 0x80
 _GROUPS = ("observations", "columns", "final_observations")
 
@@ -31,8 +31,10 @@ def encode(message: Message, *, compress: bool = False) -> tuple[int, bytes]:
         for group in _GROUPS:
             tensors |= {f"{group}/{key}": array for key, array in getattr(rollout, group).items()}
     elif isinstance(message, Weights):
-        tensors["graph"] = np.frombuffer(message.graph, np.uint8)
+        tensors["graph"] = np.frombuffer(b"" if message.graph_id else message.graph, np.uint8)
         tensors |= {f"tensors/{key}": array for key, array in message.tensors.items()}
+    elif isinstance(message, Graph):
+        tensors["graph"] = np.frombuffer(message.graph, np.uint8)
     kind = _KINDS.index(type(message))
     # safetensors would write a view's memory as it lies, not as it reads.
     payload = safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in tensors.items()})
@@ -56,7 +58,7 @@ def decode(kind: int, payload: bytes) -> Message:
             fields["rollout"] = Rollout(
                 lengths=tensors["lengths"], final_index=tensors["final_index"], **groups
             )
-        elif message_type is Weights:
+        elif message_type in (Weights, Graph):
             fields |= {"graph": tensors["graph"].tobytes(), "tensors": _under("tensors", tensors)}
         return message_type.model_validate(fields)
     except (

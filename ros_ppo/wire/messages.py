@@ -28,6 +28,7 @@ class Hello(Message):
     steps_sent: NonNegativeInt
     segments_sent: NonNegativeInt
     leaving: bool = False
+    graph_id: str = ""
 
 
 class Segment(Message):
@@ -42,12 +43,27 @@ class Segment(Message):
     rollout: InstanceOf[Rollout] = Field(exclude=True)
 
 
+Sourced = tuple[str, Segment]
+"""A segment, after the name of the collector or recording that it came from."""
+
+
 class Weights(Message):
-    """A version of the actor. Its graph, a few kilobytes, comes along for those who join late."""
+    """A version of the actor. Its graph, a few kilobytes, comes along for those who join late.
+
+    A graph with frozen weights has a `graph_id`, and travels once, as a `Graph`.
+    """
 
     version: NonNegativeInt
+    graph_id: str = ""
     graph: bytes = Field(exclude=True)
     tensors: dict[str, Any] = Field(exclude=True)
+
+
+class Graph(Message):
+    """An actor's graph with its frozen weights. A collector's `Hello` names the one that it has."""
+
+    graph_id: str
+    graph: bytes = Field(exclude=True)
 
 
 class Status(Message):

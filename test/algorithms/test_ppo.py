@@ -6,7 +6,6 @@ import torch
 from rollouts import CAMERA, TEAM, VECTOR, exported, record, small_settings
 
 from ros_ppo.algorithms import PPO, NonFiniteUpdateError
-from ros_ppo.learning.trainers import OnPolicy
 from ros_ppo.models.distributions import score
 
 STAGGERED = {(2, 0): "success", (3, 1): "timeout", (5, 1): "collision", (8, 0): "timeout"}
@@ -22,7 +21,9 @@ def collected(spec, changes=None, **options):
 
 def gradients(ppo, rollout):
     (batch,) = ppo.draw(ppo.annotate(rollout))
-    return ppo.gradient(batch)[0].clone()
+    return torch.cat(
+        [a.flatten() for a in torch.autograd.grad(ppo.loss(batch)[0], [*ppo.model.parameters()])]
+    )
 
 
 @pytest.mark.parametrize("memory", ["none", "gru", "lstm"])
@@ -34,9 +35,9 @@ def test_recomputed_log_probabilities_are_the_collectors(spec, segments, memory,
         spec, changes, endings={**STAGGERED, (12, 0): "done"}, segments=segments
     )
     for batch in ppo.draw(ppo.annotate(rollout)):
-        seen = ppo._evaluate(batch)
-        columns = {key: column[batch.valid].numpy() for key, column in batch.columns.items()}
-        parameters, value = (each[batch.valid].detach().numpy() for each in seen[:2])
+        seen = ppo.evaluate(batch)
+        columns = {key: column[batch.valid] for key, column in batch.columns.items()}
+        parameters, value = (each[batch.valid].detach() for each in seen[:2])
         scored = score(spec.action, parameters, columns["action"], columns.get("action_mask"))
         np.testing.assert_allclose(scored.log_prob, columns["log_prob"], atol=1e-4, rtol=0)
         np.testing.assert_allclose(value, columns["value"], atol=1e-4, rtol=0)
@@ -48,7 +49,7 @@ def test_bfloat16_leaves_the_ratio_at_one_and_the_gradient_as_it_was(memory):
     exact, rollout = collected(CAMERA, changes)
     reduced = collected(CAMERA, {**changes, "ppo.precision": "bfloat16"})[0]
     annotated = reduced.annotate(rollout)
-    statistics = reduced.gradient(next(reduced.draw(annotated)))[1]
+    statistics = reduced.loss(next(reduced.draw(annotated)))[1]
     assert statistics["clip_fraction"] == 0
     assert statistics["kl"] < 1e-6
     lag = annotated.columns["proximal_log_prob"] - rollout.columns["log_prob"]
@@ -88,7 +89,9 @@ def test_returns_bootstrap_from_denormalised_final_values():
     head = ppo.model.value_head
     head.mean.fill_(100), head.std.fill_(7)
     finals = {"state": torch.tensor(rollout.final_observations["state"])}
-    values = 100 + 7 * ppo.model.value(finals, torch.zeros(3, 0)).detach().numpy()
+    values = (
+        100 + 7 * ppo.model.value(ppo.model.encoders(finals), torch.zeros(3, 0)).detach().numpy()
+    )
     expected = rollout.columns["reward"][[2, 5, 9], 0] + 0.5 * values * [1, 0, 1]
     assert ppo.annotate(rollout).columns["return"][[2, 5, 9], 0] == pytest.approx(expected)
 
@@ -104,10 +107,10 @@ def test_rescaling_the_values_changes_no_prediction():
 def test_lag_weights_the_loss_and_is_not_clipped():
     changes = {"ppo.minibatches": 1, "ppo.normalize_advantages": False}
     ppo, rollout = collected(VECTOR, changes)
-    fresh = ppo.gradient(next(ppo.draw(ppo.annotate(rollout))))[1]
+    fresh = ppo.loss(next(ppo.draw(ppo.annotate(rollout))))[1]
     rollout.columns["log_prob"] += np.log(2)
-    late = ppo.gradient(next(ppo.draw(ppo.annotate(rollout))))[1]
-    assert late["policy_loss"] == pytest.approx(fresh["policy_loss"] / 2, rel=1e-4)
+    late = ppo.loss(next(ppo.draw(ppo.annotate(rollout))))[1]
+    assert late["policy_loss"].item() == pytest.approx(fresh["policy_loss"].item() / 2, rel=1e-4)
     assert late["clip_fraction"] == 0
 
 
@@ -143,27 +146,15 @@ def test_unavailable_actions_are_never_sampled_and_have_no_entropy():
     _, rollout = collected(TEAM, {"rollout.segment_steps": 100})
     action, mask = rollout.columns["action"], rollout.columns["action_mask"]
     assert np.take_along_axis(mask, action + [0, 3], -1).all()
-    mask = np.array([1, 0, 1, 1, 0, 0, 0], bool)
-    scored = score(TEAM.action, np.zeros(7), np.array([2, 0]), mask)
-    assert scored[:2] == pytest.approx([-np.log(2), np.log(2)])
+    mask = torch.tensor([1, 0, 1, 1, 0, 0, 0]).bool()
+    scored = score(TEAM.action, torch.zeros(7), torch.tensor([2, 0]), mask)
+    assert [each.item() for each in scored] == pytest.approx([-np.log(2), np.log(2)])
 
 
 def test_the_clipped_normal_sums_to_one():
-    actions = np.linspace(-1, 1, 2001)[:, None]
-    chance = np.exp(score(VECTOR.action, np.tile([0.7, -0.3], (2001, 1)), actions).log_prob)
+    actions = torch.linspace(-1, 1, 2001)[:, None]
+    chance = score(VECTOR.action, torch.tensor([0.7, -0.3]), actions).log_prob.exp().numpy()
     assert chance[0] + chance[-1] + chance[1:-1].sum() / 1000 == pytest.approx(1, abs=1e-3)
-
-
-def test_the_critics_memory_carries_across_segments():
-    settings = small_settings({"policy.memory": "gru"})
-    trainer = OnPolicy(VECTOR, settings)
-    actor = exported(trainer.explorer, VECTOR)
-    halves = record(VECTOR, settings, actor, segments=2)
-    (whole,) = record(VECTOR, small_settings({"rollout.segment_steps": 20}), actor)
-    expected = trainer.algorithm.annotate(whole.rollout).columns["critic_memory"][10]
-    carried = [trainer._carry_critic_memory("robot", half) for half in halves]
-    assert not carried[0].any()
-    np.testing.assert_allclose(carried[1], expected, atol=1e-6)
 
 
 def test_behaviour_cloning_fits_the_recorded_actions():

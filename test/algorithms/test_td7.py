@@ -4,13 +4,11 @@ import torch
 from rollouts import TEAM, VECTOR, exported, small_settings
 
 from ros_ppo.algorithms import TD7, NonFiniteUpdateError
-from ros_ppo.algorithms.optimizer import flattened
+from ros_ppo.algorithms.td7.assessment import Assessment
 from ros_ppo.buffers import ReplayBuffer
 from ros_ppo.errors import RosPpoError
 from ros_ppo.experience import Episode
-from ros_ppo.learning.assessment import Assessment
 from ros_ppo.models.augment import augment
-from ros_ppo.models.td7_passes import Passes
 from ros_ppo.settings.learning import AugmentSettings
 
 STATE = {"state": np.ones(3, np.float32)}
@@ -24,10 +22,11 @@ def bandit(reward, *, demonstrated=None, terminated=True):
     return replay
 
 
-def trained(replay, changes=None, **options):
+def trained(replay, changes=None, recorded=0):
     quick = {"td7.learning_rate": 0.01, "td7.batch_size": 64, "td7.hidden_size": 16}
     td7 = TD7(VECTOR, small_settings({**quick, **(changes or {})}))
-    td7.update(replay, 200, **options)
+    td7.recorded = recorded
+    td7.update(replay, 200)
     return td7
 
 
@@ -46,11 +45,32 @@ def test_finds_the_best_action():
     assert action == pytest.approx([1, -1], abs=0.1)
 
 
-def test_an_output_keeps_its_digits_in_bfloat16():
-    layers = torch.nn.Sequential(torch.nn.Linear(256, 1)).requires_grad_(False)
-    layers.load_state_dict({"0.weight": torch.ones(1, 256), "0.bias": torch.tensor([1000.5])})
-    passes = Passes(layers, flattened(layers.parameters()), torch.bfloat16)
-    assert passes.run(layers, torch.ones(1, 256).bfloat16()).output.item() == 1256.5
+@pytest.mark.parametrize("n_step", [1, 2])
+def test_values_are_bootstrapped_across_steps(n_step):
+    """The first action pays only two steps later, and no episode is stored whole."""
+    replay = ReplayBuffer(VECTOR, 2000, normalize_actions=False, seed=0)
+    rng = np.random.default_rng(0)
+
+    def at(step, side):
+        return {"state": np.float32([step == 1, step == 2, side]) * 2}
+
+    for _ in range(150):
+        first, second, last = rng.uniform(-1, 1, (3, 2))
+        side = first[0]
+        replay.add(at(0, 0), first, -0.25 * side, at(1, side))
+        replay.add(at(1, side), second, 0, at(2, side), truncated=True)
+        replay.add(at(2, side), last, 2 + 2 * side, at(2, side), terminated=True)
+    changes = {"td7.gamma": 0.7, "td7.n_step": n_step, "td7.entropy_bonus": 0}
+    td7 = trained(replay, {**changes, "td7.weight_decay": 0, "td7.learning_rate": 0.003})
+    td7.update(replay, 200)
+    model, states = td7.model, torch.tensor(np.array([at(n, n > 0)["state"] for n in range(3)]))
+    action = model.actor.act({"state": states}, None)[0][:, :2]
+    state = model.actor.encoders({"state": states})["state"]
+    embedded = model.actor.embedding.state(state)
+    inputs = torch.cat([state, action], 1), model.actor.embedding(embedded, action), embedded
+    assert action[0, 0] > 0.8
+    values = model.critics(*inputs).mean(1).tolist()
+    assert values == pytest.approx([0.49 * 4 - 0.25, 0.7 * 4, 4], abs=0.3)
 
 
 def test_the_cloning_term_follows_demonstrations():
@@ -105,7 +125,7 @@ def test_the_robots_own_steps_are_not_cloned(term):
 def test_readings_far_beyond_those_of_the_random_steps_stay_apart():
     encoders = TD7(VECTOR, small_settings()).model.actor.encoders
     ones = torch.ones(2, *VECTOR.observations["state"].shape)
-    encoders.update_statistics({"state": ones * torch.tensor([[-1], [1]])}, torch.ones(2).bool())
+    encoders.update_statistics({"state": ones.numpy() * [[-1], [1]]}, np.ones(2, bool))
     fast, faster = encoders({"state": ones * torch.tensor([[20], [30]])})["state"]
     torch.testing.assert_close(faster, 1.5 * fast)
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import torch
 from torch import Tensor, nn
 
-from ros_ppo.models.chain import mean_size
 from ros_ppo.models.encoders import Encoders, joined
+from ros_ppo.models.user_encoder import fixed_copy
 from ros_ppo.settings import Settings
 from ros_ppo.settings.parameters import REWARD_TERMS
 from ros_ppo.spec import Spec
@@ -24,7 +24,7 @@ class UnitScale(nn.Module):
     """The paper's AvgL1Norm, which keeps an embedding from growing or collapsing."""
 
     def forward(self, features: Tensor) -> Tensor:
-        return features / mean_size(features)
+        return features / features.abs().mean(-1, keepdim=True).clamp(min=1e-8)
 
 
 def _three_layers(inputs: int, width: int, outputs: int, kind: type[nn.Module]) -> nn.Sequential:
@@ -40,6 +40,9 @@ class Embedding(nn.Module):
         super().__init__()
         self.state = _three_layers(features, width, width, nn.ELU).append(UnitScale())
         self.action_state = _three_layers(actions + width, width, width, nn.ELU)
+
+    def forward(self, embedded: Tensor, action: Tensor) -> Tensor:
+        return self.action_state(torch.cat([action, embedded], -1))
 
 
 class Head(nn.Module):
@@ -62,8 +65,8 @@ class Critics(nn.Module):
         super().__init__()
         self.first, self.second = (Head(features + actions, 2, width, 1, False) for _ in range(2))
 
-    def __iter__(self) -> Iterator[Head]:
-        return iter((self.first, self.second))
+    def forward(self, *inputs: Tensor) -> Tensor:
+        return torch.cat([self.first(*inputs), self.second(*inputs)], -1)
 
 
 class RewardModel(nn.Module):
@@ -82,6 +85,9 @@ class RewardModel(nn.Module):
         )
         self.register_buffer("mean_square", torch.zeros(len(REWARD_TERMS)))
 
+    def forward(self, state: Tensor, action: Tensor) -> Tensor:
+        return self.layers(torch.cat([state, action], -1))
+
     def scaled(self, terms: Tensor) -> Tensor:
         """Take in a batch's terms, and return them in the units that are predicted."""
         terms = nn.functional.pad(terms, (0, len(REWARD_TERMS) - terms.shape[-1]))
@@ -99,7 +105,7 @@ class Td7Actor(nn.Module):
     def __init__(self, spec: Spec, settings: Settings) -> None:
         super().__init__()
         self.keys = list(spec.actor_observations)
-        self.encoders = Encoders(spec.observations, settings.policy, _OUTLIER)
+        self.encoders = Encoders(spec, settings, _OUTLIER)
         features, width = self.encoders.size(self.keys), settings.td7.hidden_size
         self.embedding = Embedding(features, spec.action.size, width)
         self.head = Head(features, 1, width, 2 * spec.action.size, actor=True)
@@ -134,9 +140,10 @@ class Td7Networks(nn.Module):
         self.critics = Critics(features, actions, width)
         self.reward = RewardModel(features, actions, width)
         self.embedding = copy.deepcopy(self.actor.embedding)
-        self.target_actor = copy.deepcopy(self.actor)
-        self.target_critics = copy.deepcopy(self.critics)
-        self.checkpoint_actor = copy.deepcopy(self.target_actor)
+        self.actor.embedding.requires_grad_(False)
+        self.target_actor = fixed_copy(self.actor)
+        self.target_critics = fixed_copy(self.critics)
+        self.checkpoint_actor = fixed_copy(self.actor)
         self.register_buffer("value_range", torch.zeros(2))
         self.register_buffer("target_range", torch.zeros(2))
         self.register_buffer("gradient_steps", torch.zeros((), dtype=torch.int64))

@@ -1,4 +1,4 @@
-"""TD7's written-out gradients, against the paper's losses under autograd."""
+"""TD7's gradients, against those of the paper's losses written out in one piece."""
 
 import copy
 
@@ -52,7 +52,7 @@ def encoded(actor, observations):
 def values(critics, embedding, state, embedded, action):
     with_action = embedding.action_state(torch.cat([action, embedded], 1))
     inputs = torch.cat([state, action], 1)
-    return torch.cat([each(inputs, with_action, embedded) for each in critics], 1)
+    return torch.cat([each(inputs, with_action, embedded) for each in critics.children()], 1)
 
 
 def acted(actor, td7, state, embedded):
@@ -87,8 +87,9 @@ def plain_losses(model, td7, batch):
     unbounded, std = acted(model.actor, td7, own, fixed.state(own))
     mistaken = batch.outcome.isfinite() & (batch.outcome < min(2 * target.mean(), 0))
     rows = torch.tensor(batch.indices < RECORDED) & ~mistaken
-    rival = unbounded[rows].tanh().detach()
-    rival = (rival + 0.5 * torch.randn_like(rival)).clamp(-1, 1)
+    recorded = torch.tensor(batch.indices < RECORDED)
+    rival = unbounded[recorded].tanh().detach()
+    rival = (rival + 0.5 * torch.randn_like(rival)).clamp(-1, 1)[rows[recorded]]
     rival_value = values(model.critics, fixed, state[rows], fixed.state(own)[rows], rival)
     distance = (rival - batch.action[rows]).square().mean(1, keepdim=True)
     excess = (
@@ -113,10 +114,9 @@ def plain_losses(model, td7, batch):
 
 
 @pytest.mark.parametrize("spec", SPECS.values(), ids=SPECS)
-@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("bfloat16", 0.3)])
 @pytest.mark.parametrize("bonus", [0, 0.05])
-def test_the_gradients_are_those_of_autograd(spec, precision, tolerance, bonus):
-    changes = {"hidden_size": 128, "precision": precision, "entropy_bonus": bonus}
+def test_the_gradients_are_the_papers(spec, bonus):
+    changes = {"precision": "float32", "entropy_bonus": bonus}
     changes |= {"target_period": 2}
     changes |= {"actor_period": 1, "reward_model_weight": 0.7, "saturation_weight": 0.3}
     settings = small_settings({f"td7.{name}": value for name, value in changes.items()})
@@ -129,23 +129,18 @@ def test_the_gradients_are_those_of_autograd(spec, precision, tolerance, bonus):
     )
     found = []
     for optimizer in td7.optimizers:
-        optimizer.step = lambda gradient, *_, **__: found.append(gradient.clone())
+        weights = optimizer.param_groups[0]["params"]
+        optimizer.step = lambda weights=weights: found.append([a.grad.clone() for a in weights])
+    td7.recorded = RECORDED
     with torch.random.fork_rng():  # Both draw the same noise.
-        figures = td7.update(replay, 1, recorded=RECORDED)
+        figures = td7.update(replay, 1)
 
     losses = plain_losses(model, settings.td7, batch)
-    judging = nn.ModuleList([model.embedding, model.critics, model.reward, model.actor.encoders])
+    critic = nn.ModuleList([model.embedding, model.critics, model.reward, model.actor.encoders])
     total = losses["embedding_loss"] + losses["value_loss"] + 0.7 * losses["reward_loss"]
-    total += losses["margin_loss"]
-    trained = [(judging, total), (model.actor.head, losses["policy_loss"])]
-    # An output's bias sums errors that nearly cancel, which magnifies bfloat16's rounding.
-    least_size = 0.01 if precision == "bfloat16" else 0
-    for (network, loss), gradient in zip(trained, found, strict=True):
-        names, weights = zip(*network.named_parameters(), strict=True)
-        wanted = torch.autograd.grad(loss, weights, retain_graph=True)
-        parts = gradient.split([each.numel() for each in weights])
-        for name, right, part in zip(names, wanted, parts, strict=True):
-            size = right.norm().clamp(min=least_size)
-            assert (part - right.flatten()).norm() <= tolerance * size, name
+    trained = [(critic, total + losses["margin_loss"]), (model.actor.head, losses["policy_loss"])]
+    for (network, loss), gradients in zip(trained, found, strict=True):
+        wanted = torch.autograd.grad(loss, [*network.parameters()], retain_graph=True)
+        torch.testing.assert_close(gradients, wanted, atol=1e-5, rtol=1e-3)
     for name, loss in losses.items():
-        assert figures[name] == pytest.approx(loss.item(), rel=tolerance), name
+        assert figures[name] == pytest.approx(loss.item(), rel=1e-4), name

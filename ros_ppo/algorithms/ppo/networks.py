@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from ros_ppo.models.encoders import Encoders, joined, linear, mlp
-from ros_ppo.models.memory import Memory
+from ros_ppo.models.memory import Memory, unroll
 from ros_ppo.models.normalizers import ValueHead
+from ros_ppo.settings import Settings
 from ros_ppo.settings.learning import PolicySettings
 from ros_ppo.spec import Spec
 
@@ -20,12 +21,14 @@ MAX_LOG_STD = 0.5
 
 
 class Evaluation(NamedTuple):
-    """`[time, batch, ...]`. Values are normalised, and memories are those after each step."""
+    """`[time, batch, ...]`. Values are normalised.
+
+    `memories` are the actor's and the critic's after each step, `[2, time, batch, size]`.
+    """
 
     distribution: Tensor
     value: Tensor
-    actor_memory: Tensor
-    critic_memory: Tensor
+    memories: Tensor
 
 
 class Tower(nn.Module):
@@ -45,46 +48,43 @@ class Tower(nn.Module):
 class ActorCritic(nn.Module):
     """An actor and a critic that share encoders, and have their own layers and memories."""
 
-    def __init__(self, spec: Spec, settings: PolicySettings) -> None:
+    def __init__(self, spec: Spec, settings: Settings) -> None:
         super().__init__()
         self.spec = spec
-        self.encoders = Encoders(spec.observations, settings)
-        self.actor = Tower(spec.actor_observations, self.encoders, settings)
-        self.critic = Tower(spec.observations, self.encoders, settings)
+        self.encoders = Encoders(spec, settings)
+        self.actor = Tower(spec.actor_observations, self.encoders, settings.policy)
+        self.critic = Tower(spec.observations, self.encoders, settings.policy)
         outputs = sum(spec.action.choices) or spec.action.size
         self.action_head = linear(self.actor.memory.outputs, outputs, gain=0.01)
         self.value_head = ValueHead(self.critic.memory.outputs)
         self.memory_size = self.actor.memory.state_size
         if not spec.action.discrete:
-            self.log_std = nn.Parameter(torch.full((outputs,), math.log(settings.initial_std)))
+            self.log_std = nn.Parameter(
+                torch.full((outputs,), math.log(settings.policy.initial_std))
+            )
 
     def act(self, observations: Mapping[str, Tensor], memory: Tensor) -> tuple[Tensor, Tensor]:
         """Return one step's `(distribution, next memory)`. This is what gets exported."""
         hidden, memory = self.actor.memory.step(self.actor(self.encoders(observations)), memory)
         return self.distribution(self.action_head(hidden)), memory
 
-    def value(self, observations: Mapping[str, Tensor], memory: Tensor) -> Tensor:
-        """Return one step's normalised value."""
-        hidden, _ = self.critic.memory.step(self.critic(self.encoders(observations)), memory)
+    def value(self, features: Mapping[str, Tensor], memory: Tensor) -> Tensor:
+        """Return one step's normalised value, from the encoders' features."""
+        hidden, _ = self.critic.memory.step(self.critic(features), memory)
         return self.value_head(hidden)
 
-    def forward(
-        self,
-        features: Mapping[str, Tensor],
-        starts: Tensor,
-        actor_memory: Tensor,
-        critic_memory: Tensor,
-    ) -> Evaluation:
-        """Run sequences from the memories before their first steps.
+    def forward(self, hidden: Sequence[Tensor], memories: Tensor, starts: Tensor) -> Evaluation:
+        """Run sequences on from the actor's and the critic's towers, each `[time, batch, ...]`.
 
-        `starts` is `[time, batch]`, and the encoders' `features` are `[time * batch, ...]`.
+        `memories` are theirs before the first step, and `starts` is where they are cleared.
         """
-        towers = self.actor(features), self.critic(features)
-        acting, judging = (each.unflatten(0, starts.shape) for each in towers)
-        acting, actor_memory = self.actor.memory(acting, actor_memory, starts)
-        judging, critic_memory = self.critic.memory(judging, critic_memory, starts)
-        distribution = self.distribution(self.action_head(acting))
-        return Evaluation(distribution, self.value_head(judging), actor_memory, critic_memory)
+        if self.memory_size:
+            memories = unroll([self.actor.memory, self.critic.memory], hidden, memories, starts)
+            hidden = list(map(self.actor.memory.output, hidden, memories))
+        else:
+            memories = memories[:, None].expand(-1, len(starts), -1, -1)
+        distribution = self.distribution(self.action_head(hidden[0]))
+        return Evaluation(distribution, self.value_head(hidden[1]), memories)
 
     @torch.no_grad()
     def narrow_noise(self, final_std: float, share: float) -> None:

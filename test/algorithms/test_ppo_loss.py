@@ -1,4 +1,6 @@
-"""PPO's written-out gradient, against autograd on the loss as the papers give it."""
+"""PPO's loss, against one built from torch's own distributions and recurrent cells."""
+
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -32,13 +34,23 @@ def textbook_scores(spec, parameters, columns):
     return torch.where(action.abs() < 1, law.log_prob(action), tail).sum(-1), law.entropy().sum(-1)
 
 
+def step_by_step(model, batch):
+    blank = torch.zeros(1, batch.valid.shape[1], 0)
+    actor, critic = (batch.columns.get(key, blank)[0] for key in ("actor_memory", "critic_memory"))
+    distributions, values = [], []
+    for row, kept in enumerate(~batch.starts[..., None]):
+        observations = {key: each[row] for key, each in batch.observations.items()}
+        distribution, actor = model.act(observations, actor * kept)
+        hidden = model.critic(model.encoders(observations))
+        hidden, critic = model.critic.memory.step(hidden, critic * kept)
+        distributions.append(distribution)
+        values.append(model.value_head(hidden))
+    return SimpleNamespace(distribution=torch.stack(distributions), value=torch.stack(values))
+
+
 def textbook_loss(ppo, batch):
     settings = ppo.settings.ppo
-    with torch.autocast("cpu", enabled=settings.precision == "bfloat16"):
-        encoded = ppo.model.encoders({k: v.flatten(0, 1) for k, v in batch.observations.items()})
-    features = {key: each.float() for key, each in encoded.items()}
-    memories = [ppo._first_memory(batch, key) for key in ("actor_memory", "critic_memory")]
-    seen = ppo.model(features, batch.starts, *memories)
+    seen = step_by_step(ppo.model, batch)
     columns = {key: column[batch.valid] for key, column in batch.columns.items()}
     parameters = seen.distribution[batch.valid]
     log_prob, entropy = textbook_scores(ppo.spec.action, parameters, columns)
@@ -71,10 +83,9 @@ def both_gradients(spec, changes):
     (batch,) = ppo.draw(rollout)
     weights = list(ppo.model.parameters())
     expected = torch.autograd.grad(textbook_loss(ppo, batch), weights)
-    ppo.gradient(batch)  # Nothing of one call may stay for the next.
-    found, statistics = ppo.gradient(batch)
+    loss, statistics = ppo.loss(batch)
     assert 0 < statistics["clip_fraction"] < 1
-    return found.split([each.numel() for each in weights]), [each.flatten() for each in expected]
+    return torch.autograd.grad(loss, weights), expected
 
 
 @pytest.mark.parametrize(
@@ -89,22 +100,16 @@ def both_gradients(spec, changes):
 @pytest.mark.parametrize(
     "spec", [VECTOR, CAMERA, TEAM, TWO_CAMERAS], ids=["vector", "camera", "team", "two cameras"]
 )
-def test_it_is_autograds(spec, changes):
+def test_its_gradient_is_the_textbooks(spec, changes):
     torch.testing.assert_close(*both_gradients(spec, changes), atol=1e-4, rtol=1e-3)
-
-
-@pytest.mark.parametrize("memory", ["none", "gru"])
-@pytest.mark.parametrize("spec", [CAMERA, TWO_CAMERAS], ids=["camera", "two cameras"])
-def test_it_is_autograds_in_bfloat16(spec, memory):
-    changes = {"ppo.precision": "bfloat16", "policy.memory": memory}
-    for found, expected in zip(*both_gradients(spec, changes), strict=True):
-        assert (found - expected).norm() <= 0.03 * expected.norm()
 
 
 def test_an_action_that_the_policy_had_ruled_out_neither_overflows_nor_stops_the_update():
     ppo = PPO(VECTOR, small_settings({"ppo.minibatches": 1}))
     rollout = ppo.annotate(record(VECTOR, ppo.settings, exported(ppo.model, VECTOR))[0].rollout)
     rollout.columns["proximal_log_prob"][3] = -1000
-    gradient, statistics = ppo.gradient(next(ppo.draw(rollout)))
-    assert gradient.isfinite().all()
+    loss, statistics = ppo.loss(next(ppo.draw(rollout)))
+    assert all(
+        each.isfinite().all() for each in torch.autograd.grad(loss, [*ppo.model.parameters()])
+    )
     assert statistics["kl"] < 1e-6

@@ -1,0 +1,145 @@
+"""What the learner asks of an algorithm, and what it does for every one."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from ros_ppo.algorithms.moments import load_moments, moments
+from ros_ppo.buffers import Rollout
+from ros_ppo.errors import RosPpoError
+from ros_ppo.models.devices import choose_device
+from ros_ppo.models.encoders import Encoders
+from ros_ppo.models.user_encoder import frozen_names
+from ros_ppo.settings import Settings
+from ros_ppo.spec import Arrays, Spec
+from ros_ppo.wire.messages import Sourced
+
+Statistics = dict[str, float]
+
+
+class NonFiniteUpdateError(RosPpoError):
+    """An update gave NaN or infinity, and has been undone."""
+
+
+class Algorithm(ABC):
+    """A subclass sets `model`, `optimizers` and `explorer` in `__init__`, and writes `learn`.
+
+    `model` and `optimizers` hold all that a checkpoint must. `explorer` is the part of `model`
+    that robots run. Its `act(observations, memory)` returns `(distribution, next memory)`: logits,
+    or a normal's `[mean, log std]` for actions from -1 to 1. Its `memory_size` may be 0.
+    """
+
+    on_policy: ClassVar[bool] = True
+    """True waits for `rollout.steps` recent steps. False takes each segment, of any age."""
+
+    model: nn.Module
+    optimizers: list[torch.optim.Optimizer]
+    explorer: Any
+
+    def __init__(self, spec: Spec, settings: Settings) -> None:
+        self.check(settings)
+        torch.manual_seed(settings.seed)
+        self.spec, self.settings = spec, settings
+        self.device = choose_device(settings.device)
+
+    @classmethod  # noqa: B027
+    def check(cls, settings: Settings) -> None:
+        """Raise `RosPpoError` on settings that it cannot take. No robot has joined yet."""
+
+    @property
+    def deployed(self) -> Any:
+        """The network to export, of the same shape as `explorer`."""
+        return self.explorer
+
+    def start(
+        self, demonstrations: list[Sourced], earlier: Iterable[Sourced] = (), *, resumed: bool
+    ) -> None:
+        """Take recorded driving and, off policy, the steps from before a restart."""
+        if demonstrations:
+            raise RosPpoError(f"{type(self).__name__} takes no demonstrations.path")
+
+    @abstractmethod
+    def learn(self, segments: list[Sourced], step: int) -> Statistics:
+        """Learn from segments that follow the run's first `step` steps. Return figures to log."""
+
+    @property
+    def encoders(self) -> Encoders | None:
+        return next((each for each in self.explorer.modules() if isinstance(each, Encoders)), None)
+
+    def through_trunks(self, rollout: Rollout) -> Rollout:
+        """Put what frozen trunks make of the observations in their place, so each runs once."""
+        if (encoders := self.encoders) is None:
+            return rollout
+        return replace(
+            rollout,
+            observations=encoders.run_trunks(rollout.observations, 2, self.device),
+            final_observations=encoders.run_trunks(rollout.final_observations, 1, self.device),
+        )
+
+    def state(self) -> dict[str, Tensor]:
+        """Return a copy of all that learning changes: weights, normalisers and moments."""
+        return {
+            key: tensor.clone(memory_format=torch.contiguous_format)
+            for key, tensor in self._changing().items()
+        }
+
+    def frozen_state(self) -> Arrays:
+        """Return the rest of the state: the frozen weights of the user's encoders."""
+        frozen = frozen_names(self.model)
+        return {f"model/{k}": v.cpu().numpy() for k, v in self._weights().items() if k in frozen}
+
+    def load_state(self, state: Mapping[str, Tensor], *, weights_only: bool = False) -> None:
+        """Load a `state`, with or without the `frozen_state`."""
+        saved = {k.removeprefix("model/"): v for k, v in state.items() if k.startswith("model/")}
+        own = {key: tensor.shape for key, tensor in self.model.state_dict().items()}
+        missing = self._weights().keys() - saved.keys() - frozen_names(self.model)
+        if unfit := missing | {key for key in saved if own.get(key) != saved[key].shape}:
+            raise RosPpoError(
+                f"the saved networks have other shapes, as at {min(unfit)}: use the algorithm, "
+                "the encoders and the sizes of that run's params.yaml"
+            )
+        self.model.load_state_dict(saved, strict=False)
+        if not weights_only:
+            load_moments(self.optimizers, state)
+
+    @contextmanager
+    def undone_unless_finite(self) -> Iterator[Statistics]:
+        """Yield a dict to fill with statistics. They and the whole state must end up finite."""
+        before = self.state()
+        statistics: Statistics = {}
+        try:
+            yield statistics
+            sums = [each.sum().to(self.device, torch.float32) for each in self._changing().values()]
+            if not all(map(math.isfinite, [*torch.stack(sums).tolist(), *statistics.values()])):
+                raise NonFiniteUpdateError("the update gave NaN or infinity, and was thrown away")
+        except NonFiniteUpdateError:
+            self.load_state(before)
+            raise
+
+    def _weights(self) -> dict[str, Tensor]:
+        """A weight that several networks share comes once."""
+        every = dict(self.model.named_parameters(remove_duplicate=False))
+        repeated = every.keys() - dict(self.model.named_parameters()).keys()
+        return {k: v for k, v in self.model.state_dict().items() if k not in repeated}
+
+    def _changing(self) -> dict[str, Tensor]:
+        frozen = frozen_names(self.model)
+        weights = {f"model/{k}": v for k, v in self._weights().items() if k not in frozen}
+        return weights | moments(self.optimizers)
+
+
+def means(history: Iterable[Mapping[str, Tensor]]) -> Statistics:
+    """Average each figure over the gradient steps that gave it."""
+    values: dict[str, list[Tensor]] = {}
+    for figures in history:
+        for name, value in figures.items():
+            values.setdefault(name, []).append(value)
+    return {name: torch.stack(each).mean().item() for name, each in values.items()}
