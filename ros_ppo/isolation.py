@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 import random
+import shutil
 import socket
+import tempfile
 from collections.abc import Mapping
 
 from ros_ppo.errors import RosPpoError
@@ -27,6 +30,9 @@ def simulation_environment(domain: int | None = None) -> dict[str, str]:
     environment = {key: value for key, value in os.environ.items() if key not in _WAYS_OUT}
     environment["ROS_DOMAIN_ID"] = str(_claim_domain() if domain is None else domain)
     environment |= {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "GZ_IP": "127.0.0.1"}
+    # An emergency stop ends with its simulation, since the next in this domain has other robots.
+    environment["ROS_PPO_STOPS_DIR"] = tempfile.mkdtemp(prefix="ros_ppo-stops-")
+    atexit.register(shutil.rmtree, environment["ROS_PPO_STOPS_DIR"], ignore_errors=True)
     if environment.get("ROS_DISTRO") == "humble":
         environment["ROS_LOCALHOST_ONLY"] = "1"
     return environment

@@ -1,4 +1,7 @@
-"""`guard/applied`: a `DiagnosticStatus` whose message is the reason, and values the command."""
+"""`guard/applied`: a `DiagnosticStatus` whose message is the reason, and values the command.
+
+Its `hardware_id` names an input that is at fault, and what is wrong with it.
+"""
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
@@ -15,6 +18,7 @@ def to_message(applied: Applied) -> DiagnosticStatus:
         name="guard",
         level=DiagnosticStatus.OK if applied.reason == AS_ASKED else DiagnosticStatus.WARN,
         message=applied.reason,
+        hardware_id=applied.cause,
         values=[
             KeyValue(key=f"command[{index}]", value=repr(value))
             for index, value in enumerate(applied.command.tolist())
@@ -23,4 +27,5 @@ def to_message(applied: Applied) -> DiagnosticStatus:
 
 
 def from_message(message: DiagnosticStatus) -> Applied:
-    return Applied(np.array([float(each.value) for each in message.values]), message.message)
+    command = np.array([float(each.value) for each in message.values])
+    return Applied(command, message.message, message.hardware_id)

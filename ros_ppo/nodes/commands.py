@@ -2,18 +2,30 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import Twist, TwistStamped
+from rclpy.duration import Duration
 from std_msgs.msg import Float64MultiArray
 
+from ros_ppo.errors import RosPpoError
+from ros_ppo.nodes.topics import message_class
+from ros_ppo.safety.joints import commanded_joints, names_a_rate
+from ros_ppo.safety.motion import NO_COMMAND
+from ros_ppo.sensors.fields import command_of
+from ros_ppo.settings import Settings
+from ros_ppo.spec import Array
+
 COMMAND_TYPES = {"twist": Twist, "twist_stamped": TwistStamped, "array": Float64MultiArray}
+_TRAJECTORY = "trajectory_msgs/msg/JointTrajectory"
 KINDS = {
     "geometry_msgs/msg/Twist": "twist",
     "geometry_msgs/msg/TwistStamped": "twist_stamped",
     "std_msgs/msg/Float64MultiArray": "array",
+    _TRAJECTORY: "trajectory",
 }
 
 
@@ -21,6 +33,16 @@ def to_message(kind: str, command: Iterable[float], stamp: Any = None, frame_id:
     message = COMMAND_TYPES[kind]()
     _fill(message, command, stamp, frame_id)
     return message
+
+
+def from_message(message: Any, settings: Settings) -> Array:
+    """Return a message's command. That of a trajectory is its last point, or empty if none."""
+    if not hasattr(message, "joint_names"):
+        return command_of(message, len(settings.action.low))
+    if not message.points:
+        return NO_COMMAND
+    given = dict(zip(message.joint_names, message.points[-1].positions, strict=False))
+    return np.array([given.get(name, math.nan) for name in commanded_joints(settings).joints])
 
 
 def _fill(message: Any, command: Iterable[float], stamp: Any, frame_id: str) -> None:
@@ -39,35 +61,63 @@ def _fill(message: Any, command: Iterable[float], stamp: Any, frame_id: str) -> 
 class CommandOutput:
     """Publishes commands in the type that the base subscribes to."""
 
-    def __init__(self, node: Any, topic: str) -> None:
+    def __init__(self, node: Any, settings: Settings, topic: str, kind: str = "") -> None:
         self.topic: str = node.resolve_topic_name(topic)
-        self._node, self._action = node, node.settings.action
-        self.kind: str = self._action.type
+        self._node, self._action, self._period = node, settings.action, settings.period
+        self.kind: str = kind or self._action.type
+        self._joints = commanded_joints(settings).joints if self.kind == "trajectory" else ()
         self._publisher: Any = None
+
+    @property
+    def message_type(self) -> Any:
+        # Only an arm's host needs trajectory_msgs.
+        return COMMAND_TYPES.get(self.kind) or message_class(_TRAJECTORY)
 
     def connect(self) -> str | None:
         """Return what is still missing, if anything."""
         if self.kind == "auto":
-            listeners = self._node.get_subscriptions_info_by_topic(self.topic)
-            kinds = [KINDS[each.topic_type] for each in listeners if each.topic_type in KINDS]
-            if not kinds:
-                return f"a subscriber to {self.topic} (is the base running? else set action.type)"
-            self.kind = kinds[0]
+            self.kind = self._detect()
+        if self.kind == "auto":
+            return f"a subscriber to {self.topic} (is the base running? else set action.type)"
         if self._publisher is None:
-            self._publisher = self._node.create_publisher(COMMAND_TYPES[self.kind], self.topic, 10)
-            self._message = COMMAND_TYPES[self.kind]()  # Building one costs more than filling it.
+            self._publisher = self._node.create_publisher(self.message_type, self.topic, 10)
+            self._message = self.message_type()  # Building one costs more than filling it.
         if not self._publisher.get_subscription_count():
-            return f"a {COMMAND_TYPES[self.kind].__name__} subscriber to {self.topic}"
+            return f"a {self.message_type.__name__} subscriber to {self.topic}"
         return None
 
-    def send(self, command: Iterable[float]) -> None:
-        if self._publisher is not None:
+    def send(self, command: Array) -> None:
+        if self._publisher is None:
+            return
+        if self._joints:
+            self._fill_trajectory(command.tolist())
+        else:
             stamp = self._node.get_clock().now().to_msg() if self.kind == "twist_stamped" else None
-            _fill(self._message, command, stamp, self._action.frame_id)
-            self._publisher.publish(self._message)
+            _fill(self._message, command.tolist(), stamp, self._action.frame_id)
+        self._publisher.publish(self._message)
 
-    def stop_for_good(self) -> None:
-        """Send a zero, and see it delivered before the process goes."""
+    def wait_for_delivery(self) -> None:
         if self._publisher is not None:
-            self.send(np.zeros(len(self._action.low)))
-            self._node.wait_for_delivery(self._publisher)
+            self._publisher.wait_for_all_acked(Duration(seconds=1))
+
+    def disconnect(self) -> None:
+        if self._publisher is not None:
+            self._node.destroy_publisher(self._publisher)
+            self._publisher = None
+
+    def _detect(self) -> str:
+        listeners = self._node.get_subscriptions_info_by_topic(self.topic)
+        kind = next((KINDS[e.topic_type] for e in listeners if e.topic_type in KINDS), "auto")
+        if kind == "trajectory" or (kind == "array" and not names_a_rate(self._action.topic)):
+            raise RosPpoError(
+                f"{self.topic} commands joints, which zeros may fling: set action.type to {kind}"
+            )
+        return kind
+
+    def _fill_trajectory(self, positions: list[float]) -> None:
+        """One point, a period away. With no stamp, the controller starts on it at once."""
+        point = message_class(f"{_TRAJECTORY}Point")(
+            positions=positions, time_from_start=Duration(seconds=self._period).to_msg()
+        )
+        self._message.joint_names = list(self._joints)
+        self._message.points = [point] if positions else []

@@ -2,78 +2,87 @@
 
 from __future__ import annotations
 
+import math
 import time
-from collections.abc import Callable, Sequence
+import zlib
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from std_msgs.msg import Empty
 
+from ros_ppo.errors import RosPpoError
 from ros_ppo.nodes import applied
-from ros_ppo.nodes.commands import COMMAND_TYPES, CommandOutput
+from ros_ppo.nodes.claim import TopicClaim
+from ros_ppo.nodes.commands import CommandOutput, from_message
+from ros_ppo.nodes.estop import Estop
+from ros_ppo.nodes.guard_inputs import GuardInputs
 from ros_ppo.nodes.runtime import BaseNode, ClockWatch, Every, run
-from ros_ppo.nodes.topics import Estop, Follower, best_effort_qos, under
-from ros_ppo.safety.guard import Guard
-from ros_ppo.safety.reasons import AS_ASKED, HOLDS, LIMITED
-from ros_ppo.sensors.fields import command_of, pose_of, scan_of
-from ros_ppo.settings.sensors import Source
+from ros_ppo.nodes.stalls import StallWatch
+from ros_ppo.nodes.topics import Follower, best_effort_qos, under
+from ros_ppo.safety.guard import Applied, Guard
+from ros_ppo.safety.memory import RememberedStop
+from ros_ppo.safety.motion import Positions
+from ros_ppo.safety.reasons import AS_ASKED, LIMITED, awaited_by
+
+_SHORTEST_STALL = 0.25
 
 
 class GuardNode(BaseNode):
-    """Passes each command on at once, sends a stop at once, and repeats itself in between."""
+    """Passes each command on at once, sends a stop at once, and repeats itself in between.
+
+    One guard commands a base. A second stands by if its limits are the same, or else is refused.
+    """
 
     def __init__(self) -> None:
         super().__init__("guard")
-        rules, size = self.settings.guard, len(self.settings.action.low)
-        self._guard = guard = Guard(self.settings)
-        self._output = CommandOutput(self, under("", self.settings.action.topic))
+        settings, rules = self.settings, self.settings.guard
+        self._guard = guard = Guard(settings)
+        self._output = CommandOutput(self, settings, under("", settings.action.topic))
         self._applied = self.create_publisher(applied.TYPE, applied.TOPIC, 10)
+        limits = settings.model_dump_json(include={"guard", "action", "control"})
+        self._terms = str(zlib.crc32(limits.encode()))
+        self._claim = TopicClaim(self, self._output.topic, self._terms, patient=False)
         self._listening = self._fresh_input = False
-        self._missing: str | None = None
-        self._reason, self._sent, self._sent_wall = "", 0.0, 0.0
+        self._last, self._sent, self._sent_wall = Applied(np.zeros(0), ""), 0.0, 0.0
         self._look, self._second, self._clock_watch = Every(0.1), Every(1.0), ClockWatch()
+        self._stall_watch = StallWatch(max(rules.command_timeout, _SHORTEST_STALL))
 
-        def on_teleop(message: Any) -> None:
-            guard.on_teleop(command_of(message, size), self.now())
-            self._fresh_input = True
-
-        self._inputs: list[Estop | Follower] = [
-            Estop(self, lambda stop: setattr(guard, "estop", stop))
-        ]
-        self._follow(rules.teleop, "geometry_msgs/msg/Twist", on_teleop)
-        if rules.stop_distance:
-            self._follow(
-                rules.scan,
-                "sensor_msgs/msg/LaserScan",
-                lambda m: guard.on_scan(*scan_of(m), self.now()),
-            )
-        if rules.geofence:
-            self._follow(
-                rules.pose, "nav_msgs/msg/Odometry", lambda m: guard.on_pose(pose_of(m), self.now())
-            )
-        if rules.min_battery:
-            self._follow(
-                rules.battery,
-                "sensor_msgs/msg/BatteryState",
-                lambda m: guard.on_battery(m.percentage, self.now()),
-            )
+        self._estop, self._sensors = Estop(self), GuardInputs(self, guard)
+        self._inputs: list[Estop | Follower] = [self._estop, *self._sensors.followers]
+        if rules.teleop.topic:
+            kind = "geometry_msgs/msg/Twist"
+            self._inputs.append(Follower(self, rules.teleop, kind, self._on_teleop))
         # Best effort, since a heartbeat that was resent late would prove nothing.
         self.create_subscription(
             Empty, "heartbeat", lambda _: guard.on_heartbeat(self.now()), best_effort_qos()
         )
-        self.offer("~/arm", lambda: self._arm(True))
-        self.offer("~/disarm", lambda: self._arm(False))
+        disarm = self.resolve_service_name("~/disarm")
+        self._disarmed = RememberedStop(self.context.get_domain_id(), disarm)
+        guard.armed &= not self._disarmed.stopped
+        self.offer("~/arm", self._arm)
+        self.offer("~/disarm", self._disarm)
         self.exit_with_run()
 
     def tick(self) -> float:
-        if self._look.due():
-            self._connect()
-        now, period = self.now(), self.settings.period
+        now, period, guard = self.now(), self.settings.period, self._guard
         frozen = self._clock_watch.frozen(now)
-        if frozen:
-            self._guard.forget()
-        decision = self._guard.decide(now)
-        passing = {decision.reason, self._reason} <= {AS_ASKED, LIMITED}
-        changed = decision.reason != self._reason and not passing
+        if frozen or now < self._sent:
+            guard.forget()
+            self._sensors.forget()
+        if self._stall_watch.catching_up():
+            guard.doubt()
+        standing_by = self._stand_by()
+        if self._look.due():
+            self._connect(standing_by=bool(standing_by))
+        if self._second.due():
+            waiting_for = standing_by or awaited_by(self._last.reason, self._last.cause)
+            self.report(waiting_for, {"reason": self._last.reason})
+        if not self._claim.held:
+            return period / 2
+        guard.estop = self._estop.pressed
+        decision, reason = guard.decide(now), self._last.reason
+        changed = decision.reason != reason and not {decision.reason, reason} <= {AS_ASKED, LIMITED}
         # While the acceleration limit bites, each new period allows a little more.
         repeat = decision.reason != AS_ASKED and not 0 <= now - self._sent < period
         if (
@@ -82,39 +91,70 @@ class GuardNode(BaseNode):
             or repeat
             or (frozen and time.monotonic() - self._sent_wall > period)
         ):
-            self._output.send(decision.command)
-            self._applied.publish(applied.to_message(decision))
-            self._guard.sent(decision.command, now)
-            self._reason, self._sent, self._sent_wall = decision.reason, now, time.monotonic()
-            self._fresh_input = False
-        if self._second.due():
-            self.report(self._missing or HOLDS.get(self._reason), {"reason": self._reason})
-        return min(self._guard.seconds_to_timeout(now) + 1e-4, period / 2)
+            self._send(decision, now)
+        return min(guard.seconds_to_timeout(now) + 1e-4, period / 2)
 
     def close(self) -> None:
-        self._output.stop_for_good()
+        if not self._claim.rival:
+            self._send(self._guard.last_stop(self.now()), self.now())
+            self._output.wait_for_delivery()
 
-    def _follow(self, source: Source, usual_type: str, callback: Callable[[Any], None]) -> None:
-        if source.topic:
-            self._inputs.append(Follower(self, source, usual_type, callback))
+    def _send(self, decision: Applied, now: float) -> None:
+        if decision.command.size:
+            self._output.send(decision.command)
+        self._applied.publish(applied.to_message(decision))
+        self._guard.sent(decision, now)
+        self._last, self._sent, self._sent_wall = decision, now, time.monotonic()
+        self._fresh_input = False
 
-    def _connect(self) -> None:
+    def _stand_by(self) -> str | None:
+        self._claim.renew()
+        if not (rival := self._claim.rival):
+            return None
+        if rival.terms != self._terms:
+            raise RosPpoError(
+                f"{rival.name} already guards {self._output.topic}, with other guard, action or "
+                "control parameters: stop it first"
+            )
+        return f"{rival.name}, which guards {self._output.topic} by the same limits, to end"
+
+    def _connect(self, *, standing_by: bool) -> None:
         for each in self._inputs:
             each.connect()
-        self._missing = self._output.connect()
+        if standing_by:
+            self._output.disconnect()
+            return
+        self._guard.missing_base = self._output.connect()
         if self._output.kind != "auto" and not self._listening:
             # The policy detects this type in turn, as it would the base's.
-            topic, kind = f"{self.settings.action.topic}_raw", COMMAND_TYPES[self._output.kind]
+            topic, kind = f"{self.settings.action.topic}_raw", self._output.message_type
             self.create_subscription(kind, topic, self._on_command, best_effort_qos(depth=1))
             self._listening = True
 
     def _on_command(self, message: Any) -> None:
-        self._guard.on_command(command_of(message, len(self.settings.action.low)), self.now())
+        self._guard.on_command(from_message(message, self.settings), self.now())
         self._fresh_input = True
 
-    def _arm(self, armed: bool) -> str:
-        self._guard.armed = armed
-        return "armed" if armed else "disarmed"
+    def _on_teleop(self, message: Any) -> None:
+        is_twist = hasattr(getattr(message, "twist", message), "angular")
+        try:
+            command = from_message(message, self.settings)
+        except (AttributeError, TypeError, ValueError, RosPpoError):
+            command = np.array([math.nan])
+        if is_twist and isinstance(self._guard.motion, Positions):  # Speeds are no positions.
+            command = np.array([math.nan])
+        self._guard.on_teleop(command, self.now())
+        self._fresh_input = True
+
+    def _arm(self) -> str:
+        self._disarmed.release()
+        self._guard.armed = True
+        return "armed"
+
+    def _disarm(self) -> str:
+        self._guard.armed = False
+        self._disarmed.stop()
+        return "disarmed"
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -4,23 +4,26 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from std_msgs.msg import Empty as EmptyMessage
 from std_srvs.srv import Empty, Trigger
 
-from ros_ppo.nodes import applied
-from ros_ppo.nodes.commands import CommandOutput
+from ros_ppo.nodes.base import BaseLink
+from ros_ppo.nodes.estop import Estop
 from ros_ppo.nodes.runtime import BaseNode
-from ros_ppo.nodes.topics import Estop, Follower, under
+from ros_ppo.nodes.stalls import StallWatch
+from ros_ppo.nodes.topics import Follower, under
+from ros_ppo.safety.guard import Applied
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Array
 from ros_ppo.task.robot_task import RobotTask
 
 # Discovery is one-sided: the robot finds this node a little after this node has found it.
 _DISCOVERY_SECONDS = 0.3
-_LOOK_SECONDS, _LOOK_AGAIN_SECONDS = 0.05, 0.5
+_LOOK_SECONDS, _LOOK_AGAIN_SECONDS = 0.05, 0.25
+_SHORTEST_STALL = 0.25
 
 
 class RosRobot:
@@ -28,10 +31,11 @@ class RosRobot:
         self._node, self._settings, self._clock = node, settings, clock
         names = settings.team.robots or ("",)
         self.team = [RobotTask(settings) for _ in names]
-        topic = settings.action.topic + "_raw" * settings.guarded
-        self._outputs = [CommandOutput(node, under(name, topic)) for name in names]
+        self._links: list[BaseLink] = []
         self._followers: list[Follower] = []
         self._estops: list[Estop] = []
+        # A team's own `estop` stops all of its robots.
+        self._team_estop = Estop(node) if settings.team.robots else None
         for name, task in zip(names, self.team, strict=True):
             self._subscribe(name, task)
         simulated = settings.episode.reset == "service"
@@ -44,19 +48,26 @@ class RosRobot:
         self._missing: str | None = "the graph"
         self._complete_since = math.inf
         self._next_look = 0.0
-        self._has_sent = False
+        self._unready: str | None = None
+        self._stall_watch = StallWatch(max(settings.control.sensor_timeout, _SHORTEST_STALL))
 
     def look(self) -> None:
-        """Follow changes in the graph. It is cheap to call often."""
+        """Follow changes in the graph. Call it before each tick of the loop."""
+        all_stopped = bool(self._team_estop and self._team_estop.pressed)
+        for task, estop in zip(self.team, self._estops, strict=True):
+            task.estop = estop.pressed or all_stopped
+        self._unready = next(filter(None, [link.tend() for link in self._links]), None)
+        if self._stall_watch.catching_up() and not self._settings.lockstep:
+            self._unready = "fresh readings, since this node was held up"
         now = time.monotonic()
         if now < self._next_look:
             return
-        for estop in self._estops:
+        for estop in filter(None, [*self._estops, self._team_estop]):
             estop.connect()
         silent = [each.topic for each in self._followers if not each.connect()]
         missing = [
             f"a publisher on {', '.join(silent)}" if silent else None,
-            *(output.connect() for output in self._outputs),
+            *(link.connect() for link in self._links),
             self._connect_service(),
         ]
         self._missing = " and ".join(filter(None, missing)) or None
@@ -65,17 +76,19 @@ class RosRobot:
 
     def missing(self) -> str | None:
         settled = time.monotonic() - self._complete_since > _DISCOVERY_SECONDS
-        return None if settled else self._missing or "discovery to settle"
+        return self._unready if settled else self._missing or "discovery to settle"
 
-    def send(self, commands: Array) -> float:
-        self._has_sent = True
-        for output, command in zip(self._outputs, commands.tolist(), strict=True):
-            output.send(command)
+    def seconds_busy(self) -> float:
+        return self._stall_watch.seconds_since_asked()
+
+    def send(self, commands: Sequence[Array | None]) -> float:
+        for link, command in zip(self._links, commands, strict=True):
+            link.send(command)
         return self._clock()
 
     def stop_for_good(self) -> None:
-        for output in self._outputs if self._has_sent else ():
-            output.stop_for_good()
+        for link in self._links:
+            link.stop_for_good()
 
     def request_reset(self) -> None:
         """Call the reset service; or without one ask the goal node, if any, for a new goal."""
@@ -98,15 +111,14 @@ class RosRobot:
                 feed.receive(message, self._clock())
 
             self._followers.append(Follower(node, feed.source, feed.usual_type, receive, name))
-        self._estops.append(Estop(node, lambda stop: setattr(task, "estop", stop), name))
+        self._estops.append(Estop(node, name))
+
+        def on_guard(applied: Applied) -> None:
+            task.on_guard(applied.reason, applied.command, applied.cause)
+
+        self._links.append(BaseLink(node, self._settings, name, self._clock, on_guard))
         if self._settings.lockstep:
             return
-
-        def on_applied(message: Any) -> None:
-            command, reason = applied.from_message(message)
-            task.on_guard(reason, command)
-
-        node.create_subscription(applied.TYPE, under(name, applied.TOPIC), on_applied, 10)
         changed = under(name, "goal_changed")
         node.create_subscription(EmptyMessage, changed, lambda _: task.on_goal_changed(), 10)
 

@@ -9,9 +9,8 @@ from collections.abc import Callable
 from typing import Any
 
 from rclpy.exceptions import InvalidTopicNameException
-from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.validate_topic_name import validate_topic_name
-from std_msgs.msg import Bool
 
 from ros_ppo.errors import RosPpoError
 from ros_ppo.settings.sensors import Source
@@ -97,29 +96,6 @@ class Follower:
     def _hear(self, message: Any) -> None:
         self._heard = time.monotonic()
         self._callback(message)
-
-
-class Estop:
-    """Hears `estop` from any publisher: latched or not, reliable or not."""
-
-    def __init__(self, node: Any, callback: Callable[[bool], None], namespace: str = "") -> None:
-        self._node, self._topic = node, node.resolve_topic_name(under(namespace, "estop"))
-        self._callback = lambda message: callback(message.data)
-        self._hears_best_effort = False
-        latched = QoSProfile(depth=_DEPTH, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        for qos in (_DEPTH, latched):
-            subscription = node.create_subscription(Bool, self._topic, self._callback, qos)
-            # Each would log that a publisher is not heard, when another subscription hears it.
-            while subscription.event_handlers:
-                node.remove_waitable(subscription.event_handlers.pop())
-
-    def connect(self) -> bool:
-        publishers = self._node.get_publishers_info_by_topic(self._topic)
-        offered = [each.qos_profile.reliability for each in publishers]
-        if ReliabilityPolicy.BEST_EFFORT in offered and not self._hears_best_effort:
-            self._hears_best_effort = True
-            self._node.create_subscription(Bool, self._topic, self._callback, best_effort_qos())
-        return True
 
 
 def best_effort_qos(depth: int = _DEPTH) -> QoSProfile:

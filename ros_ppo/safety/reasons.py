@@ -6,10 +6,11 @@ SILENT = "silent"
 INVALID = "invalid"
 TELEOP = "teleop"
 OBSTACLE = "obstacle"
+UNSEEN = "unseen"
 GEOFENCE = "geofence"
 
 # These are penalised and end the episode, as a collision does.
-CAUSED_BY_POLICY = (OBSTACLE, GEOFENCE)
+CAUSED_BY_POLICY = (OBSTACLE, UNSEEN, GEOFENCE)
 
 # These are not the policy's doing. Each comes with what ends it.
 HOLDS = {
@@ -17,6 +18,15 @@ HOLDS = {
     "disarmed": "the guard to be armed (call guard/arm)",
     "heartbeat": "the operator's heartbeat",
     "battery": "the battery to be charged, and reported",
+    "scan_blind": "the guard's scanner to see",
     "scan_stale": "a scan to reach the guard",
     "pose_stale": "a pose to reach the guard",
+    "joints_stale": "the joints' positions to reach the guard",
+    "no_base": "the base to listen to the guard",
 }
+
+
+def awaited_by(reason: str, cause: str = "") -> str | None:
+    """Return what ends a hold, to follow "waiting for"; or None for any other reason."""
+    awaited = HOLDS.get(reason)
+    return f"{awaited} ({cause})" if awaited and cause else awaited

@@ -28,18 +28,22 @@ class InvalidReadingError(RosPpoError):
 
 
 class Observer:
-    """Give `feeds[topic]` the messages. Reading them may raise `InvalidReadingError`."""
+    """Give `feeds[topic]` the messages. Reading them may raise `InvalidReadingError`.
 
-    def __init__(self, settings: Settings) -> None:
+    `joints` are followed too, though not observed.
+    """
+
+    def __init__(self, settings: Settings, joints: ObservationSettings | None = None) -> None:
         self.settings = settings
         self.feeds: dict[str, Feed] = {}
         self._observed = settings.enabled_observations
         self._shapes: dict[str, tuple[int, ...]] = {}
         jointed = [each for each in self._observed.values() if each.type == "joints"]
+        jointed += [joints] if joints else []
         for topic in {each.topic for each in jointed}:
             sharing = [each for each in jointed if each.topic == topic]
             self.feeds[topic] = JointFeed(sharing, settings.control)
-        for each in self._observed.values():
+        for each in [*self._observed.values(), *jointed]:
             if each.type in READERS:
                 self.follow(each, READERS[each.type].usual_type, sensor=True)
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 import logging
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 import numpy as np
 
 from ros_ppo.acting.team import add_team_state, with_team_state
+from ros_ppo.errors import RosPpoError
 from ros_ppo.experience import Ending, Outcome
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Array, Arrays, Spec
@@ -24,10 +25,13 @@ class Robot(Protocol):
     """The outside world, as the state machine needs it."""
 
     def missing(self) -> str | None:
-        """Return what is not connected yet, if anything."""
+        """Return what is not connected, if anything."""
 
-    def send(self, commands: Array) -> float:
-        """Send `[robot, size]` commands, and return the time at which they left."""
+    def seconds_busy(self) -> float:
+        """Return the wall time since this tick began, in which no message was read."""
+
+    def send(self, commands: Sequence[Array | None]) -> float:
+        """Send each robot its command, or a stop for None. Return the time at which they left."""
 
     def request_reset(self) -> None: ...
 
@@ -36,7 +40,7 @@ class Robot(Protocol):
 
 
 class Agent(Protocol):
-    """Whoever decides."""
+    """Whoever decides. It may take long: an action that comes too late is interrupted, unsent."""
 
     def missing(self, spec: Spec) -> str | None:
         """Return what the agent needs before it can act, if anything."""
@@ -67,6 +71,7 @@ class EpisodeLoop(ABC):
         self.spec: Spec | None = None
         self._zeros = np.zeros((len(team), len(settings.action.low)))
         self._active = [False] * len(team)
+        self._stops = [None] * len(team)
 
     def tick(self, now: float) -> float:
         """Do all that is due, and return the seconds until more will be."""
@@ -112,15 +117,28 @@ class EpisodeLoop(ABC):
         assert self.spec is not None
         return self._agent.missing(self.spec)
 
-    def _command(self) -> float:
+    def _decide(self) -> None:
         self.commands = self._only_active(self._agent.act(self.observation))
+        if not np.isfinite(self.commands).all():
+            raise RosPpoError(f"the policy's command is not finite: {self.commands.tolist()}")
+
+    def _command(self) -> float:
+        """Send what was decided. A robot whose episode is over is stopped."""
         self._mark(self.commands)
+        robots = zip(self.team, self._active, strict=True)
+        self._for_bases = [task.for_base() if active else None for task, active in robots]
         self.commands_sent += 1
-        return self._robot.send(self.commands)
+        return self._robot.send(self._for_bases)
+
+    def _failed(self, since: float = -np.inf) -> bool:
+        """Return whether a robot has collided in this step, or been stopped by its guard."""
+        robots = zip(self.team, self._active, strict=True)
+        return any(active and task.failure(since) for task, active in robots)
 
     def _finish_step(self, since: float = -np.inf, seconds: float | None = None) -> Ending | None:
         """Tell the agent what its action led to. Return the ending, once all robots have one."""
-        steps = [task.step(since, seconds) for task in self.team]
+        failed = self._failed(since)
+        steps = [task.step(since, seconds, last=failed) for task in self.team]
         active = self._active
         endings = [
             step.ending if playing else None for step, playing in zip(steps, active, strict=True)

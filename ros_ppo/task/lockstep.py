@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from ros_ppo.errors import RosPpoError
+from ros_ppo.sensors.feeds import awaited
 from ros_ppo.sensors.observer import InvalidReadingError
 from ros_ppo.settings import Settings
 from ros_ppo.task.episodes import Agent, EpisodeLoop, Robot
 from ros_ppo.task.robot_task import RobotTask
 
-_DRAIN_SECONDS = 0.3
+_QUIET_SECONDS = 1.1  # In this time, a robot that runs freely at 1 Hz or more would speak.
 _LONGEST_TIMEOUT = 30.0
 
 
 class LockstepLoop(EpisodeLoop):
-    """Its times are wall time. It sends no command but the agent's."""
+    """Its times are wall time. It commands a robot only once that has been seen to wait."""
 
     def __init__(
         self, settings: Settings, team: list[RobotTask], robot: Robot, agent: Agent
@@ -21,12 +23,14 @@ class LockstepLoop(EpisodeLoop):
         self._timeout = settings.control.lockstep_timeout
         self._in_step = False  # Whether no stray message can be on its way.
         self._problem: str | None = None
+        self._unanswered = 0  # The requests to which an answer may yet come.
 
     def _idle(self, now: float) -> float:
         if missing := self._hold() or self._robot.missing():
             return self._wait(missing)
         self._mark(self._zeros)
         self._robot.request_reset()
+        self._unanswered += 1
         self._since, self._state = now, self._resetting
         return 0.0
 
@@ -41,33 +45,46 @@ class LockstepLoop(EpisodeLoop):
         return self._wait(self._problem or f"{self.settings.episode.reset_service} to succeed")
 
     def _starting(self, now: float) -> float:
+        self._refuse_a_free_run()
         if not self._answered(now):
             return self._wait(self.waiting_for)
-        # After a timeout, the answer to an earlier request may still come. The last one counts.
-        quiet = now - max(self._since, *(feed.arrived for feed in self.feeds))
-        if not self._in_step and quiet < _DRAIN_SECONDS and now - self._since < self._timeout:
-            return self._wait(self._problem)
         try:
             self._begin()
         except InvalidReadingError as error:
             self._restart("invalid_reading", str(error))
         else:
-            self._in_step, self._problem, self._state = True, None, self._deciding
+            self._quiet_since, self._heard = now, sum(feed.count for feed in self.feeds)
+            self._state = self._confirming
         return 0.0
 
+    def _confirming(self, now: float) -> float:
+        # After a timeout, the answer to an earlier request may still come. The last one counts.
+        if sum(feed.count for feed in self.feeds) != self._heard:
+            self._in_step, self._state = False, self._starting
+        elif missing := self._hold() or self._agent_missing():
+            return self._wait(missing)
+        elif self._in_step or now - self._quiet_since >= _QUIET_SECONDS:
+            self._in_step, self._problem, self._state = True, None, self._deciding
+        return self._wait(self._problem)
+
     def _deciding(self, _: float) -> float:
+        if self._steps and self._answered_twice():
+            return 0.0
         # The world stands still, so a hold only delays the step.
         if missing := self._hold() or self._agent_missing():
             return self._wait(missing)
-        self._since, self._state = self._command(), self._stepping
+        self._decide()
+        self._since, self._unanswered, self._state = self._command(), 1, self._stepping
         return 0.0
 
     def _stepping(self, now: float) -> float:
+        if now - self._since > self._timeout and self._failed():  # The bump silenced a sensor.
+            self._finish_step()
+            self._in_step, self._state = False, self._idle
+            return 0.0
         if not self._answered(now):
             return self._wait(None)
-        if extra := [feed.source.topic for feed in self.feeds if feed.count > 1]:
-            cause = f"{extra[0]} answered one command twice: should control.mode be realtime?"
-            self._restart("out_of_step", cause)
+        if self._answered_twice():
             return 0.0
         try:
             self._state = self._idle if self._finish_step() else self._deciding
@@ -76,15 +93,30 @@ class LockstepLoop(EpisodeLoop):
         return 0.0
 
     def _answered(self, now: float) -> bool:
-        silent = [feed.source.topic for feed in self.feeds if not feed.count]
+        silent = [feed for feed in self.feeds if not feed.count]
         if silent:
-            self.waiting_for = f"a message on {', '.join(silent)}"
+            self.waiting_for = awaited(silent)
             if now - self._since > self._timeout:
                 self._timeout = max(min(2 * self._timeout, _LONGEST_TIMEOUT), self._timeout)
-                self._restart("no_answer", f"no message on {', '.join(silent)}")
+                self._restart("no_answer", f"waiting for {self.waiting_for}")
         elif now - self._since < self.settings.control.lockstep_timeout:
             self._timeout = self.settings.control.lockstep_timeout
         return not silent
+
+    def _answered_twice(self) -> bool:
+        if extra := [feed.source.topic for feed in self.feeds if feed.count > 1]:
+            self._restart("out_of_step", f"{extra[0]} answered one command twice")
+        return bool(extra)
+
+    def _refuse_a_free_run(self) -> None:
+        for feed in self.feeds:
+            if feed.count > self._unanswered + 1:  # A simulator may speak once as it starts.
+                if self.commands_sent:
+                    self._robot.send(self._stops)
+                raise RosPpoError(
+                    f"{feed.source.topic} is published unasked, so this robot runs freely, and "
+                    "lock-step would drive it with no guard: set control.mode to realtime"
+                )
 
     def _restart(self, kind: str, cause: str) -> None:
         self._in_step, self._problem = False, f"a valid answer ({cause})"

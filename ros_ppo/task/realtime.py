@@ -9,6 +9,7 @@ from collections import deque
 import numpy as np
 
 from ros_ppo.experience import Ending
+from ros_ppo.sensors.feeds import Feed, awaited
 from ros_ppo.sensors.observer import InvalidReadingError
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Array
@@ -40,6 +41,7 @@ class RealtimeLoop(EpisodeLoop):
         self._moving = self._go_ahead = False
         self._lags: deque[tuple[float, float]] = deque(maxlen=settings.rollout.segment_steps)
         self._now = self._last_sent = -math.inf
+        self._invalid: str | None = None
 
     def tick(self, now: float) -> float:
         if now < self._now:
@@ -49,8 +51,11 @@ class RealtimeLoop(EpisodeLoop):
 
     def clock_fault(self, cause: str) -> None:
         """Stop, and forget every time noted so far."""
+        if self._state in (self._stepping, self._failing) and self._failed(self._start):
+            self._end(self._finish_step(self._start))
         if self._state != self._idle:
             self._abort("clock", cause)
+        self._moves = []
         self._last_sent = -math.inf
         for feed in self.feeds:
             feed.forget()
@@ -75,14 +80,18 @@ class RealtimeLoop(EpisodeLoop):
 
     def _idle(self, now: float) -> float:
         if missing := self._hold() or self._robot.missing():
+            self._moves = []  # The robot may be somewhere else by the time that this is over.
             return self._wait(missing)
+        if (stopping := self._last_sent + self._command_latency - now) > 0:
+            return stopping  # A stop must not arrive after the reset, and undo it.
         mode, self._since = self.settings.episode.reset, now
         if mode == "operator" or (mode == "none" and self._recovery.stuck):
             stuck = "the robot seems stuck: free it" if self._recovery.stuck else "place the robot"
             _log.warning("%s, then call the go_ahead service", stuck)
             self._go_ahead, self._state = False, self._awaiting_operator
         elif self._moves:
-            self._state = self._recovering
+            self._mark(self._zeros)
+            self._last_sent, self._state = -math.inf, self._recovering
         else:
             self._reset(now)
         return 0.0
@@ -96,6 +105,8 @@ class RealtimeLoop(EpisodeLoop):
     def _recovering(self, now: float) -> float:
         if self._stopped(now):
             return 0.0
+        if self._recovery.hits_something(self.team[0].new_contacts(-math.inf), now):
+            self._moves = []
         while self._moves and now - self._since >= self._moves[0][1]:
             self._since += self._moves.pop(0)[1]
             self._last_sent = -math.inf  # The next move is due at once, or this one overshoots.
@@ -110,7 +121,7 @@ class RealtimeLoop(EpisodeLoop):
             except InvalidReadingError as error:
                 self._abort("invalid_reading", str(error))
                 return 0.0
-            self._moving, self._last_sent = True, self._robot.send(command[None])
+            self._moving, self._last_sent = True, self._robot.send([command])
         return min(self._last_sent + self._period, self._since + seconds) - now
 
     def _reset(self, now: float) -> None:
@@ -127,26 +138,32 @@ class RealtimeLoop(EpisodeLoop):
         return self._wait("the reset, or the new goal, to succeed")
 
     def _starting(self, now: float) -> float:
-        if missing := self._hold():
+        if missing := self._hold() or self._robot.missing():
+            self._fresh_after = max(self._fresh_after, now)
             return self._wait(missing)
-        if late := self._not_fresh() or self._silent(now):
-            return self._wait(f"a message on {', '.join(late)}")
+        if silent := self._silent(now):
+            return self._wait(awaited(silent))
+        if late := self._not_fresh():
+            return self._wait(self._invalid or awaited(late))
         if now < self._fresh_after:
-            return self._fresh_after - now
+            return self._wait(self._invalid, self._fresh_after - now)
         try:
             self._begin()
+            self._invalid = None
         except InvalidReadingError as error:
-            missing = f"a valid reading ({error})"
-        if missing := missing or self._agent_missing():
+            self._invalid = f"a valid reading ({error})"
+        if missing := self._invalid or self._agent_missing():
             self._fresh_after = now + self._period
             return self._wait(missing)
-        self._grid = now
-        self._send(now)
-        self._state = self._stepping
+        self._grid, self._state = now, self._stepping
+        self._act(now)
         return 0.0
 
     def _stepping(self, now: float) -> float:
-        if self._stopped(now):
+        if self._failed(self._start):
+            self._stop()
+            self._state = self._failing
+        if self._state != self._stepping or self._stopped(now):
             return 0.0
         if now < self._due:
             return self._due - now
@@ -163,20 +180,36 @@ class RealtimeLoop(EpisodeLoop):
             self._end(ending)
         elif missing := self._agent_missing():
             self._abort("agent", f"waiting for {missing}")
-        else:
-            self._send(now)
+        elif self._act(now):
             self._lags.append((self._sent - began, self._sent - ready))
         return self._due - now
 
-    def _stretch(self, now: float, late: list[str]) -> float:
-        control = self.settings.control
-        if now - self._due > control.max_latency + control.sensor_timeout:
-            self._abort("sensor_gap", f"the stamps on {', '.join(late)} fall behind")
+    def _failing(self, now: float) -> float:
+        """The robot is stopped. The step counts even if the bump has silenced a sensor."""
+        late = self._not_fresh()
+        if late and not (self._silent(now) or self._overdue(now)):
+            return self._wait(awaited(late))
+        self._end(self._finish_step(self._start, now - self._sent))
+        return 0.0
+
+    def _stretch(self, now: float, late: list[Feed]) -> float:
+        if self._overdue(now):
+            self._abort("sensor_gap", f"the readings fall behind: waiting for {awaited(late)}")
         elif now - self._last_sent >= REPEAT_AFTER * self._period:
-            self._last_sent = self._robot.send(self.commands)
+            self._last_sent = self._robot.send(self._for_bases)
         return self._last_sent + REPEAT_AFTER * self._period - now
 
-    def _send(self, now: float) -> None:
+    def _overdue(self, now: float) -> bool:
+        control = self.settings.control
+        return now - self._due > control.max_latency + control.sensor_timeout
+
+    def _act(self, now: float) -> bool:
+        """Send the agent's command, unless its readings went stale while it was made."""
+        self._decide()
+        if stale := self._silent(now + self._robot.seconds_busy()):
+            topics = ", ".join(feed.source.topic for feed in stale)
+            self._abort("late_action", f"{topics} went stale while the action was chosen")
+            return False
         self._moving = True
         self._sent = self._last_sent = self._command()
         self._fresh_after = self._sent + self._command_latency
@@ -184,29 +217,26 @@ class RealtimeLoop(EpisodeLoop):
         # that runs at the control rate.
         self._grid = max(self._grid + self._period, now + _LATE * self._period)
         self._due = max(self._grid, now + _SHORTEST_STEP * self._period)
+        return True
 
-    def _not_fresh(self) -> list[str]:
-        sensors = (feed for feed in self.feeds if feed.sensor)
-        return [feed.source.topic for feed in sensors if feed.captured < self._fresh_after]
+    def _not_fresh(self) -> list[Feed]:
+        return [feed for feed in self.feeds if feed.sensor and feed.captured < self._fresh_after]
 
-    def _silent(self, now: float) -> list[str]:
-        # Collisions may be published only when they happen, but a scan never is.
-        return [
-            feed.source.topic
-            for feed in self.feeds
-            if (feed.sensor or hasattr(feed.message, "ranges"))
-            and now - feed.arrived > self.settings.control.sensor_timeout
-        ]
+    def _silent(self, now: float) -> list[Feed]:
+        timeout = self.settings.control.sensor_timeout
+        return [feed for feed in self.feeds if feed.streams and now - feed.arrived > timeout]
 
     def _stopped(self, now: float) -> bool:
         """Stop the robot if it must not move, and say whether it must not."""
         if hold := self._hold():
             self._abort("hold", f"waiting for {hold}")
         elif silent := self._silent(now):
-            self._abort("sensor_gap", f"no message on {', '.join(silent)}")
+            self._abort("sensor_gap", f"waiting for {awaited(silent)}")
+        elif missing := self._robot.missing():
+            self._abort("disconnected", f"waiting for {missing}")
         return self._state == self._idle
 
-    def _end(self, ending: Ending) -> None:
+    def _end(self, ending: Ending | None) -> None:
         self._stop()
         if self.settings.episode.reset == "none":
             self._moves = self._recovery.plan(ending, self._steps)
@@ -219,5 +249,4 @@ class RealtimeLoop(EpisodeLoop):
 
     def _stop(self) -> None:
         if self._moving:
-            self._moving = False
-            self._robot.send(self._zeros)
+            self._moving, self._last_sent = False, self._robot.send(self._stops)

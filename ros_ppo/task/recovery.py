@@ -7,11 +7,12 @@ import math
 import numpy as np
 
 from ros_ppo.experience import Ending
-from ros_ppo.safety.guard import backing_speed
+from ros_ppo.safety.motion import backing_speed
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Array
 
 _STUCK_STEPS = 3
+_FREE_SECONDS = 0.4
 
 
 class Recovery:
@@ -21,14 +22,25 @@ class Recovery:
         self._settings = settings
         self._rng = np.random.default_rng(settings.seed)
         self.failures = 0
+        self._free_since = math.inf
 
     @property
     def stuck(self) -> bool:
         return self.failures >= self._settings.episode.stuck_after
 
+    def hits_something(self, contacts: list[bool], now: float) -> bool:
+        """Take new collision reports, and return whether they show a contact that a move made."""
+        for contact in contacts:
+            # A range flickers as it passes `collision.distance`, so a moment's freedom is none.
+            if contact and now - self._free_since > _FREE_SECONDS:
+                return True
+            self._free_since = math.inf if contact else min(self._free_since, now)
+        return False
+
     def plan(self, ending: Ending | None, steps: int) -> list[tuple[Array, float]]:
         """Return commands, each with its seconds: back away from a collision, then turn."""
         blocked = ending in ("collision", "guard_stop")
+        self._free_since = math.inf if blocked else -math.inf
         if ending != "interrupted":
             self.failures = self.failures + 1 if blocked and steps <= _STUCK_STEPS else 0
         if self.stuck or not (blocked or ending == "timeout"):

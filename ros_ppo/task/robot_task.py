@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -9,14 +10,17 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from ros_ppo.errors import RosPpoError
 from ros_ppo.experience import Ending
-from ros_ppo.safety.reasons import CAUSED_BY_POLICY, HOLDS, TELEOP
+from ros_ppo.safety.joints import commanded_joints
+from ros_ppo.safety.motion import position_limits
+from ros_ppo.safety.reasons import CAUSED_BY_POLICY, HOLDS, TELEOP, awaited_by
 from ros_ppo.sensors.feeds import Feed
 from ros_ppo.sensors.fields import number
 from ros_ppo.sensors.observer import InvalidReadingError, Observer, checked_reading
 from ros_ppo.sensors.readers import collided
 from ros_ppo.settings import Settings
-from ros_ppo.settings.sensors import Source
+from ros_ppo.settings.sensors import ObservationSettings, Source
 from ros_ppo.spec import Array, Arrays, Spec
 from ros_ppo.task.custom import Transition, Verdict, load_function
 from ros_ppo.task.reward import navigation_verdict, reward_terms
@@ -39,7 +43,10 @@ class RobotTask:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self._observer = Observer(settings)
+        relative = settings.action.quantity == "position_change"
+        self._joints = commanded_joints(settings) if relative else None
+        self._joint_limits = position_limits(settings) if relative else None
+        self._observer = Observer(settings, self._joints)
         self.feeds = self._observer.feeds
         self.estop = False
         self._action = settings.action.spec()
@@ -49,7 +56,7 @@ class RobotTask:
         self._reward_feed = self._observer.follow(settings.task.reward, _FLOAT)
         self._done_feed = self._observer.follow(settings.task.done, _BOOL)
         self._function = load_function(settings.task.function) if settings.task.function else None
-        self._guard_reason = ""
+        self._guard_hold: str | None = None
         self._goal_changes = 0
         self._taken_over: deque[Array] = deque(maxlen=100)
         self.commanded(np.zeros(len(settings.action.low)))
@@ -57,10 +64,10 @@ class RobotTask:
     @property
     def hold(self) -> str | None:
         """What must happen before the robot may move, if anything."""
-        return HOLDS["estop"] if self.estop else HOLDS.get(self._guard_reason)
+        return HOLDS["estop"] if self.estop else self._guard_hold
 
-    def on_guard(self, reason: str, applied: Array) -> None:
-        self._guard_reason = reason
+    def on_guard(self, reason: str, applied: Array, cause: str = "") -> None:
+        self._guard_hold = awaited_by(reason, cause)
         self._stopped_by_guard |= reason in CAUSED_BY_POLICY
         if reason == TELEOP:
             self._taken_over.append(applied)
@@ -72,40 +79,77 @@ class RobotTask:
     def commanded(self, command: Array) -> None:
         """Note that a command, or a reset, is about to be sent."""
         self._command = command
-        self._stopped_by_guard = False
+        self._stopped_by_guard = self._hit = False
+        self._reports_read = 0
         self._taken_over.clear()
         for feed in self.feeds.values():
             feed.mark()
+
+    def for_base(self) -> Array:
+        """Return the last command as the base takes it: a change of position becomes a position."""
+        if self._joint_limits is None:
+            return self._command
+        return np.clip(self._positions + self._command, *self._joint_limits)
+
+    def new_contacts(self, since: float) -> list[bool]:
+        """Return the valid reports of the collision source that came since the last call."""
+        feed, contacts = self._collision_feed, []
+        if feed and (new := feed.count - self._reports_read) > 0:
+            self._reports_read = feed.count
+            for message in feed.events_since(since)[-new:]:
+                with contextlib.suppress(InvalidReadingError):
+                    contacts.append(self._collided(message))
+        return contacts
+
+    def failure(self, since: float = -math.inf) -> Ending | None:
+        """Return how the step under way has failed, as soon as it has."""
+        self._hit = self._hit or any(self.new_contacts(since))
+        return "collision" if self._hit else "guard_stop" if self._stopped_by_guard else None
 
     def begin(self) -> Arrays:
         """Return an episode's first observation. Raises `InvalidReadingError`."""
         readings = self._observer.read(np.zeros_like(self._command))
         self._distance = self._read_distance()
         self._check_collision_source()
+        self._positions = self._read_positions()
         self._steps = self._goal_changes = 0
         self._observation = self._observer.begin(readings)
         return self._observation
 
-    def step(self, since: float = -math.inf, seconds: float | None = None) -> Step:
-        """Judge the last command, sent `seconds` ago. Events from before `since` are ignored."""
+    def step(
+        self, since: float = -math.inf, seconds: float | None = None, *, last: bool = False
+    ) -> Step:
+        """Judge the last command, sent `seconds` ago. Events from before `since` are ignored.
+
+        A step that failed, or is a team's `last`, is judged even if its readings are invalid.
+        """
         executed = np.mean(self._taken_over, 0) if self._taken_over else None
+        if executed is not None and self._joints:
+            executed = executed - self._positions
         command = self._command if executed is None else executed
-        readings, distance = self._observer.read(command), self._read_distance()
-        hit = self._events(
-            self._collision_feed, since, lambda m: collided(m, self.settings.collision)
-        )
-        before, self._observation = self._observation, self._observer.advance(readings)
+        failure, before, distance = self.failure(since), self._observation, self._distance
+        tolerated = (InvalidReadingError,) if failure or last else ()
+        with contextlib.suppress(*tolerated):
+            readings, distance = self._observer.read(command), self._read_distance()
+            self._positions = self._read_positions()
+            self._observation = self._observer.advance(readings)
+            for message in self._collision_feed.events_since(since) if self._collision_feed else ():
+                self._collided(message)
         self._steps += 1
 
         previous = None if self._goal_changes else self._distance
         self._distance, self._goal_changes = distance, max(self._goal_changes - 1, 0)
-        failed = any(hit) or self._stopped_by_guard
-        terms, ending = navigation_verdict(self.settings, previous, distance, failed, seconds)
-        if failed and not any(hit):
-            ending = "guard_stop"
+        terms, ending = navigation_verdict(
+            self.settings, previous, distance, bool(failure), seconds
+        )
+        ending = failure or ending
         if self._function or self._reward_feed or self._done_feed:
-            transition = Transition(before, command, self._observation, self._steps)
-            verdict = self._custom(transition, since)
+            transition, verdict = (
+                Transition(before, command, self._observation, self._steps),
+                Verdict(),
+            )
+            with contextlib.suppress(*tolerated):
+                verdict = self._custom(transition, since)
             won = verdict.success and not ending
             terms += reward_terms(custom=verdict.reward, success=won)
             if not ending and (won or verdict.done):
@@ -130,7 +174,17 @@ class RobotTask:
         if (feed := self._collision_feed) and feed.streams:
             if feed.message is None:
                 raise InvalidReadingError(f"{feed.source.topic}: {feed.trouble or 'no message'}")
-            checked_reading(feed.source.topic, collided, feed.message, self.settings.collision)
+            self._collided(feed.message)
+
+    def _collided(self, message: Any) -> bool:
+        collision = self.settings.collision
+        return checked_reading(collision.topic, collided, message, collision)
+
+    def _read_positions(self) -> Array:
+        if (joints := self._joints) is None:
+            return np.zeros(0)
+        feed = self.feeds[joints.topic]
+        return checked_reading(joints.topic, _positions_in, feed, joints)
 
     def _read_distance(self) -> float | None:
         if self._distance_feed is None:
@@ -154,6 +208,13 @@ class RobotTask:
         if feed is None:
             return []
         return [checked_reading(feed.source.topic, read, each) for each in feed.events_since(since)]
+
+
+def _positions_in(feed: Feed, joints: ObservationSettings) -> Array:
+    states = feed.message_for(joints)
+    if len(states.position) != len(states.name):
+        raise RosPpoError("the joints have no positions")
+    return np.array([states.position[list(states.name).index(name)] for name in joints.joints])
 
 
 def all_feeds(robots: Iterable[RobotTask]) -> list[Feed]:

@@ -9,7 +9,9 @@ import numpy as np
 import pytest
 
 pytest.importorskip("cv_bridge")
+from ros_ppo.errors import RosPpoError
 from ros_ppo.settings import load_settings
+from ros_ppo.settings.parameters import REWARD_TERMS
 from ros_ppo.task.lockstep import LockstepLoop
 from ros_ppo.task.realtime import RealtimeLoop
 from ros_ppo.task.robot_task import RobotTask
@@ -31,18 +33,22 @@ class World:
             settings, self.team, self, self
         )
         self.now, self.distance, self.camera_on = 1000.0, 2.0, True
-        self.sent, self.steps = [], []
+        self.sent, self.steps, self.thinking, self.lacking = [], [], 0.0, None
         self.shown = self.actions = self.resets = self.interruptions = 0
         self._timing, self._rng = (latency, jitter, offset), np.random.default_rng(0)
         self._in_flight, self._order = [], itertools.count()
 
-    def missing(self, _spec=None):
-        return None
+    def missing(self, spec=None):
+        return None if spec else self.lacking
 
     def send(self, commands):
-        self.sent.append((self.now, commands.tolist()))
-        self.shown = commands[0, 0]
+        rows = [[0, 0] if each is None else each.tolist() for each in commands]
+        self.sent.append((self.now, rows))
+        self.shown = rows[0][0]
         return self.now
+
+    def seconds_busy(self):
+        return self.thinking
 
     def request_reset(self):
         self.resets += 1
@@ -91,6 +97,11 @@ class World:
         self.now += wait
         self.loop.tick(self.now)
 
+    def answer_and_wait(self, distances=(2.0,)):
+        self.answer(distances)
+        self.now += 1.2
+        self.loop.tick(self.now)
+
     def wrongly_paired(self):
         return sum(
             (before["image"][0, 1], *outcome.observation["image"][0]) != (episode, action, episode)
@@ -105,13 +116,19 @@ def test_ten_thousand_transitions_with_late_frames_are_all_paired_rightly():
     assert world.resets >= 500 and world.interruptions == world.wrongly_paired() == 0
 
 
-@pytest.mark.parametrize("offset", [-3600, -2, -0.3, 0.4, 3600])
+@pytest.mark.parametrize("offset", [-3600, -0.3, 0.4, 3600])
 def test_a_camera_on_an_offset_clock_still_trains(offset):
     world = World(latency=0.03, offset=offset)
     world.run(30)
     assert len(world.steps) > 50 and world.wrongly_paired() == 0
     measured = world.team[0].feeds["camera/image_raw"]
     assert measured.clock_offset - measured.latency == pytest.approx(offset - 0.033, abs=0.01)
+
+
+def test_a_camera_that_may_be_late_or_offset_holds_the_robot_and_says_what_to_set():
+    world = World(offset=-2)
+    world.run(5)
+    assert not world.sent and "control.max_latency" in world.loop.waiting_for
 
 
 def test_a_prompt_camera_keeps_the_rate_and_a_slow_one_gets_its_command_repeated():
@@ -128,6 +145,7 @@ def test_a_prompt_camera_keeps_the_rate_and_a_slow_one_gets_its_command_repeated
         (lambda world: setattr(world, "camera_on", False), 0.6),
         (lambda world: setattr(world, "distance", math.nan), 0.11),
         (lambda world: setattr(world.team[0], "estop", True), 0.011),
+        (lambda world: setattr(world, "lacking", "a publisher on collision"), 0.011),
         (lambda world: world.team[0].on_guard("heartbeat", np.zeros(2)), 0.011),
     ],
 )
@@ -164,6 +182,90 @@ def test_with_no_reset_it_backs_away_a_bounded_distance_then_asks_when_stuck():
     assert world.actions > 2 and not world.loop.go_ahead()
 
 
+def driving(parameters=None):
+    """Return a world just after a command."""
+    world = World(parameters)
+    while world.actions < 5:
+        world.run(0.01, tick=0.01)
+    return world
+
+
+@pytest.mark.parametrize(
+    "damage", [("camera_on", True), ("camera_on", False), ("distance", math.nan)]
+)
+def test_a_collision_stops_the_robot_at_once_and_counts_whatever_it_breaks(damage):
+    world = driving()
+    sent = len(world.sent)
+    setattr(world, *damage)
+    world.say("collision", True)
+    world.loop.tick(world.now)
+    assert world.sent[sent:] == [(world.now, [[0, 0]])]
+    world.run(1, tick=0.01)
+    _, action, _, outcome = world.steps[4]
+    assert (action, outcome.endings, world.interruptions) == (5, ["collision"], 0)
+    assert outcome.reward_terms[0, REWARD_TERMS.index("collision")] == 1
+
+
+def test_an_action_whose_readings_went_stale_meanwhile_is_not_sent():
+    world = driving()
+    sent, world.thinking = len(world.sent), 0.6
+    world.run(2, tick=0.01)
+    assert [command for _, command in world.sent[sent:]] == [[[0, 0]]]
+    assert len(world.steps) == 5 and world.loop.interruptions["late_action"]
+    world.thinking = 0.0
+    world.run(1, tick=0.01)
+    assert len(world.steps) > 5 and not world.wrongly_paired()
+
+
+def test_an_invalid_sensor_is_never_called_silent():
+    world, said = World(), set()
+    world.distance = math.nan
+    world.run(0.5)
+    for _ in range(30):
+        world.run(0.01, tick=0.01)
+        said.add(world.loop.waiting_for)
+    assert said == {"a valid reading (goal_distance: the reading is NaN or infinite)"}
+    assert not world.sent
+
+
+def test_backing_into_something_ends_the_recovery():
+    world = driving({"episode.reset": "none"})
+    for touching in [True] * 2 + [False] * 6:
+        world.say("collision", touching)
+        world.run(0.1, tick=0.01)
+    assert world.sent[-1][1] == [[-0.1, 0]]
+    world.say("collision", True)
+    world.loop.tick(world.now)
+    assert world.sent[-1] == (world.now, [[0, 0]])
+
+
+def test_a_recovery_that_a_stop_put_off_is_not_made_later():
+    world = driving({"episode.reset": "none"})
+    world.say("collision", True)
+    world.team[0].estop = True
+    world.run(1)
+    world.team[0].estop = False
+    world.run(1)
+    assert world.actions > 5 and min(command[0][0] for _, command in world.sent) == 0
+
+
+@pytest.mark.parametrize("rate", [1, 5, 100])
+def test_lockstep_refuses_a_robot_that_runs_freely_before_any_command(rate):
+    world = started()
+    with pytest.raises(RosPpoError, match="runs freely.*control.mode to realtime"):
+        for tick in range(1000):
+            world.answer(distances=(2.0,) * (tick % (100 // rate) == 0))
+    assert not world.sent
+
+
+def test_in_lockstep_a_collision_that_silences_the_camera_counts():
+    world = started()
+    world.answer_and_wait()
+    world.say("collision", True)
+    world.answer(distances=(), wait=2.1)
+    assert world.steps[0][3].endings == ["collision"]
+
+
 def started(**options):
     world = World({"control.mode": "lockstep", **options.pop("parameters", {})}, **options)
     world.loop.tick(world.now)
@@ -176,7 +278,7 @@ def test_lockstep_resets_again_and_takes_the_last_answer():
     world.loop.tick(world.now)
     assert world.resets == 2 and not world.sent
     world.say("camera/image_raw", [0, 1])  # The answer to the first reset, late.
-    world.answer(wait=0.5)
+    world.answer_and_wait()
     for _ in range(30):
         world.answer()
     assert len(world.steps) == 29 and not world.wrongly_paired()
@@ -185,7 +287,7 @@ def test_lockstep_resets_again_and_takes_the_last_answer():
 
 def test_lockstep_refuses_a_double_answer():
     world = started()
-    world.answer(wait=0.5)
+    world.answer_and_wait()
     world.say("goal_distance", 2.0)
     world.answer()
     assert (world.steps, world.resets, world.loop.interruptions) == ([], 2, {"out_of_step": 1})
@@ -193,7 +295,7 @@ def test_lockstep_refuses_a_double_answer():
 
 def test_a_team_member_that_arrives_waits_and_a_collision_ends_it_for_all():
     world = started(robots=2, parameters={"team.robots": ["a", "b"]})
-    world.answer((2.0, 2.0), wait=0.5)
+    world.answer_and_wait((2.0, 2.0))
     world.answer((0.01, 2.0))
     assert world.sent[-1][1] == [[0, 0], [2, 2]]
     world.answer((0.01, 0.01))

@@ -1,0 +1,151 @@
+"""The way from a collector or a policy to one robot's base: through its guard, or straight."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+from ros_ppo.errors import RosPpoError
+from ros_ppo.nodes import applied
+from ros_ppo.nodes.claim import TopicClaim
+from ros_ppo.nodes.commands import CommandOutput
+from ros_ppo.nodes.runtime import Every
+from ros_ppo.nodes.topics import Follower, under
+from ros_ppo.safety.guard import Applied
+from ros_ppo.safety.motion import NO_COMMAND, Positions, motion_for
+from ros_ppo.sensors.joints import JOINT_STATE
+from ros_ppo.settings import Settings
+from ros_ppo.spec import Array
+
+_MARGIN_SECONDS = 0.25
+_RESCUE_SECONDS = 1.0
+
+
+class BaseLink:
+    """Only one node has a robot's link at a time. Call `tend` often, and `connect` now and then."""
+
+    def __init__(
+        self,
+        node: Any,
+        settings: Settings,
+        namespace: str,
+        clock: Callable[[], float],
+        on_guard: Callable[[Applied], None],
+    ) -> None:
+        self._settings, self._clock, self._on_guard = settings, clock, on_guard
+        topic = under(namespace, settings.action.topic)
+        self._output = CommandOutput(node, settings, topic + "_raw" * settings.guarded)
+        self._rescue = CommandOutput(node, settings, topic)
+        self._rescue_due = Every(0.05)
+        self._claim = TopicClaim(node, node.resolve_topic_name(f"{topic}_raw"), patient=True)
+        # A lone arm in lock-step is never stopped, so what its numbers mean need not be known.
+        never_stopped = settings.lockstep and len(settings.team.robots) < 2
+        self._motion = (
+            None if never_stopped and settings.action.drives_joints else motion_for(settings)
+        )
+        self._joints: Follower | None = None
+        if isinstance(self._motion, Positions):
+            source, kind = self._motion.joints.source, JOINT_STATE
+            self._joints = Follower(node, source, kind, self._on_joints, namespace)
+        self._guard_heard = self._guard_heard_wall = -math.inf
+        self._lost_since = self._rescued_since = math.inf
+        self._left_moving = self._has_sent = False
+        if not settings.lockstep:
+            node.create_subscription(
+                applied.TYPE, under(namespace, applied.TOPIC), self._on_applied, 10
+            )
+
+    def connect(self) -> str | None:
+        """Look at the graph, and return what is missing from it, if anything."""
+        if self._joints and not self._joints.connect():
+            return f"a publisher on {self._joints.topic}"
+        missing = self._output.connect()
+        return self._a_guard if missing and self._settings.guarded else missing
+
+    def tend(self) -> str | None:
+        """Return why commands cannot go out now, if they cannot. Raises if another node drives."""
+        self._claim.renew()
+        if rival := self._claim.rival:
+            raise RosPpoError(
+                f"{rival.name} already drives this robot: stop it first, or give this node "
+                "another robot's namespace"
+            )
+        if self._settings.guarded and self._guard_is_silent():
+            self._stop_in_place_of_the_guard()
+            return self._a_guard
+        self._rescue.disconnect()
+        if not self._claim.held:
+            return "any other collector or policy of this robot to answer"
+        if isinstance(self._motion, Positions) and not self._settings.lockstep:
+            joints = self._motion.joints
+            if joints.age(self._clock()) > self._settings.control.sensor_timeout:
+                return (
+                    f"the positions of {', '.join(joints.source.joints)} on {joints.source.topic}"
+                )
+        return None
+
+    def send(self, command: Array | None) -> None:
+        """Send a command, or a stop for None."""
+        self._has_sent, motion = True, self._motion
+        if command is not None:
+            if motion and not (self._settings.guarded or self._settings.lockstep):
+                command = motion.bounded(command)
+            self._output.send(command)
+        elif self._settings.guarded and isinstance(motion, Positions):
+            self._output.send(NO_COMMAND)  # The guard knows best where the arm is.
+        else:
+            self._stop(self._output)
+        if motion and not self._settings.guarded:
+            motion.sent(command, self._clock())
+
+    def stop_for_good(self) -> None:
+        """Send a stop, and see it delivered before the process goes."""
+        if self._has_sent:
+            self.send(None)
+            self._output.wait_for_delivery()
+
+    @property
+    def _a_guard(self) -> str:
+        return (
+            f"a guard on {self._output.topic} with a base to command (start `ros-ppo guard`, "
+            "or use `ros-ppo train` or `deploy`)"
+        )
+
+    def _stop(self, output: CommandOutput) -> None:
+        if self._motion and (stop := self._motion.stop(self._clock())).size:
+            output.send(stop)
+
+    def _guard_is_silent(self) -> bool:
+        longest = self._settings.guard.command_timeout + _MARGIN_SECONDS
+        silence = min(self._clock() - self._guard_heard, time.monotonic() - self._guard_heard_wall)
+        return silence > longest
+
+    def _stop_in_place_of_the_guard(self) -> None:
+        """Many bases keep the last command of a guard that was killed, or is stuck."""
+        now = time.monotonic()
+        self._lost_since = min(self._lost_since, now)
+        # If it was this node that stood still, the guard's news is about to be read.
+        if not self._left_moving or now - self._lost_since < _MARGIN_SECONDS:
+            return
+        self._rescue.kind = self._output.kind
+        if self._rescue_due.due() and self._rescue.connect() is None:
+            self._stop(self._rescue)
+            self._rescued_since = min(self._rescued_since, now)
+        if now - self._rescued_since > _RESCUE_SECONDS:  # The base has had time to discover it.
+            self._left_moving = False
+            self._rescue.disconnect()
+
+    def _on_applied(self, message: Any) -> None:
+        decision = applied.from_message(message)
+        self._guard_heard, self._guard_heard_wall = self._clock(), time.monotonic()
+        self._lost_since = self._rescued_since = math.inf
+        self._left_moving = self._has_sent and bool(decision.command.any())
+        self._on_guard(decision)
+
+    def _on_joints(self, message: Any) -> None:
+        assert isinstance(self._motion, Positions)
+        with contextlib.suppress(RosPpoError):  # The positions then grow old, which `tend` says.
+            self._motion.joints.receive(message.name, message.position, self._clock())

@@ -1,0 +1,26 @@
+"""Notices that a node was held up, after which its queues hold old messages that look new."""
+
+from __future__ import annotations
+
+import math
+import time
+
+_CATCH_UP_SECONDS = 0.2
+
+
+class StallWatch:
+    """Ask it at every tick. It keeps wall time, since a simulated clock waits in a queue too."""
+
+    def __init__(self, longest_gap: float) -> None:
+        self._longest_gap = longest_gap
+        self._asked, self._caught_up = math.inf, -math.inf
+
+    def catching_up(self) -> bool:
+        now = time.monotonic()
+        if now - self._asked > self._longest_gap:
+            self._caught_up = now + _CATCH_UP_SECONDS
+        self._asked = now
+        return now < self._caught_up
+
+    def seconds_since_asked(self) -> float:
+        return max(time.monotonic() - self._asked, 0.0)

@@ -1,0 +1,70 @@
+"""Stops that outlast the process which heard them."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import math
+import os
+import socket
+from pathlib import Path
+
+from ros_ppo.errors import RosPpoError
+
+_log = logging.getLogger(__name__)
+_SO_NETNS_COOKIE = 71
+
+
+class RememberedStop:
+    """A stop is in force while its file exists. The nodes of one robot on one host share it.
+
+    `name` is that of the topic or service that made it, in full.
+    """
+
+    def __init__(self, domain: int, name: str) -> None:
+        self.path = _folder() / f"{_network()}domain-{domain}{name.replace('/', '.')}"
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            if not os.access(self.path.parent, os.W_OK):
+                raise PermissionError("it is not writable")
+        except OSError as error:
+            raise RosPpoError(
+                f"cannot remember stops in {self.path.parent} ({error}): set ROS_HOME"
+            ) from None
+        self.stopped, self._since = self.path.exists(), math.inf
+        with contextlib.suppress(OSError, ValueError):
+            self._since = float(self.path.read_text())
+
+    def stop(self, stamp: float = math.inf) -> None:
+        """Stop, on a message that was published at `stamp`, if that is known."""
+        if self.stopped and stamp <= self._since:
+            return
+        self.stopped, self._since = True, stamp
+        try:
+            self.path.write_text(repr(stamp))
+        except OSError as error:  # The stop itself must still go out.
+            _log.warning("a restart would forget this stop: %s", error)
+
+    def release(self) -> None:
+        self.stopped = False
+        self.path.unlink(missing_ok=True)
+
+    def release_if_after(self, stamp: float) -> None:
+        """Take a latched release, which may well be older than the stop."""
+        if self.stopped and stamp > self._since:
+            self.release()
+
+
+def _folder() -> Path:
+    home = Path(os.environ.get("ROS_HOME") or "~/.ros").expanduser()
+    return Path(os.environ.get("ROS_PPO_STOPS_DIR") or home / "ros_ppo" / "stops")
+
+
+def _network() -> str:
+    """Name a network that has only loopback, such as a test's: no other sees its robots."""
+    if [name for _, name in socket.if_nameindex()] != ["lo"]:
+        return ""
+    with contextlib.suppress(OSError), socket.socket() as probe:  # Linux before 5.14 has no cookie.
+        cookie = probe.getsockopt(socket.SOL_SOCKET, _SO_NETNS_COOKIE, 8).hex()
+        return f"{Path('/proc/sys/kernel/random/boot_id').read_text().strip()}-{cookie}-"
+    return ""
