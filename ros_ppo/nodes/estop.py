@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Callable
 from typing import Any
 
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
-from rclpy.subscription import Subscription
 from std_msgs.msg import Bool
 
 from ros_ppo.nodes.topics import best_effort_qos, under
 from ros_ppo.safety.memory import RememberedStop
 
 _DEPTH = 5
-_TELLS_STAMPS = hasattr(Subscription, "CallbackType")  # Humble's callbacks get no message info.
 
 
 class Estop:
@@ -23,9 +21,9 @@ class Estop:
         self._node, self._topic = node, node.resolve_topic_name(under(namespace, "estop"))
         self._memory = RememberedStop(node.context.get_domain_id(), self._topic)
         self._hears_best_effort = False
-        self._subscribe(_DEPTH)
+        self._subscribe(self._hear, _DEPTH)
         latched = QoSProfile(depth=_DEPTH, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        self._subscribe(latched, replays=True)
+        self._subscribe(self._hear_latched, latched)
 
     @property
     def pressed(self) -> bool:
@@ -36,24 +34,28 @@ class Estop:
         offered = [each.qos_profile.reliability for each in publishers]
         if ReliabilityPolicy.BEST_EFFORT in offered and not self._hears_best_effort:
             self._hears_best_effort = True
-            self._subscribe(best_effort_qos())
+            self._subscribe(self._hear, best_effort_qos())
         return True
 
-    def _subscribe(self, qos: Any, *, replays: bool = False) -> None:
-        pressed_here = False
+    def _hear(self, message: Bool) -> None:
+        if message.data:
+            self._memory.stop()
+        else:
+            self._memory.release()
 
-        def hear(message: Bool, info: Any) -> None:
-            nonlocal pressed_here
-            stamp = info["source_timestamp"] * 1e-9 if info else 0.0
-            if message.data:
-                pressed_here = True
-                self._memory.stop(stamp or math.inf)
-            elif not replays or (pressed_here and not stamp):
-                self._memory.release()
-            else:
-                self._memory.release_if_after(stamp)
+    def _hear_latched(self, message: Bool) -> None:
+        """This may be old news. So only the publisher that made a stop can release it this way."""
+        latching = [
+            bytes(each.endpoint_gid).hex()
+            for each in self._node.get_publishers_info_by_topic(self._topic)
+            if each.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL
+        ]
+        if message.data:
+            self._memory.stop(latching[0] if len(latching) == 1 else "")
+        elif latching == [self._memory.source]:
+            self._memory.release()
 
-        callback = hear if _TELLS_STAMPS else lambda message: hear(message, None)
+    def _subscribe(self, callback: Callable[[Bool], None], qos: Any) -> None:
         subscription = self._node.create_subscription(Bool, self._topic, callback, qos)
         # Each would log that a publisher is not heard, when another subscription hears it.
         while subscription.event_handlers:

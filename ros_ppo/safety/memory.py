@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import logging
-import math
 import os
 import socket
 from pathlib import Path
@@ -31,28 +30,23 @@ class RememberedStop:
             raise RosPpoError(
                 f"cannot remember stops in {self.path.parent} ({error}): set ROS_HOME"
             ) from None
-        self.stopped, self._since = self.path.exists(), math.inf
+        self.stopped, self.source = self.path.exists(), ""
         with contextlib.suppress(OSError, ValueError):
-            self._since = float(self.path.read_text())
+            self.source = self.path.read_text()
 
-    def stop(self, stamp: float = math.inf) -> None:
-        """Stop, on a message that was published at `stamp`, if that is known."""
-        if self.stopped and stamp <= self._since:
+    def stop(self, source: str = "") -> None:
+        """Stop, and note who asked for it, if that is known."""
+        if self.stopped and source in ("", self.source):
             return
-        self.stopped, self._since = True, stamp
+        self.stopped, self.source = True, source
         try:
-            self.path.write_text(repr(stamp))
+            self.path.write_text(source)
         except OSError as error:  # The stop itself must still go out.
             _log.warning("a restart would forget this stop: %s", error)
 
     def release(self) -> None:
-        self.stopped = False
+        self.stopped, self.source = False, ""
         self.path.unlink(missing_ok=True)
-
-    def release_if_after(self, stamp: float) -> None:
-        """Take a latched release, which may well be older than the stop."""
-        if self.stopped and stamp > self._since:
-            self.release()
 
 
 def _folder() -> Path:

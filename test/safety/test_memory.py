@@ -19,13 +19,6 @@ def test_a_stop_and_its_release_are_remembered_for_that_robot_alone():
     assert not RememberedStop(7, "/a/estop").stopped
 
 
-@pytest.mark.parametrize("released_at, stopped", [(99.0, True), (101.0, False)])
-def test_a_latched_release_counts_only_if_it_came_after_the_stop(released_at, stopped):
-    RememberedStop(7, "/estop").stop(100.0)
-    RememberedStop(7, "/estop").release_if_after(released_at)
-    assert RememberedStop(7, "/estop").stopped == stopped
-
-
 def test_a_damaged_memory_is_still_a_stop():
     RememberedStop(7, "/estop").path.write_bytes(b"\xff\0")
     assert RememberedStop(7, "/estop").stopped
