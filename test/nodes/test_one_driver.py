@@ -7,6 +7,7 @@ import pytest
 
 pytest.importorskip("rclpy")
 from geometry_msgs.msg import Twist
+from policies import linear_policy
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import LaserScan
 from std_msgs.msg import Bool
@@ -14,7 +15,6 @@ from std_srvs.srv import Trigger
 
 from benchmarks.robots import PaintingRobot
 from ros_ppo.nodes import applied
-from test.policies import linear_policy
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
