@@ -1,84 +1,180 @@
-"""The goal node: turns a pose and a goal into `goal_distance` and `goal_bearing`."""
+"""The goal node: turns a pose and a goal into `goal_distance` and the bearings to drive by."""
 
 from __future__ import annotations
 
+import contextlib
+import math
 from collections.abc import Sequence
+from importlib.util import find_spec
 from typing import Any
 
-from geometry_msgs.msg import PointStamped, PoseStamped
-from rclpy.qos import DurabilityPolicy, QoSProfile
+import numpy as np
+from geometry_msgs.msg import PoseStamped
 from std_msgs.msg import Empty, Float32
 
 from ros_ppo.errors import RosPpoError
-from ros_ppo.navigation.goals import Goals
+from ros_ppo.navigation.frames import Frames, LostError, frame_name
+from ros_ppo.navigation.guidance import Guide
+from ros_ppo.navigation.navigator import Navigator
+from ros_ppo.navigation.routes import TOPICS
+from ros_ppo.navigation.trips import GoalStatus, Request
+from ros_ppo.nodes import applied, goal_status
+from ros_ppo.nodes.qos import latched_qos
 from ros_ppo.nodes.runtime import BaseNode, Every, run
 from ros_ppo.nodes.topics import Follower
+from ros_ppo.nodes.transforms import TransformListener
+from ros_ppo.nodes.trip_view import TripView
+from ros_ppo.safety.reasons import HOLDS, TELEOP
+from ros_ppo.sensors import scans
+from ros_ppo.sensors.feeds import Feed
 from ros_ppo.sensors.fields import pose_of
 
 
 class GoalNode(BaseNode):
-    """Publishes once for each pose, so a silent localiser stops the robot as a camera would."""
+    """Publishes once for each fresh pose, so a silent localiser stops the robot as a camera would.
+
+    It sends no commands. `goal_status` tells whoever does when to stand still.
+    """
 
     def __init__(self) -> None:
         super().__init__("goal")
-        self._goals, self._frame = Goals(self.settings), ""
-        self._distance = self.create_publisher(Float32, "goal_distance", 10)
-        self._bearing = self.create_publisher(Float32, "goal_bearing", 10)
-        self._changed = self.create_publisher(Empty, "goal_changed", 10)
-        latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        self._point = self.create_publisher(PointStamped, "goal_point", latched)
-        self._poses = Follower(
-            self, self.settings.goal.pose, "nav_msgs/msg/Odometry", self._on_pose
+        rules, control = self.settings.goal, self.settings.control
+        self._guide, self._transforms = (
+            Guide(self.settings),
+            TransformListener(self, rules.tf_topic),
         )
-        self.create_subscription(PoseStamped, "goal_pose", self._on_goal, 10)
-        self.offer("new_goal", self._new_goal)
+        frames = Frames(self._transforms, rules.transform_timeout)
+        self._navigator = Navigator(self.settings, frames, self._guide)
+        self._paths = self._serve_paths()
+        self._view = TripView(self, self._guide.building)
+        self._values = [self.create_publisher(Float32, topic, 10) for topic in TOPICS]
+        self._changed = self.create_publisher(Empty, "goal_changed", 10)
+        self._status = self.create_publisher(goal_status.TYPE, goal_status.TOPIC, latched_qos(10))
+        self._poses = Feed(rules.pose, "nav_msgs/msg/Odometry", control)
+        self._scans = Feed(rules.scan, "sensor_msgs/msg/LaserScan", control)
+        self._followers = [Follower(self, rules.pose, self._poses.usual_type, self._on_pose)]
+        if self._guide.routes and rules.scan.topic:
+            self._followers.append(
+                Follower(self, rules.scan, self._scans.usual_type, self._on_scan)
+            )
+        if rules.source != "nav2":  # There that topic is the navigator's.
+            self.create_subscription(PoseStamped, "goal_pose", self._on_goal, 10)
+        self.create_subscription(applied.TYPE, applied.TOPIC, self._on_guard, 10)
+        self.offer("new_goal", lambda: f"the goal is {self._navigator.new_goal(self.now()).goal}")
+        self.offer("cancel_goal", self._cancel)
+        self._told: GoalStatus | None = None
+        self._shown: tuple[Any, ...] = ()
+        self._changes, self._time, self._speed, self._guard_reason = 0, 0.0, 0.0, ""
         self._look, self._second = Every(0.2), Every(1.0)
         self.exit_with_run()
 
     def tick(self) -> float:
+        status = self._tell(self._clock_time())
         if self._look.due():
-            self._poses.connect()
+            for follower in self._followers:
+                follower.connect()
+            self._show_robot(status)
         if self._second.due():
-            self.report(None if self._goals.goal else self._needed(), {"goal": self._goals.goal})
+            trip = self._navigator.trip
+            self._view.show_map(self.settings.goal.frame)
+            if self._view.route_watched:
+                self._show_route()
+            figures = {"state": status.state, "goal": trip and trip.goal}
+            self.report(status.waiting_for or None, figures)
         return 1.0
 
-    def _needed(self) -> str:
-        return "a goal on goal_pose" if self._goals.pose else f"a pose on {self._poses.topic}"
+    def _serve_paths(self) -> Any:
+        rules = self.settings.goal
+        if rules.requested and self._guide.routes and find_spec("nav2_msgs"):
+            from ros_ppo.nodes.follow_path import FollowPathServer
+
+            return FollowPathServer(self, self._navigator)
+        if rules.source == "nav2":
+            raise RosPpoError("goal.source nav2 needs nav2_msgs: source Nav2, or run `make tf-env`")
+        return None
+
+    def _clock_time(self) -> float:
+        if (now := self.now()) < self._time:
+            for each in (self._poses, self._scans, self._transforms):
+                each.forget()
+            self._navigator.forget_times()
+        self._time = now
+        return now
+
+    def _tell(self, now: float) -> GoalStatus:
+        """Publish what has changed."""
+        navigator, status = self._navigator, self._navigator.tick(now)
+        if self._paths:
+            self._paths.tick()
+        if status != self._told:
+            self._told = status
+            self._status.publish(goal_status.to_message(status))
+        if navigator.changes != self._changes:
+            self._changes = navigator.changes
+            self._changed.publish(Empty())
+        trip = navigator.trip
+        if trip and (shown := (trip.number, trip.goal, trip.outcome)) != self._shown:
+            self._shown = shown
+            if trip.goal and trip.outcome in (None, "arrived"):
+                self._view.show_goal(navigator.frame, trip.goal)
+            self._show_route()
+        return status
 
     def _on_pose(self, message: Any) -> None:
-        self._frame = message.header.frame_id if hasattr(message, "header") else ""
-        if self._goals.move(pose_of(message), self.now()):
-            self._changed.publish(Empty())
-        if self._goals.goal is None and self._goals.advance():
-            self._announce()
-        if self._goals.goal:
-            distance, bearing = self._goals.distance_and_bearing()
-            self._distance.publish(Float32(data=distance))
-            self._bearing.publish(Float32(data=bearing))
+        now, feed, localisation = self._clock_time(), self._poses, self._navigator.localisation
+        feed.receive(message, now)
+        if feed.message is not message:
+            localisation.trouble = feed.trouble
+            return
+        frame = frame_name(message.header.frame_id if hasattr(message, "header") else "")
+        base = frame_name(getattr(message, "child_frame_id", ""))
+        localisation.take(pose_of(message), frame, base, feed.captured)
+        values = self._navigator.guidance(now)
+        self._tell(now)
+        # The values have no stamp, so they must not outlive their pose while a route is planned.
+        if values and self.now() - feed.captured <= self.settings.control.sensor_timeout:
+            for publisher, value in zip(self._values, values, strict=True):
+                publisher.publish(Float32(data=value))
+            if self._paths:
+                self._paths.feedback(self._speed)
+
+    def _on_scan(self, message: Any) -> None:
+        now, feed = self._clock_time(), self._scans
+        feed.receive(message, now)
+        if feed.message is not message:
+            return
+        try:
+            ranges, geometry = scans.scan_in(message)
+        except RosPpoError:
+            return  # The guard and the policy stop for it, and name it.
+        first, second = scans.bearings(geometry, 2, self.settings.mounting(feed.source.topic))
+        metres = scans.measured(ranges, geometry)
+        self._navigator.see(metres, first, second - first, feed.captured, now)
 
     def _on_goal(self, message: PoseStamped) -> None:
-        frame = message.header.frame_id
-        if frame and self._frame and frame != self._frame:
-            self.get_logger().warning(
-                f"ignored a goal in the frame {frame}: set RViz's fixed frame to {self._frame}"
-            )
-            return
-        self._goals.goal = pose_of(message)[:2]
-        self._announce()
+        point, frame = message.pose.position, frame_name(message.header.frame_id)
+        self._navigator.request(Request(frame, np.array([[point.x, point.y, point.z]])), self.now())
 
-    def _new_goal(self) -> str:
-        if not self._goals.advance():
-            raise RosPpoError(f"waiting for {self._needed()}")
-        self._announce()
-        return f"the goal is {self._goals.goal}"
+    def _on_guard(self, message: Any) -> None:
+        command, self._guard_reason = applied.from_message(message)[:2]
+        self._speed = math.hypot(*command[:-1])
+        self._navigator.held = self._guard_reason in (*HOLDS, TELEOP)
 
-    def _announce(self) -> None:
-        assert self._goals.goal is not None
-        point = PointStamped()
-        point.header.stamp, point.header.frame_id = self.get_clock().now().to_msg(), self._frame
-        point.point.x, point.point.y = self._goals.goal
-        self._point.publish(point)
-        self._changed.publish(Empty())
+    def _cancel(self) -> str:
+        self._navigator.cancel()
+        return "the robot has no goal"
+
+    def _show_route(self) -> None:
+        trip = self._navigator.trip
+        under_way = trip and trip.goal and not trip.outcome
+        points = self._guide.path() if under_way else np.zeros((0, 2))
+        self._view.show_route(self._navigator.frame, points)
+
+    def _show_robot(self, status: GoalStatus) -> None:
+        frame = self._navigator.frame
+        with contextlib.suppress(LostError):
+            pose = self._navigator.localisation.pose(frame, self.now())
+            self._view.show_robot(frame, pose, status, self._guard_reason)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

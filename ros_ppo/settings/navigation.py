@@ -22,8 +22,8 @@ class GoalSettings(Group):
     enabled: bool = False
     """Start it along with the collector or the policy."""
     pose: Source = Source(topic="odom")
-    source: Literal["rviz", "list", "area"] = "area"
-    """Where goals come from. One set in RViz, on `goal_pose`, is taken in any case."""
+    source: Literal["rviz", "nav2", "list", "area", "map"] = "area"
+    """Where goals come from. All but `nav2`, which only follows paths, also take `goal_pose`."""
     points: tuple[Real, ...] = ()
     """The list: `[x1, y1, x2, y2, ...]`."""
     area: Area = (-1.0, -1.0, 1.0, 1.0)
@@ -32,6 +32,26 @@ class GoalSettings(Group):
     """A goal in the area is at least this many metres from the robot, if it can be."""
     jump_distance: Positive = 0.15
     """A pose this many metres beyond the robot's reach is a localisation jump."""
+    frame: str = "map"
+    """The map's frame. Poses and goals in any other come through TF."""
+    tf_topic: str = "/tf"
+    """Where transforms are published. Static ones are on this name with `_static` added."""
+    transform_timeout: Positive = 1.0
+    """Seconds after which a transform is stale, and the robot is stopped."""
+    scan: Source = Source(topic="scan")
+    plan_without_map: bool = False
+    """With no `map`, plan round what the scanner has seen. False gives the straight line."""
+    patience: Positive = 30.0
+    """Seconds without progress along a route after which a goal from `goal_pose` is given up."""
+    path_patience: Positive = 10.0
+    """The same for a path from Nav2, which then recovers in its own way."""
+    yaw_tolerance: Positive = 0.25
+    """Radians from a path's last heading within which the robot has arrived."""
+
+    @property
+    def requested(self) -> bool:
+        """Whether the robot waits to be sent somewhere, and chooses no goals itself."""
+        return self.source in ("rviz", "nav2")
 
     @model_validator(mode="after")
     def _check(self) -> GoalSettings:

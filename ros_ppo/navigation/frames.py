@@ -1,0 +1,123 @@
+"""Transforms between frames, as 4x4 matrices, and whether they are recent enough to drive by."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Protocol
+
+import numpy as np
+
+from ros_ppo.errors import RosPpoError
+from ros_ppo.spec import Array
+
+Pose = tuple[float, float, float]
+_MOST_FRAMES = 10_000
+
+
+class LostError(RosPpoError):
+    """A pose or a transform is missing. The text names what to wait for."""
+
+
+class TransformSource(Protocol):
+    def latest(self, target: str, source: str) -> tuple[Array, float | None]:
+        """Return what takes points in `source` to `target`, and its stamp unless it is static.
+
+        Raises `LookupError`, whose text says why there is none.
+        """
+
+
+class TransformTree:
+    """The newest transform from each frame to its parent: what is needed here of tf2's buffer."""
+
+    def __init__(self) -> None:
+        self._links: dict[str, tuple[str, Array, float | None]] = {}
+
+    def add(self, message: Any, *, static: bool) -> None:
+        """Take a `TransformStamped`."""
+        child, header = frame_name(message.child_frame_id), message.header
+        if child in self._links or len(self._links) < _MOST_FRAMES:
+            stamp = None if static else header.stamp.sec + header.stamp.nanosec * 1e-9
+            self._links[child] = frame_name(header.frame_id), matrix_of(message.transform), stamp
+
+    def latest(self, target: str, source: str) -> tuple[Array, float | None]:
+        from_source, from_target = self._ancestors(source), self._ancestors(target)
+        shared = next((frame for frame in from_source if frame in from_target), None)
+        if shared is None:
+            raise LookupError("nothing on TF joins them")
+        (up, up_stamp), (down, down_stamp) = from_source[shared], from_target[shared]
+        stamp = min(up_stamp, down_stamp)
+        return np.linalg.inv(down) @ up, stamp if math.isfinite(stamp) else None
+
+    def _ancestors(self, frame: str) -> dict[str, tuple[Array, float]]:
+        """Return the transform to each frame above, with the oldest stamp on the way."""
+        matrix: Array = np.eye(4)
+        oldest = math.inf
+        found = {frame: (matrix, oldest)}
+        while frame in self._links and self._links[frame][0] not in found:
+            frame, link, stamp = self._links[frame]
+            matrix, oldest = link @ matrix, oldest if stamp is None else min(oldest, stamp)
+            found[frame] = matrix, oldest
+        return found
+
+
+class Frames:
+    """Two frames are the same only if they have one name, or one of them has none."""
+
+    def __init__(self, transforms: TransformSource, timeout: float) -> None:
+        self._transforms, self._timeout = transforms, timeout
+        self._first_seen: dict[tuple[str, str], tuple[float, float]] = {}
+
+    def between(self, target: str, source: str, now: float) -> Array:
+        """Return what takes points in `source` to `target`. Raises `LostError`."""
+        if target == source or not (target and source):
+            return np.eye(4)
+        wanted = f"a transform from {source} to {target}"
+        try:
+            matrix, stamp = self._transforms.latest(target, source)
+        except LookupError as error:
+            raise LostError(f"{wanted} ({error})") from None
+        if not np.isfinite(matrix).all():
+            raise LostError(f"{wanted} (the one on TF is NaN, or has no rotation)")
+        if stamp is not None:
+            # AMCL stamps ahead of time, so a stamp alone would hide that it has fallen silent.
+            known, since = self._first_seen.get((target, source), (None, now))
+            since = min(since, now) if known == stamp else now
+            self._first_seen[target, source] = stamp, since
+            if now - min(stamp, since) > self._timeout:
+                raise LostError(f"{wanted} (the last is stale: over {self._timeout:g} s old)")
+        return matrix
+
+
+def frame_name(frame_id: str) -> str:
+    return frame_id.removeprefix("/")  # As ROS 1 wrote them, and tf2 still accepts.
+
+
+def matrix_of(transform: Any) -> Array:
+    """Return the matrix of a `geometry_msgs/Transform`."""
+    q, t = transform.rotation, transform.translation
+    size = math.hypot(q.x, q.y, q.z, q.w) or math.nan
+    x, y, z, w = q.x / size, q.y / size, q.z / size, q.w / size
+    return np.array(
+        [
+            [1 - 2 * (y * y + z * z), 2 * (x * y - z * w), 2 * (x * z + y * w), t.x],
+            [2 * (x * y + z * w), 1 - 2 * (x * x + z * z), 2 * (y * z - x * w), t.y],
+            [2 * (x * z - y * w), 2 * (y * z + x * w), 1 - 2 * (x * x + y * y), t.z],
+            [0, 0, 0, 1],
+        ]
+    )
+
+
+def matrix_at(pose: Pose) -> Array:
+    """Return what takes points around a robot to the frame of its pose."""
+    x, y, cos, sin = *pose[:2], math.cos(pose[2]), math.sin(pose[2])
+    return np.array([[cos, -sin, 0, x], [sin, cos, 0, y], [0, 0, 1, 0], [0, 0, 0, 1]])
+
+
+def planar(matrix: Array) -> Pose:
+    return float(matrix[0, 3]), float(matrix[1, 3]), math.atan2(matrix[1, 0], matrix[0, 0])
+
+
+def on_floor(matrix: Array, points: Array) -> Array:
+    """Return the x and y to which `[n, 2]` or `[n, 3]` points are taken."""
+    moved: Array = points @ matrix[:2, : points.shape[1]].T + matrix[:2, 3]
+    return moved

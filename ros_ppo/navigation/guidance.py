@@ -1,0 +1,69 @@
+"""One robot's distance and bearings to its goal: along a route, or with no plan in a line."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ros_ppo.errors import RosPpoError
+from ros_ppo.navigation.frames import Pose
+from ros_ppo.navigation.maps import load_map
+from ros_ppo.navigation.routes import LOOKAHEAD, Routes, warm_up
+from ros_ppo.settings import Settings
+from ros_ppo.spec import Array
+
+_AS_NEAR = 0.25  # Metres.
+
+
+class Guide:
+    def __init__(self, settings: Settings) -> None:
+        rules, arena = settings.goal, settings.arena
+        if rules.source == "map" and not settings.map:
+            raise RosPpoError("goal.source is map, so set map to a ROS map's YAML file")
+        self.building = load_map(settings.map) if settings.map else None
+        self.routes: Routes | None = None
+        if self.building or rules.plan_without_map or rules.source == "nav2":
+            self.routes = Routes(self.building, arena.robot_radius, settings.episode.goal_radius)
+            warm_up()
+        self._scanner_ahead = arena.scanner.ahead
+        self._line = np.zeros((2, 2))
+
+    @property
+    def blocked(self) -> bool:
+        return bool(self.routes and self.routes.blocked[0])
+
+    def path(self) -> Array:
+        """Return what is left of the way, as `[points, 2]`."""
+        return self.routes.path(0) if self.routes else self._line
+
+    def plan(self, pose: Pose, points: Array, *, adopt: bool) -> None:
+        """Find a way to the last of the points, or `adopt` them all. Raises `NoRouteError`."""
+        self._line = np.array([pose[:2], points[-1]])
+        if self.routes and adopt:
+            self.routes.adopt(0, points)
+            # The robot may be some way along already. On a loop, its start is the place.
+            path = self.routes.path(0)
+            away = np.hypot(*(path - pose[:2]).T)
+            self.routes.adopt(0, path[np.argmax(away <= away.min() + _AS_NEAR) :])
+        elif self.routes:
+            self.routes.plan(0, pose, points[-1])
+
+    def follow(self, pose: Pose, now: float) -> list[float]:
+        """Return the values of `routes.TOPICS`: metres, then radians with left positive."""
+        if self.routes:
+            return list(self.routes.follow(np.array([pose]), now)[0].tolist())
+        self._line[0] = pose[:2]
+        x, y = (self._line[1] - pose[:2]).tolist()
+        bearing = math.remainder(math.atan2(y, x) - pose[2], math.tau)
+        return [math.hypot(x, y), *[bearing] * len(LOOKAHEAD)]
+
+    def see(self, pose: Pose, ranges: Array, first: float, step: float, now: float) -> None:
+        if self.routes:
+            (x, y, yaw), ahead = pose, self._scanner_ahead
+            scanner = x + ahead * math.cos(yaw), y + ahead * math.sin(yaw), yaw
+            self.routes.see(np.array([scanner]), ranges[None], first, step, now)
+
+    def forget(self) -> None:
+        if self.routes:
+            self.routes.forget(0)

@@ -1,0 +1,54 @@
+"""Where the robot is, in whichever frame is asked for, and why that is not known."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+
+from ros_ppo.navigation.frames import Frames, LostError, Pose, matrix_at, planar
+from ros_ppo.settings import Settings
+from ros_ppo.spec import Array
+
+_POSES_KEPT = 64
+
+
+class Localisation:
+    def __init__(self, settings: Settings, frames: Frames) -> None:
+        self._frames, self._timeout = frames, settings.control.sensor_timeout
+        self._topic = settings.goal.pose.topic
+        self._poses: deque[tuple[float, Pose]] = deque(maxlen=_POSES_KEPT)
+        self.frame = self._base = ""
+        self.trouble: str | None = None
+        """Why the last message on the topic could not be used."""
+
+    @property
+    def captured(self) -> float:
+        return self._poses[-1][0]
+
+    def take(self, pose: Pose, frame: str, base: str, captured: float) -> None:
+        """`base` is the robot's own frame, if the message names it."""
+        self.trouble = None if all(map(math.isfinite, pose)) else "it is NaN or infinite"
+        if self.trouble or frame != self.frame:
+            self.forget()
+        if not self.trouble:
+            self.frame, self._base = frame, base
+            self._poses.append((captured, pose))
+
+    def forget(self) -> None:
+        self._poses.clear()
+
+    def pose(self, frame: str, now: float, at: float | None = None) -> Pose:
+        """Return the latest pose, or the one nearest to a time. Raises `LostError`."""
+        if not self._poses or now - self.captured > self._timeout:
+            old = f"the last is older than control.sensor_timeout, {self._timeout:g} s"
+            why = self.trouble or (old if self._poses else "")
+            raise LostError(f"a pose on {self._topic}" + f" ({why})" * bool(why))
+        time = self.captured if at is None else at
+        _, pose = min(reversed(self._poses), key=lambda each: abs(each[0] - time))
+        return planar(self.between(frame, self.frame, now) @ matrix_at(pose))
+
+    def between(self, target: str, source: str, now: float) -> Array:
+        """Return what takes points in `source` to `target`. Raises `LostError`."""
+        if source and source == self._base != self.frame:
+            return matrix_at(self.pose(target, now))
+        return self._frames.between(target, source, now)

@@ -1,0 +1,243 @@
+"""Takes a robot from goal to goal. It is given the time, and knows nothing of ROS."""
+
+from __future__ import annotations
+
+import logging
+import math
+
+import numpy as np
+
+from ros_ppo.errors import RosPpoError
+from ros_ppo.navigation.frames import Frames, LostError, Pose, matrix_at, on_floor, planar
+from ros_ppo.navigation.goals import OwnGoals
+from ros_ppo.navigation.guidance import Guide
+from ros_ppo.navigation.localisation import Localisation
+from ros_ppo.navigation.routes import NoRouteError
+from ros_ppo.navigation.trips import GoalStatus, Outcome, Progress, Request, State, Trip
+from ros_ppo.settings import Settings
+from ros_ppo.spec import Array
+
+_log = logging.getLogger(__name__)
+_LEAP = 0.5  # Metres between two poses, beyond which the old route is no guide.
+_BLOCKED_SECONDS = 5.0  # With no way round and no progress, the robot then waits where it is.
+_RETRY_SECONDS = 2.0
+_LONGEST_TICK = 1.0  # A longer one is a jump of the clock.
+
+
+class Navigator:
+    """`guidance` is for each new pose, and `tick` for whenever anything has happened."""
+
+    def __init__(self, settings: Settings, frames: Frames, guide: Guide) -> None:
+        self._settings, self._rules, self._guide = settings, settings.goal, guide
+        self.localisation = Localisation(settings, frames)
+        self._own = OwnGoals(settings, guide.routes)
+        self._supervised = self._rules.requested and guide.routes is not None
+        self.trip: Trip | None = None
+        self.changes = 0
+        """Counts new goals and localisation jumps, across which distances do not compare."""
+        self.held = False
+        """Set while something else holds or drives the robot: that is no failure to progress."""
+        self._last: tuple[str, Pose, float] | None = None
+        self._now: float | None = None
+        self._choose_at = -math.inf
+
+    @property
+    def frame(self) -> str:
+        """The frame that the robot drives in."""
+        trip = self.trip
+        if not trip or trip.outcome not in (None, "arrived"):
+            return self._fixed_frame("")
+        return self._fixed_frame(trip.request.frame) if trip.frame is None else trip.frame
+
+    def request(self, request: Request, now: float) -> Trip:
+        """Take a goal or a path in place of any other, even if it is then refused."""
+        old = self.trip
+        trip = self.trip = Trip(request, old.number + 1 if old else 1)
+        self._choose_at = math.inf
+        if not (len(request.points) and np.isfinite(request.points).all()):
+            self._end("refused", "it is empty, NaN or infinite")
+        elif not math.isfinite(request.heading or 0):
+            self._end("refused", "its heading is NaN or infinite")
+        elif not self._lost(now) and old and not old.outcome and self._continues(trip, old):
+            trip.number, trip.progress = old.number, old.progress
+            trip.heading_error = old.heading_error
+            self.changes -= 1
+        if old:
+            old.end("replaced", "another goal took its place")
+        return trip
+
+    def cancel(self) -> None:
+        self._choose_at = math.inf
+        self._end("cancelled", "on request")
+
+    def new_goal(self, now: float) -> Trip:
+        """Choose the next goal, unless goals are sent. Raises if there is none to drive to."""
+        if not self._rules.requested:
+            self._choose(now)
+        if not self.trip or self.trip.outcome or self.trip.frame is None:
+            raise RosPpoError(f"waiting for {self.tick(now).waiting_for}")
+        return self.trip
+
+    def guidance(self, now: float) -> list[float] | None:
+        """Return the distance and the bearings from the latest pose, if there is a goal."""
+        if now >= self._choose_at:
+            self._choose(now)
+        if self._lost(now):
+            return None
+        pose, trip = self.localisation.pose(self.frame, now), self.trip
+        if self._moved(pose) > _LEAP and trip and not trip.outcome:
+            self._plan(trip, pose)
+        if not trip or trip.outcome not in (None, "arrived"):
+            return None
+        values = self._guide.follow(pose, now)
+        trip.distance = values[0]
+        if self._rules.requested and not trip.outcome:
+            self._check_arrival(trip, pose)
+        return values
+
+    def see(self, scan: Array, first: float, step: float, at: float, now: float) -> None:
+        """Take a scan captured `at` a time, whose angles are on the base."""
+        if not self._lost(now):
+            self._guide.see(self.localisation.pose(self.frame, now, at), scan, first, step, now)
+
+    def tick(self, now: float) -> GoalStatus:
+        seconds = 0.0 if self._now is None else min(max(now - self._now, 0.0), _LONGEST_TICK)
+        self._now, lost, trip = now, self._lost(now), self.trip
+        if trip and not trip.outcome and self._supervised:
+            self._supervise(trip, lost, seconds)
+        state: State = "driving"
+        waiting_for, turn = lost, None
+        if trip is None or trip.outcome:
+            state, waiting_for = trip.outcome if trip else "waiting", lost or self._wanted()
+        elif lost or self._waits_for_way(trip):
+            state, waiting_for = "waiting", lost or "the way to the goal to clear"
+        elif (turn := trip.heading_error) is not None:
+            state = "turning"
+        number = trip.number if trip else 0
+        return GoalStatus(state, waiting_for or "", number, self._supervised, turn or 0.0)
+
+    def forget_times(self) -> None:
+        """Drop the poses and what was seen, as when the clock has jumped back."""
+        self.localisation.forget()
+        self._guide.forget()
+        if math.isfinite(self._choose_at):
+            self._choose_at = -math.inf
+
+    def _fixed_frame(self, goal_frame: str) -> str:
+        on_map = self._settings.map or goal_frame == self._rules.frame
+        return self._rules.frame if on_map else self.localisation.frame
+
+    def _lost(self, now: float) -> str | None:
+        """Return the pose or transform that is missing. With none missing, start any new trip."""
+        trip = self.trip
+        try:
+            pose = self.localisation.pose(self.frame, now)
+            if trip and trip.frame is None and not trip.outcome:
+                self._start(trip, pose, now)
+        except LostError as error:
+            return str(error)
+        return None
+
+    def _start(self, trip: Trip, pose: Pose, now: float) -> None:
+        """Fix the goal on the floor: one given in the robot's frame must not move with it."""
+        request, frame = trip.request, self.frame
+        matrix = self.localisation.between(frame, request.frame, now)
+        trip.frame, trip.points = frame, on_floor(matrix, request.points)
+        if request.heading is not None:
+            trip.heading = planar(matrix @ matrix_at((0.0, 0.0, request.heading)))[2]
+        self.changes += 1
+        self._moved(pose)
+        self._plan(trip, pose)
+
+    def _plan(self, trip: Trip, pose: Pose) -> None:
+        assert trip.points is not None
+        try:
+            self._guide.plan(pose, trip.points, adopt=trip.is_path)
+        except NoRouteError as error:
+            self._end("refused" if trip.distance is None else "failed", str(error))
+
+    def _choose(self, now: float) -> None:
+        self._choose_at = math.inf
+        if self._rules.requested:
+            return
+        frame = self._fixed_frame("")
+        try:
+            for goal in self._own.candidates(self.localisation.pose(frame, now)[:2]):
+                if self.trip:
+                    self.trip.end("replaced")
+                if not self.request(Request(frame, np.array([[*goal, 0.0]])), now).outcome:
+                    return
+        except LostError:
+            self._choose_at = now
+            return
+        except NoRouteError as error:
+            _log.warning("no goal: %s", error)
+        self._choose_at = now + _RETRY_SECONDS
+
+    def _continues(self, trip: Trip, old: Trip) -> bool:
+        if trip.outcome or not (trip.goal and old.goal):
+            return False
+        near = math.dist(trip.goal, old.goal) < self._settings.episode.goal_radius / 2
+        return near and (trip.frame, trip.is_path) == (old.frame, old.is_path)
+
+    def _moved(self, pose: Pose) -> float:
+        """Note a pose, and return the metres from the last."""
+        last, self._last = self._last, (self.frame, pose, self.localisation.captured)
+        if last is None or last[0] != self.frame:
+            self._guide.forget()
+            return 0.0
+        metres, seconds = math.dist(last[1][:2], pose[:2]), abs(self._last[2] - last[2])
+        if metres > self._settings.action.top_speed * seconds + self._rules.jump_distance:
+            self.changes += 1
+            self._guide.forget()
+        return metres
+
+    def _check_arrival(self, trip: Trip, pose: Pose) -> None:
+        assert trip.distance is not None
+        radius = self._settings.episode.goal_radius
+        # A robot slips a little as it turns, and must not set off again for that.
+        if trip.distance >= radius * (1 if trip.heading_error is None else 2):
+            trip.heading_error = None
+            trip.progress.note(trip.distance)
+            return
+        error = 0.0 if trip.heading is None else math.remainder(trip.heading - pose[2], math.tau)
+        if trip.heading_error is None:
+            trip.progress = Progress()
+        trip.heading_error = error
+        trip.progress.note(abs(error))
+        if abs(error) <= self._rules.yaw_tolerance:
+            self._end("arrived")
+
+    def _supervise(self, trip: Trip, lost: str | None, seconds: float) -> None:
+        rules = self._rules
+        trip.lost = trip.lost + seconds if lost else 0.0
+        # Nav2 must hear of a robot that is held, whatever holds it.
+        if not lost and (trip.is_path or not self.held):
+            trip.progress.stalled += seconds
+        patience = rules.path_patience if trip.is_path else rules.patience
+        if trip.is_path and trip.lost > rules.transform_timeout:
+            self._end("failed", f"it needs {lost}")
+        elif trip.progress.stalled > patience:
+            why = "the way was blocked" if self._guide.blocked else "the robot made no progress"
+            self._end("failed", f"{why} for {patience:g} s")
+
+    def _waits_for_way(self, trip: Trip) -> bool:
+        return self._guide.blocked and trip.progress.stalled > _BLOCKED_SECONDS
+
+    def _wanted(self) -> str:
+        wanted = "a path on follow_path" if self._rules.source == "nav2" else "a goal on goal_pose"
+        if self.trip and self.trip.outcome in ("refused", "failed"):
+            return f"{wanted} (the last {_told(self.trip)})"
+        return wanted
+
+    def _end(self, outcome: Outcome, cause: str = "") -> None:
+        if (trip := self.trip) and not trip.outcome:
+            trip.end(outcome, cause)
+            level = logging.WARNING if outcome in ("refused", "failed") else logging.INFO
+            _log.log(level, "goal %d %s", trip.number, _told(trip))
+
+
+def _told(trip: Trip) -> str:
+    if trip.outcome == "arrived":
+        return "was reached"
+    return f"was {'given up' if trip.outcome == 'failed' else trip.outcome}: {trip.cause}"

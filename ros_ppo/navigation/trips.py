@@ -1,0 +1,81 @@
+"""A trip to one goal: what was asked, how it is going and how it ended."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from ros_ppo.spec import Array
+
+Outcome = Literal["arrived", "refused", "failed", "cancelled", "replaced"]
+State = Literal["waiting", "driving", "turning", Outcome]
+_PROGRESS = 0.2  # Metres, or radians.
+_DETOUR = 1.0  # Metres.
+
+
+class GoalStatus(NamedTuple):
+    """What the goal node tells whoever drives."""
+
+    state: State = "driving"
+    waiting_for: str = ""
+    """If set, the robot must stand still."""
+    trip: int = 0
+    """Counts the goals. A new path to the same goal is the same trip."""
+    supervised: bool = False
+    """Whether the goal node gives up by itself, so that the trip needs no time limit."""
+    heading_error: float = 0.0
+    """While turning, the radians still to turn, with left positive."""
+
+
+class Request(NamedTuple):
+    frame: str
+    points: Array
+    """`[points, 3]`: a goal, or a path."""
+    heading: float | None = None
+    """Only a path has one: the yaw at its end."""
+
+
+class Progress:
+    """Counts the seconds for which what is left to drive, or to turn, has not come down."""
+
+    def __init__(self) -> None:
+        self.stalled = 0.0
+        self._least = self._last = math.inf
+
+    def note(self, left: float) -> None:
+        if _DETOUR < abs(left - self._last) < math.inf:  # Another route, and not the robot's doing.
+            self._least += left - self._last
+        if left < self._least - _PROGRESS:
+            self._least, self.stalled = left, 0.0
+        self._last = left
+
+
+@dataclass(eq=False)
+class Trip:
+    request: Request
+    number: int
+    frame: str | None = None
+    """The fixed frame that `points` and `heading` are in. None until they are."""
+    points: Array | None = None
+    heading: float | None = None
+    distance: float | None = None
+    heading_error: float | None = None
+    """Set once the robot is at the path's end, and has only to turn."""
+    progress: Progress = field(default_factory=Progress)
+    lost: float = 0.0
+    """Seconds for which a pose or a transform has been missing."""
+    outcome: Outcome | None = None
+    cause: str = ""
+
+    @property
+    def is_path(self) -> bool:
+        return self.request.heading is not None
+
+    @property
+    def goal(self) -> tuple[float, float] | None:
+        return None if self.points is None else tuple(self.points[-1].tolist())
+
+    def end(self, outcome: Outcome, cause: str = "") -> None:
+        if self.outcome is None:
+            self.outcome, self.cause = outcome, cause

@@ -1,0 +1,104 @@
+"""Serves `nav2_msgs/action/FollowPath`, in the place of Nav2's controller server."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from nav2_msgs.action import FollowPath
+from rclpy.action import ActionServer, CancelResponse
+from rclpy.task import Future
+
+from ros_ppo.navigation.frames import frame_name
+from ros_ppo.navigation.navigator import Navigator
+from ros_ppo.navigation.trips import Request, Trip
+from ros_ppo.nodes.runtime import BaseNode
+from ros_ppo.sensors.fields import pose_of
+
+_ACTION = "follow_path"
+_CONTROLLER = "FollowPath"  # Nav2's usual name for its one controller.
+_MOST_POSES = 200_000
+
+
+class _Goal(NamedTuple):
+    handle: Any
+    trip: Trip
+    over: Any
+
+
+class FollowPathServer:
+    """Accepts every goal, as Nav2 does, and aborts one that is wrong, so that it gets a code."""
+
+    def __init__(self, node: BaseNode, navigator: Navigator) -> None:
+        self._node, self._navigator = node, navigator
+        self._goals: list[_Goal] = []
+        self._server = ActionServer(
+            node,
+            FollowPath,
+            _ACTION,
+            self._execute,
+            cancel_callback=lambda _: CancelResponse.ACCEPT,
+        )
+
+    def tick(self) -> None:
+        for goal in self._goals:
+            if goal.handle.is_cancel_requested and not goal.trip.outcome:
+                self._navigator.cancel()
+            if goal.trip.outcome:
+                goal.over.set_result(None)
+        self._goals = [goal for goal in self._goals if not goal.trip.outcome]
+
+    def feedback(self, speed: float) -> None:
+        for handle, trip, _ in self._goals:
+            if trip.distance is not None and not trip.outcome:
+                handle.publish_feedback(
+                    FollowPath.Feedback(distance_to_goal=trip.distance, speed=speed)
+                )
+
+    async def _execute(self, handle: Any) -> Any:
+        if problem := self._problem(handle.request):
+            self._navigator.cancel()
+            self._node.get_logger().warning(f"refused a path: {problem[1]}")
+            handle.abort()
+            return _result(*problem)
+        trip = self._navigator.request(_request(handle.request.path), self._node.now())
+        over: Any = Future(executor=self._node.executor)
+        self._goals.append(_Goal(handle, trip, over))
+        await over
+        if trip.outcome == "arrived":
+            handle.succeed()
+        elif handle.is_cancel_requested:
+            handle.canceled()
+        else:
+            handle.abort()
+        failure = "TF_ERROR" if trip.lost else "FAILED_TO_MAKE_PROGRESS"
+        codes = {"refused": "INVALID_PATH", "failed": failure}
+        return _result(codes.get(str(trip.outcome), "NONE"), trip.cause)
+
+    def _problem(self, goal: Any) -> tuple[str, str] | None:
+        if self._node.count_publishers(f"{_ACTION}/_action/status") > 1:
+            return "UNKNOWN", f"another node serves {_ACTION} too: do not start controller_server"
+        if goal.controller_id not in ("", _CONTROLLER):
+            return (
+                "INVALID_CONTROLLER",
+                f"the controller is {_CONTROLLER}, not {goal.controller_id}",
+            )
+        if not 0 < len(goal.path.poses) <= _MOST_POSES:
+            return "INVALID_PATH", f"a path needs from 1 to {_MOST_POSES:,} poses"
+        return None
+
+
+def _request(path: Any) -> Request:
+    positions = (each.pose.position for each in path.poses)
+    points = np.array([(each.x, each.y, each.z) for each in positions])
+    frame = path.header.frame_id or path.poses[-1].header.frame_id
+    return Request(frame_name(frame), points, pose_of(path.poses[-1])[2])
+
+
+def _result(code: str, text: str) -> Any:
+    result = FollowPath.Result()
+    if hasattr(result, "error_code"):  # Humble's has none.
+        result.error_code = getattr(FollowPath.Result, code)
+    if hasattr(result, "error_msg"):
+        result.error_msg = text
+    return result

@@ -1,0 +1,139 @@
+"""The goal node over real DDS: TF, and a scripted client in the place of Nav2's navigator."""
+
+import math
+
+import pytest
+
+pytest.importorskip("rclpy")
+pytest.importorskip("nav2_msgs", reason="run `make tf-env`")
+
+from action_msgs.msg import GoalStatus  # noqa: E402
+from floor import CLOSET, EAST, WEST, two_rooms  # noqa: E402
+from geometry_msgs.msg import PoseStamped, TransformStamped  # noqa: E402
+from nav2_msgs.action import FollowPath  # noqa: E402
+from nav_msgs.msg import OccupancyGrid, Odometry, Path  # noqa: E402
+from rclpy.action import ActionClient  # noqa: E402
+from std_msgs.msg import Float32  # noqa: E402
+from tf2_msgs.msg import TFMessage  # noqa: E402
+from visualization_msgs.msg import MarkerArray  # noqa: E402
+
+from ros_ppo.nodes import goal_status  # noqa: E402
+from ros_ppo.nodes.qos import latched_qos  # noqa: E402
+
+Result = FollowPath.Result
+# A busy machine must not pass for a silent localiser.
+PATIENT = {"control.sensor_timeout": 5.0, "control.max_latency": 5.0, "goal.transform_timeout": 3.0}
+
+
+def pose_at(x, y, yaw=0.0):
+    message = PoseStamped()
+    message.header.frame_id = "map"
+    message.pose.position.x, message.pose.position.y = float(x), float(y)
+    message.pose.orientation.z, message.pose.orientation.w = math.sin(yaw / 2), math.cos(yaw / 2)
+    return message
+
+
+class Base:
+    """Its odometry is 10 m off the map, of which `/tf` knows 4 and `/tf_static` 6."""
+
+    def __init__(self, graph):
+        self.graph, node = graph, graph.node
+        self.pose, self.localised, self.heard = (*WEST, 0.0), True, {}
+        self._odometry = node.create_publisher(Odometry, "odom", 1)
+        self._tf = node.create_publisher(TFMessage, "/tf", 1)
+        static = node.create_publisher(TFMessage, "/tf_static", latched_qos())
+        static.publish(self._link("map", "floor", 6.0))
+        self.listen(goal_status.TYPE, goal_status.TOPIC, latched_qos())
+
+    def listen(self, kind, topic, qos=1):
+        self.graph.node.create_subscription(
+            kind, topic, lambda m: self.heard.update({topic: m}), qos
+        )
+
+    @property
+    def status(self):
+        return goal_status.from_message(self.heard[goal_status.TOPIC])
+
+    def until(self, predicate):
+        return self.graph.wait_until(lambda: self._publish() and predicate(), interval=0.03)
+
+    def _publish(self):
+        message = Odometry()
+        message.header.frame_id = "odom"
+        message.header.stamp = self.graph.node.get_clock().now().to_msg()
+        message.pose.pose = pose_at(self.pose[0] - 10, *self.pose[1:]).pose
+        self._odometry.publish(message)
+        if self.localised:
+            self._tf.publish(self._link("floor", "odom", 4.0))
+        return goal_status.TOPIC in self.heard
+
+    def _link(self, parent, child, x):
+        link = TransformStamped(child_frame_id=child)
+        link.header.frame_id, link.header.stamp = parent, self.graph.node.get_clock().now().to_msg()
+        link.transform.translation.x = x
+        return TFMessage(transforms=[link])
+
+
+def test_a_goal_on_the_map_needs_tf_and_is_shown(graph, tmp_path):
+    base, goals = Base(graph), graph.node.create_publisher(PoseStamped, "goal_pose", 1)
+    base.localised = False
+    base.listen(Float32, "goal_distance")
+    base.listen(Path, "goal_route", latched_qos())
+    base.listen(OccupancyGrid, "goal_map", latched_qos())
+    base.listen(MarkerArray, "goal_markers")
+    graph.start("goal", {**PATIENT, "map": two_rooms(tmp_path), "goal.source": "rviz"})
+    base.until(lambda: goals.publish(pose_at(*EAST)) or base.status.trip)
+    base.until(lambda: "a transform from odom to map" in base.status.waiting_for)
+    assert "goal_distance" not in base.heard
+
+    base.localised = True
+    base.until(lambda: len(base.heard) == 5 and base.heard["goal_route"].poses)
+    assert 4.7 < base.heard["goal_distance"].data < 5.4
+    assert base.heard["goal_route"].poses[-1].pose.position.x == pytest.approx(EAST[0])
+    assert len(base.heard["goal_map"].data) == 120 * 100
+    assert base.heard["goal_markers"].markers[0].pose.position.x == pytest.approx(WEST[0])
+
+    goals.publish(pose_at(*CLOSET))
+    base.until(lambda: base.status.state == "refused" and not base.heard["goal_route"].poses)
+
+
+def test_follow_path_ends_in_each_of_the_controller_servers_ways(graph):
+    base, client, feedback = Base(graph), ActionClient(graph.node, FollowPath, "follow_path"), []
+    graph.start("goal", {**PATIENT, "goal.source": "nav2", "goal.path_patience": 4.0})
+    base.until(client.server_is_ready)
+
+    def send(*poses, **fields):
+        goal = FollowPath.Goal(**fields)
+        goal.path.header.frame_id, goal.path.poses = "map", [pose_at(*each) for each in poses]
+        reply = client.send_goal_async(goal, lambda message: feedback.append(message.feedback))
+        base.until(reply.done)
+        return reply.result()
+
+    def end_of(handle):
+        reply = handle.get_result_async()
+        base.until(reply.done)
+        return reply.result().status, reply.result().result.error_code
+
+    aborted = GoalStatus.STATUS_ABORTED
+    assert end_of(send()) == (aborted, Result.INVALID_PATH)
+    assert end_of(send(WEST, (math.inf, 0))) == (aborted, Result.INVALID_PATH)
+    assert end_of(send(WEST, controller_id="MPPI")) == (aborted, Result.INVALID_CONTROLLER)
+
+    first = send(WEST, (1, 3), (3, 3), controller_id="FollowPath")
+    assert base.until(lambda: feedback)[0].distance_to_goal == pytest.approx(4.0, abs=0.1)
+    second = send(WEST, (2, 1, 2.0))
+    assert end_of(first) == (aborted, Result.NONE)
+    base.pose = (2.0, 1.0, 0.0)
+    base.until(lambda: base.status.state == "turning")
+    assert base.status.heading_error == pytest.approx(2.0)
+    base.pose = (2.0, 1.0, 1.9)
+    assert end_of(second) == (GoalStatus.STATUS_SUCCEEDED, Result.NONE)
+
+    third = send((2, 1), EAST)
+    third.cancel_goal_async()
+    assert end_of(third) == (GoalStatus.STATUS_CANCELED, Result.NONE)
+    base.until(lambda: base.status.state == "cancelled" and base.status.waiting_for)
+
+    assert end_of(send((2, 1), EAST)) == (aborted, Result.FAILED_TO_MAKE_PROGRESS)
+    base.localised = False
+    assert end_of(send((2, 1), EAST)) == (aborted, Result.TF_ERROR)
