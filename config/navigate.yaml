@@ -30,5 +30,5 @@
       speed: {topic: odom, field: twist.twist.linear.x}
       turn_rate: {topic: odom, field: twist.twist.angular.z}
 
-    goal: {enabled: true, source: rviz}
+    goal: {enabled: true, source: rviz, plan_without_map: true}
     episode: {reset: none, max_steps: 800}

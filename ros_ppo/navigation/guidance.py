@@ -9,7 +9,8 @@ import numpy as np
 from ros_ppo.errors import RosPpoError
 from ros_ppo.navigation.frames import Pose
 from ros_ppo.navigation.maps import load_map
-from ros_ppo.navigation.routes import LOOKAHEAD, Routes, warm_up
+from ros_ppo.navigation.routes import LOOKAHEAD, Routes, passing_radius, warm_up
+from ros_ppo.sensors import scans
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Array
 
@@ -24,9 +25,12 @@ class Guide:
         self.building = load_map(settings.map) if settings.map else None
         self.routes: Routes | None = None
         if self.building or rules.plan_without_map or rules.source == "nav2":
-            self.routes = Routes(self.building, arena.robot_radius, settings.episode.goal_radius)
+            self.routes = Routes(
+                self.building, passing_radius(settings), settings.episode.goal_radius
+            )
             warm_up()
         self._scanner_ahead = arena.scanner.ahead
+        self._mounting = settings.mounting(rules.scan.topic)
         self._line = np.zeros((2, 2))
 
     @property
@@ -58,11 +62,13 @@ class Guide:
         bearing = math.remainder(math.atan2(y, x) - pose[2], math.tau)
         return [math.hypot(x, y), *[bearing] * len(LOOKAHEAD)]
 
-    def see(self, pose: Pose, ranges: Array, first: float, step: float, now: float) -> None:
+    def see(self, pose: Pose, ranges: Array, geometry: scans.Geometry, now: float) -> None:
+        """Take a scan, as its message has it, that was captured at a pose."""
         if self.routes:
             (x, y, yaw), ahead = pose, self._scanner_ahead
-            scanner = x + ahead * math.cos(yaw), y + ahead * math.sin(yaw), yaw
-            self.routes.see(np.array([scanner]), ranges[None], first, step, now)
+            scanner = np.array([[x + ahead * math.cos(yaw), y + ahead * math.sin(yaw), yaw]])
+            first, second = scans.bearings(geometry, 2, self._mounting)
+            self.routes.see(scanner, scans.measured(ranges, geometry), first, second - first, now)
 
     def forget(self) -> None:
         if self.routes:

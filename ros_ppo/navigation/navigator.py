@@ -14,6 +14,7 @@ from ros_ppo.navigation.guidance import Guide
 from ros_ppo.navigation.localisation import Localisation
 from ros_ppo.navigation.routes import NoRouteError
 from ros_ppo.navigation.trips import GoalStatus, Outcome, Progress, Request, State, Trip
+from ros_ppo.sensors.scans import Geometry
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Array
 
@@ -95,10 +96,10 @@ class Navigator:
             self._check_arrival(trip, pose)
         return values
 
-    def see(self, scan: Array, first: float, step: float, at: float, now: float) -> None:
-        """Take a scan captured `at` a time, whose angles are on the base."""
+    def see(self, ranges: Array, geometry: Geometry, at: float, now: float) -> None:
+        """Take a scan captured `at` a time."""
         if not self._lost(now):
-            self._guide.see(self.localisation.pose(self.frame, now, at), scan, first, step, now)
+            self._guide.see(self.localisation.pose(self.frame, now, at), ranges, geometry, now)
 
     def tick(self, now: float) -> GoalStatus:
         seconds = 0.0 if self._now is None else min(max(now - self._now, 0.0), _LONGEST_TICK)

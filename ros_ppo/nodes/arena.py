@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ros_ppo.errors import RosPpoError
+from ros_ppo.nodes.localiser import SimulatedLocaliser
 from ros_ppo.nodes.runtime import run
 from ros_ppo.nodes.simulator import SimulatorNode
 from ros_ppo.sim.arena.world import Arena
@@ -43,6 +44,10 @@ class ArenaNode(SimulatorNode):
         # The goal node, where there is one, has these topics.
         self._guides = settings.goal and not self.settings.goal.enabled
         guidance = list(self._arena.guidance) if self._guides else []
+        self._localiser: SimulatedLocaliser | None = None
+        if self.settings.map and settings.odometry_drift:
+            self.odometry_frame = "odom"
+            self._localiser = SimulatedLocaliser(self)
         self.open_topics(guidance=guidance, reset_service=settings.reset_service)
 
     def reset(self) -> None:
@@ -107,6 +112,8 @@ class ArenaNode(SimulatorNode):
 
     def _read(self) -> list[Reading]:
         arena, readings = self._arena, []
+        if self._localiser:
+            self._localiser.publish(arena.poses[0], arena.odometry[0], self._time)
         guidance = arena.guidance if self._guides else {}
         for robot, (sensors, pixels) in enumerate(zip(self.sensors, arena.frames(), strict=True)):
             own, (height, width, _) = arena.robots[robot : robot + 1], pixels.shape

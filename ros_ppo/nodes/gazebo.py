@@ -38,7 +38,7 @@ class GazeboNode(SimulatorNode):
         self._stop_at, self._published_clock = math.inf, 0
         self._await_controller()
         self._gazebo.reset()
-        self.open_topics(guidance=["goal_distance"] if settings.goal else [], reset_service=True)
+        self.open_topics(guidance=self._gazebo.guidance, reset_service=True)
         partition = os.environ.get("GZ_PARTITION", "")
         self.get_logger().info(
             f"Gazebo {self._gazebo.release} is ready; `GZ_PARTITION={partition} gz sim -g` shows it"

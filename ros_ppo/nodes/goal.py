@@ -147,9 +147,7 @@ class GoalNode(BaseNode):
             ranges, geometry = scans.scan_in(message)
         except RosPpoError:
             return  # The guard and the policy stop for it, and name it.
-        first, second = scans.bearings(geometry, 2, self.settings.mounting(feed.source.topic))
-        metres = scans.measured(ranges, geometry)
-        self._navigator.see(metres, first, second - first, feed.captured, now)
+        self._navigator.see(ranges, geometry, feed.captured, now)
 
     def _on_goal(self, message: PoseStamped) -> None:
         point, frame = message.pose.position, frame_name(message.header.frame_id)

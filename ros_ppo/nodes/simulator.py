@@ -35,7 +35,7 @@ def to_stamp(nanoseconds: int) -> Time:
 class Sensors:
     """One robot's publishers."""
 
-    def __init__(self, node: BaseNode, prefix: str, guidance: Iterable[str]) -> None:
+    def __init__(self, node: SimulatorNode, prefix: str, guidance: Iterable[str]) -> None:
         def offer(kind: type, name: str) -> Any:
             return node.create_publisher(kind, prefix + name, _DEPTH)
 
@@ -46,6 +46,7 @@ class Sensors:
         self._scan = offer(LaserScan, "scan")
         self._odometry = offer(Odometry, "odom")
         settings = node.settings
+        self._frame = node.odometry_frame
         sources = [*settings.enabled_observations.values(), settings.distance, settings.collision]
         read = {
             node.resolve_topic_name(under(prefix, each.topic)) for each in sources if each.topic
@@ -89,7 +90,7 @@ class Sensors:
         if reading.scan is not None:
             self._scan.publish(_laser_scan(reading.scan, stamp))
         if self._odometry.get_subscription_count():
-            self._odometry.publish(_odometry(reading, stamp))
+            self._odometry.publish(_odometry(reading, stamp, self._frame))
 
 
 def _laser_scan(scan: Scan, stamp: int) -> LaserScan:
@@ -105,9 +106,9 @@ def _laser_scan(scan: Scan, stamp: int) -> LaserScan:
     return message
 
 
-def _odometry(reading: Reading, stamp: int) -> Odometry:
+def _odometry(reading: Reading, stamp: int, frame: str) -> Odometry:
     message = Odometry(child_frame_id="base_link")
-    message.header.stamp, message.header.frame_id = to_stamp(stamp), "odom"
+    message.header.stamp, message.header.frame_id = to_stamp(stamp), frame
     pose, twist = message.pose.pose, message.twist.twist
     pose.position.x, pose.position.y, yaw = reading.pose
     pose.orientation.z, pose.orientation.w = math.sin(yaw / 2), math.cos(yaw / 2)
@@ -130,6 +131,7 @@ class SimulatorNode(BaseNode):
         self.seed = self.settings.seed + zlib.crc32(self.get_namespace().strip("/").encode())
         # As a real base does, a free-running one stops when its commands cease.
         self.base_timeout = round(max(_BASE_TIMEOUT, 3 * self.settings.period) * NANOSECONDS)
+        self.odometry_frame = self.settings.goal.frame if self.settings.map else "odom"
         self._clock_publisher: Any = None
         self._was_reset = False
         if self.settings.action.type == "array":

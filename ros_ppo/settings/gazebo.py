@@ -14,7 +14,7 @@ class GazeboSettings(Group):
     """The `gazebo` node. Topics are Gazebo's own."""
 
     world: str = ""
-    """An SDF file. Empty is the room that ships with the package."""
+    """An SDF file. Empty is built from `map`, or without one the room that ships here."""
     start_server: bool = True
     """False takes over a server that is already running, in the node's `GZ_PARTITION`."""
     gui: bool = False
@@ -32,11 +32,11 @@ class GazeboSettings(Group):
     robot_radius: Positive = 0.12
     """Metres kept free around the robot."""
     spawn_area: Area = (-1.5, -1.5, 1.5, 1.5)
-    """Free floor, as `[x min, y min, x max, y max]`."""
+    """Free floor, as `[x min, y min, x max, y max]`. With a `map`, the map says what is free."""
     keep_out: tuple[Real, ...] = ()
     """Circles in that area to leave free: `[x1, y1, radius1, x2, ...]`."""
     camera_topic: str = "/camera"
-    """Becomes `camera/image_raw`."""
+    """Becomes `camera/image_raw`. Empty is a robot with only a scanner."""
     scan_topic: str = "/scan"
     """Becomes `scan`, if anything subscribes to it."""
     odometry_topic: str = "/odom"

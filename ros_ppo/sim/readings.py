@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
+from ros_ppo.sensors.scans import Geometry
+from ros_ppo.settings.arena import ScannerSettings
 from ros_ppo.spec import Array
 
 NANOSECONDS = 1_000_000_000
+_INDOOR_RANGE = 12.0
 
 
 class Frame(NamedTuple):
@@ -38,3 +42,10 @@ class Reading(NamedTuple):
     """Whether the robot touched anything since the last reading."""
     scan: Scan | None = None
     depth: Frame | None = None
+
+
+def scan_geometry(scanner: ScannerSettings, room_reach: float = 0.0) -> Geometry:
+    view = min(scanner.field_of_view, math.tau)
+    gaps = scanner.rays if view > math.tau - 0.01 else max(scanner.rays - 1, 1)
+    reach = scanner.range_max or room_reach or _INDOOR_RANGE
+    return Geometry(-view / 2, view / gaps, scanner.range_min, reach)

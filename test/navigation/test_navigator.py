@@ -11,9 +11,11 @@ from ros_ppo.navigation.frames import Frames, matrix_at
 from ros_ppo.navigation.guidance import Guide
 from ros_ppo.navigation.navigator import Navigator
 from ros_ppo.navigation.trips import Request
+from ros_ppo.sensors.scans import Geometry
 from ros_ppo.settings import load_settings
 
 ANGLES = np.linspace(-math.pi, math.pi, 360, endpoint=False)
+SCANNER = Geometry(ANGLES[0], ANGLES[1] - ANGLES[0], 0.0, 8.0)
 
 
 class Robot:
@@ -42,7 +44,7 @@ class Robot:
             self.now += 0.1
             navigator = self.navigator
             navigator.localisation.take(tuple(self.pose), self.frame, "base_link", self.now - age)
-            navigator.see(self.scan(), ANGLES[0], ANGLES[1] - ANGLES[0], self.now, self.now)
+            navigator.see(self.scan(), SCANNER, self.now, self.now)
             self.values, self.status = navigator.guidance(self.now), navigator.tick(self.now)
             if self.status.state == "turning":
                 self.pose[2] += np.sign(self.status.heading_error) * speed * 0.1

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ros_ppo.errors import RosPpoError
-from ros_ppo.sensors.scans import Geometry, bearings
+from ros_ppo.sensors.scans import bearings
 from ros_ppo.settings import Settings
 from ros_ppo.sim.arena.building import Building, building_of
 from ros_ppo.sim.arena.camera import add_noise, render
@@ -21,10 +21,10 @@ from ros_ppo.sim.arena.motion import drive
 from ros_ppo.sim.arena.people import People
 from ros_ppo.sim.arena.room import Room
 from ros_ppo.sim.arena.scanner import cast
+from ros_ppo.sim.readings import scan_geometry
 from ros_ppo.spec import Array, Arrays
 
 ROBOT_HEIGHT = 0.25
-_INDOOR_RANGE = 12.0
 MAX_TEAM = 7  # Every assignment of goals is tried.
 
 
@@ -85,11 +85,7 @@ class Arena:
         self._accelerations = np.array([linear, linear, angular])
         self._noise_rng = np.random.default_rng(seed)
         self._pixel_noise = np.zeros(0, np.float32)
-        scanner = settings.arena.scanner
-        view = min(scanner.field_of_view, math.tau)
-        gaps = scanner.rays if view > math.tau - 0.01 else max(scanner.rays - 1, 1)
-        reach = scanner.range_max or 4.0 * self.scene.walls.half_side or _INDOOR_RANGE
-        self.scan_geometry = Geometry(-view / 2, view / gaps, scanner.range_min, reach)
+        self.scan_geometry = scan_geometry(settings.arena.scanner, 4.0 * self.scene.walls.half_side)
         self.reset()
 
     def reset(self, copies: Iterable[int] | None = None) -> None:

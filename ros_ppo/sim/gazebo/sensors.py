@@ -28,13 +28,18 @@ _ENCODINGS = {
 
 
 class RobotSensors:
+    """Readings are timed by the `lead` sensor: the camera, or without one the scanner."""
+
     def __init__(self, transport: Transport, settings: GazeboSettings) -> None:
         self._transport, self._settings = transport, settings
         listen, kind = transport.listen, transport.kind
         self._formats = kind("image", "PixelFormatType")
-        self.camera = listen(settings.camera_topic, kind("image", "Image"), kept=4)
         self.odometry = listen(settings.odometry_topic, kind("odometry", "Odometry"))
         self.scanner: Stream | None = None
+        if settings.camera_topic:
+            self.lead = listen(settings.camera_topic, kind("image", "Image"), kept=4)
+        else:
+            self.lead = self.scanner = self._listen_to_scanner()
         self._contacts = None
         if settings.contact_topic:
             self._contacts = listen(settings.contact_topic, kind("contacts", "Contacts"))
@@ -44,42 +49,45 @@ class RobotSensors:
         """Gazebo renders a scan only while something listens to it."""
         topic = self._settings.scan_topic
         if wanted and not self.scanner and topic:
-            kind = self._transport.kind("laserscan", "LaserScan")
-            self.scanner = self._transport.listen(topic, kind, kept=4)
-        elif self.scanner and not wanted:
+            self.scanner = self._listen_to_scanner()
+        elif self.scanner not in (None, self.lead) and not wanted:
             self._transport.node.unsubscribe(topic)
             self.scanner = None
 
     def behind(self, stamp: int) -> Stream | None:
         """Return a stream that has yet to deliver its part of the reading at that time."""
-        if self.camera.time < stamp:
-            return self.camera
+        if self.lead.time < stamp:
+            return self.lead
         # Odometry keeps a phase of its own, so take its last message up to that time.
         poses = self.odometry.messages.copy()
         if len(poses) < 2 or 2 * poses[-1][0] - poses[-2][0] <= stamp:
             return self.odometry
         return None
 
-    def read(self, stamp: int, goal: Any) -> Reading:
-        """Return the reading at the time of a frame."""
+    def read(self, stamp: int) -> Reading:
+        """Return the reading at the time of a message from the lead sensor."""
         poses = self.odometry.until(stamp)
         if len(poses) < 2:
             poses = list(self.odometry.messages.copy())[:2]
         (earlier, before), (later, after) = poses[-2:]
         pose = planar_pose(after.pose)
         return Reading(
-            self._frame(self.camera.until(stamp)[-1][1]),
+            None if self.lead is self.scanner else self._frame(self.lead.until(stamp)[-1][1]),
             pose,
             _velocity(planar_pose(before.pose), pose, (later - earlier) / NANOSECONDS),
-            {} if goal is None else {"goal_distance": math.dist(pose[:2], goal)},
+            {},
             self._touched(stamp),
             self._scan(stamp),
         )
 
+    def _listen_to_scanner(self) -> Stream:
+        kind = self._transport.kind("laserscan", "LaserScan")
+        return self._transport.listen(self._settings.scan_topic, kind, kept=4)
+
     def _frame(self, image: Any) -> Frame:
         name = self._formats.Name(image.pixel_format_type)
         if name not in _ENCODINGS:
-            raise RosPpoError(f"{self.camera.topic} has the format {name}: use R8G8B8 or L8")
+            raise RosPpoError(f"{self.lead.topic} has the format {name}: use R8G8B8 or L8")
         return Frame(image.data, image.width, image.height, _ENCODINGS[name])
 
     def _touched(self, stamp: int) -> bool:

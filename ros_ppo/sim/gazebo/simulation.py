@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+import tempfile
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -13,11 +14,12 @@ import numpy as np
 from ros_ppo.errors import RosPpoError
 from ros_ppo.resources import shipped
 from ros_ppo.settings import Settings
+from ros_ppo.sim.gazebo.building import has_camera, write_world
+from ros_ppo.sim.gazebo.layouts import Layouts
 from ros_ppo.sim.gazebo.sensors import RobotSensors
 from ros_ppo.sim.gazebo.server import GazeboServer
 from ros_ppo.sim.gazebo.transport import Stream, Transport, find_bindings
 from ros_ppo.sim.gazebo.world import START_PATIENCE, World
-from ros_ppo.sim.placement import place
 from ros_ppo.sim.readings import NANOSECONDS, Reading
 
 # Gazebo loops at its step rate even while paused, so with no limit it would take a whole core.
@@ -41,19 +43,18 @@ class Gazebo:
     ) -> None:
         self._settings, self._lockstep = settings.gazebo, settings.lockstep
         self._period = round(settings.period * NANOSECONDS)
-        self._goal_radius = settings.episode.goal_radius
-        self._rng = np.random.default_rng(seed)
-        self._goal = None
+        self._layouts = Layouts(settings, seed)
+        self.guidance = self._layouts.topics
         self._commands_heard: Callable[[], bool] = lambda: True
         self._polled, self._silence = time.monotonic(), 0.0
         self._last_report: object = None
-        self._unsettled_steps = 1  # The camera has only just started.
+        self._unsettled_steps = _SCANNER_START_STEPS  # The first sensor has only just started.
         self.time = 0
         self.server: GazeboServer | None = None
         self.release = find_bindings()[0]
         with contextlib.ExitStack() as stack:
             if self._settings.start_server:
-                world = Path(self._settings.world or shipped("worlds/room.sdf")).expanduser()
+                world = self._world_file(settings, stack)
                 self.server = GazeboServer(world, gui=self._settings.gui)
                 stack.callback(self.server.close)
             self._transport = Transport(self._check_server)
@@ -64,7 +65,7 @@ class Gazebo:
 
     def want_scan(self, wanted: bool) -> None:
         scanned = self._sensors.scanner
-        self._sensors.want_scan(wanted)
+        self._sensors.want_scan(wanted or bool(self._layouts.guide.routes and self.guidance))
         if self._sensors.scanner and not scanned:
             self._unsettled_steps = _SCANNER_START_STEPS
 
@@ -72,11 +73,11 @@ class Gazebo:
         """Return the reading after one control period under the command."""
         # It is sent before the request to step, and the server takes the two in that order.
         self.drive(command)
-        return self._next_reading()
+        return self._guided(self._next_reading())
 
     def reset(self) -> Reading:
         """Scatter the robot, the goal and the obstacles. Time goes on, by a period or more."""
-        places = self._draw_places()
+        places = self._layouts.draw()
         start = places[self._settings.robot][:2]
         moving = False
         for _ in range(_RESET_PERIODS):
@@ -89,9 +90,9 @@ class Gazebo:
             # A scan that was only just asked for may not have begun.
             scanned = reading.scan or not (self._lockstep and self._sensors.scanner)
             if placed and scanned and not (moving or reading.collided):
-                return reading
+                return self._guided(reading)
             if placed and reading.collided and not moving and self._touching():
-                places = self._draw_places()
+                places = self._layouts.draw()
                 start = places[self._settings.robot][:2]
         if not scanned:
             raise RosPpoError(f"Gazebo has no scan on {self._settings.scan_topic}")
@@ -108,10 +109,10 @@ class Gazebo:
     def poll(self) -> Reading | None:
         """With the world running freely, return the next reading if it has come."""
         self._check_server()
-        now, stamp = time.monotonic(), self._sensors.camera.time
+        now, stamp = time.monotonic(), self._sensors.lead.time
         if stamp > self.time and not self._sensors.behind(stamp):
             self.time, self._polled, self._silence = stamp, now, 0.0
-            return self._sensors.read(stamp, self._goal)
+            return self._guided(self._sensors.read(stamp))
         # A pause from Gazebo's window is no stall, so long as the server goes on reporting it.
         report = self._world.statistics.messages[-1][1]
         if report.paused and report is not self._last_report:
@@ -119,7 +120,7 @@ class Gazebo:
         self._silence += min(now - self._polled, 1.0)
         self._polled, self._last_report = now, report
         if self._silence > self._settings.timeout:
-            raise self._stall(self._sensors.behind(stamp) or self._sensors.camera)
+            raise self._stall(self._sensors.behind(stamp) or self._sensors.lead)
         return None
 
     @property
@@ -175,7 +176,7 @@ class Gazebo:
                 break
         if silent := sensors.behind(self._world.time):
             raise self._stall(silent, START_PATIENCE)
-        self.time = sensors.camera.time
+        self.time = sensors.lead.time
         topics = transport.node.topic_list()
         if settings.contact_topic and "/" + settings.contact_topic.lstrip("/") not in topics:
             raise RosPpoError(
@@ -205,35 +206,27 @@ class Gazebo:
             return sensors.behind(due)
 
         if not self._transport.wait(lambda: not behind(), self._settings.timeout):
-            raise self._stall(behind() or sensors.camera)
-        self.time = sensors.camera.time
+            raise self._stall(behind() or sensors.lead)
+        self.time = sensors.lead.time
         if self._lockstep and self.time != due:
             raise RosPpoError("something else is running the Gazebo world: leave it paused")
-        return sensors.read(self.time, self._goal)
+        return sensors.read(self.time)
 
     def _touching(self) -> bool:
         """Tell a contact that lasts from one left over from before a move."""
         return self._next_reading().collided
 
-    def _draw_places(self) -> dict[str, Sequence[float]]:
-        settings = self._settings
-        layout = place(
-            self._rng,
-            settings.spawn_area,
-            goals=1 if settings.goal else 0,
-            obstacles=len(settings.obstacles),
-            robot_radius=settings.robot_radius,
-            obstacle_radius=settings.obstacle_radius,
-            goal_radius=self._goal_radius,
-            keep_out=settings.keep_out,
-        )
-        places = {settings.robot: layout.poses[0].tolist()}
-        for name, (x, y) in zip(settings.obstacles, layout.obstacles.tolist(), strict=True):
-            places[name] = (x, y, 0.0)
-        if settings.goal:
-            self._goal = layout.goals[0].tolist()
-            places[settings.goal] = (*layout.goals[0].tolist(), 0.0)
-        return places
+    def _world_file(self, settings: Settings, stack: contextlib.ExitStack) -> Path:
+        building = self._layouts.guide.building
+        if self._settings.world or not building:
+            return Path(self._settings.world or shipped("worlds/room.sdf")).expanduser()
+        if not has_camera(settings):
+            self._settings = self._settings.model_copy(update={"camera_topic": ""})
+        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="ros_ppo-"))
+        return write_world(building, settings, Path(folder))
+
+    def _guided(self, reading: Reading) -> Reading:
+        return self._layouts.guided(reading, self.time / NANOSECONDS)
 
     def _stall(self, silent: Stream, patience: int = 1) -> RosPpoError:
         if not silent.messages:

@@ -91,10 +91,10 @@ class Transport:
             raise RosPpoError(f"{topic!r} is not a valid Gazebo topic")
         return stream
 
-    def ask(self, service: str, request: Any, reply_kind: Any) -> Any:
+    def ask(self, service: str, request: Any, reply_kind: Any, patience: int) -> Any:
         """Return the reply, or None. Only for before `listen`: see `tell`."""
         answered, reply = self.node.request(
-            service, request, type(request), reply_kind, _REPLY_MILLISECONDS
+            service, request, type(request), reply_kind, patience * _REPLY_MILLISECONDS
         )
         return reply if answered else None
 

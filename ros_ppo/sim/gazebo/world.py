@@ -14,6 +14,7 @@ from ros_ppo.sim.readings import NANOSECONDS
 
 START_PATIENCE = 3  # Times `gazebo.timeout`.
 _SETTLING_REPORTS = 4  # They come ten times a second, and not while a render holds the server up.
+_LONGEST_ASK = 4  # Times the first wait for a reply.
 _GRAVITY = (0.0, 0.0, -9.8)  # SDF's default.
 _SYSTEMS = {"set_pose_vector": "UserCommands", "scene/info": "SceneBroadcaster"}
 
@@ -133,10 +134,12 @@ class World:
 
     def _ask(self, service: str, request: Any, reply_kind: Any) -> Any:
         """Repeat a request that is harmless to repeat until it is answered."""
-        replies = []
+        replies: list[Any] = []
 
         def answered() -> bool:
-            replies.append(self._transport.ask(f"{self.prefix}/{service}", request, reply_kind))
+            # A busy server would be too slow each time, if each wait were as short as the first.
+            name, patience = f"{self.prefix}/{service}", min(len(replies) + 1, _LONGEST_ASK)
+            replies.append(self._transport.ask(name, request, reply_kind, patience))
             return replies[-1] is not None
 
         self._await(answered, f"answer {service}")

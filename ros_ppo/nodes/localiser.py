@@ -1,0 +1,50 @@
+"""Stands in for AMCL beside the arena: it corrects the drifting odometry over TF."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from geometry_msgs.msg import TransformStamped
+
+from ros_ppo.navigation.frames import Pose, matrix_at, planar
+from ros_ppo.nodes.simulator import SimulatorNode, to_stamp
+from ros_ppo.nodes.topics import message_class, under
+from ros_ppo.sim.readings import NANOSECONDS
+from ros_ppo.spec import Array
+
+TRUE_FRAME = "true_base_link"
+_MOVED = 0.25  # Metres, or radians, between corrections.
+_VALID_FOR = NANOSECONDS // 2  # AMCL stamps ahead too.
+
+
+class SimulatedLocaliser:
+    """Each correction is off by up to `arena.localization_error`, in metres and radians."""
+
+    def __init__(self, node: SimulatorNode) -> None:
+        self._settings, self._rng = node.settings, np.random.default_rng(node.seed)
+        self._kind = message_class("tf2_msgs/msg/TFMessage")
+        self._tf = node.create_publisher(self._kind, under("", node.settings.goal.tf_topic), 100)
+        self._corrected_at: Array = np.full(3, math.inf)
+
+    def publish(self, pose: Array, odometry: Array, stamp: int) -> None:
+        if np.abs(pose - self._corrected_at).max() > _MOVED:
+            believed = pose + self._rng.uniform(-1, 1, 3) * self._settings.arena.localization_error
+            undone = np.linalg.inv(matrix_at(tuple(odometry)))
+            self._correction = planar(matrix_at(tuple(believed)) @ undone)
+            self._corrected_at = pose.copy()
+        frame = self._settings.goal.frame
+        links = [
+            _link(frame, "odom", self._correction, stamp + _VALID_FOR),
+            _link("odom", "base_link", tuple(odometry.tolist()), stamp),
+            _link(frame, TRUE_FRAME, tuple(pose.tolist()), stamp),
+        ]
+        self._tf.publish(self._kind(transforms=links))
+
+
+def _link(parent: str, child: str, pose: Pose, stamp: int) -> TransformStamped:
+    link = TransformStamped(child_frame_id=child)
+    link.header.frame_id, link.header.stamp = parent, to_stamp(stamp)
+    shift, turn = link.transform.translation, link.transform.rotation
+    shift.x, shift.y, turn.z, turn.w = *pose[:2], math.sin(pose[2] / 2), math.cos(pose[2] / 2)
+    return link

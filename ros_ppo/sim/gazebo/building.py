@@ -1,0 +1,147 @@
+"""A Gazebo world from a map: the shipped room's robot, goal and pillars, among the map's walls."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, SubElement
+
+import cv2
+import numpy as np
+
+from ros_ppo.navigation.maps import Map
+from ros_ppo.resources import shipped
+from ros_ppo.settings import Settings
+from ros_ppo.sim.readings import scan_geometry
+from ros_ppo.spec import Array
+
+_WALL_HEIGHT, _WALL_DEPTH = 0.5, 0.1  # Metres.
+_LONGEST_STEP = 0.02  # Seconds.
+_NEAREST_RANGE = 0.03  # Metres. Gazebo's lidar is a depth camera, and needs a near plane.
+
+
+def has_camera(settings: Settings) -> bool:
+    return any(each.type == "image" for each in settings.enabled_observations.values())
+
+
+def write_world(building: Map, settings: Settings, folder: Path) -> Path:
+    """Write the world and the mesh of its walls, and return the world's file."""
+    (folder / "walls.obj").write_text("\n".join(_mesh(building)), encoding="ascii")
+    tree = ElementTree.parse(shipped("worlds/room.sdf"))
+    world = _one(tree.getroot(), "world")
+    world.set("name", "building")
+    _put(
+        world, "physics/max_step_size", settings.period / math.ceil(settings.period / _LONGEST_STEP)
+    )
+
+    walls = _one(world, "model[@name='walls']/link")
+    for part in list(walls)[2:]:
+        walls.remove(part)
+    for part in walls:
+        _put(part, "pose", 0, 0, 0, 0, 0, 0)
+        _one(part, "geometry").clear()
+        _put(part, "geometry/mesh/uri", folder / "walls.obj")
+
+    rows, columns = building.free.shape
+    floor = _one(world, "model[@name='floor']")
+    _put(
+        floor,
+        "pose",
+        *building.to_world(np.array([columns, rows]) / 2),
+        0,
+        0,
+        0,
+        building.origin[2],
+    )
+    for plane in floor.iter("plane"):
+        _put(plane, "size", columns * building.resolution, rows * building.resolution)
+
+    robot = _one(world, "model[@name='robot']")
+    _fit_base(robot, settings)
+    _fit_sensors(_one(robot, "link[@name='base']"), settings)
+    tree.write(folder / "building.sdf", encoding="utf-8", xml_declaration=True)
+    return folder / "building.sdf"
+
+
+def wall_boxes(building: Map) -> Array:
+    """Return `[boxes, 4, 2]`: the corners, anticlockwise, of boxes that line the floor."""
+    depth = math.ceil(_WALL_DEPTH / building.resolution)
+    free = np.pad(building.free, depth + 1)
+    near = cv2.dilate(free.view(np.uint8), np.ones((2 * depth + 1,) * 2, np.uint8))
+    boxes, growing = [], dict[tuple[int, int], int]()
+    for row, solid in enumerate(near.view(bool) & ~free):
+        edges = (np.flatnonzero(np.diff(solid)) + 1).tolist()
+        runs = {run: growing.pop(run, row) for run in zip(edges[::2], edges[1::2], strict=True)}
+        for (left, right), bottom in growing.items():
+            boxes.append([(left, bottom), (right, bottom), (right, row), (left, row)])
+        growing = runs
+    return building.to_world(np.array(boxes) - depth - 1)
+
+
+def _mesh(building: Map) -> Iterator[str]:
+    """Yield an OBJ file's lines. One mesh draws much faster than a model for each box."""
+    face = itertools.count(1)
+    for corners in wall_boxes(building).tolist():
+        low, high = ([(x, y, z) for x, y in corners] for z in (0.0, _WALL_HEIGHT))
+        for quad in [high, *((low[i - 1], low[i], high[i], high[i - 1]) for i in range(4))]:
+            normal, number = np.cross(*np.diff(quad[:3], axis=0)), next(face)
+            yield from ("v {:.4f} {:.4f} {:.4f}".format(*corner) for corner in quad)
+            yield "vn {:.4f} {:.4f} {:.4f}".format(*normal / np.linalg.norm(normal))
+            for triangle in ((3, 2, 1), (3, 1, 0)):
+                yield "f " + " ".join(f"{4 * number - back}//{number}" for back in triangle)
+
+
+def _fit_base(robot: Element, settings: Settings) -> None:
+    radius, base = settings.arena.robot_radius, _one(robot, "link[@name='base']")
+    for name in ("collision[@name='hull']", "visual[@name='hull_visual']"):
+        _put(base, f"{name}/geometry/cylinder/radius", radius)
+    _put(base, "inertial/pose", -0.1 * radius, 0, 0.03, 0, 0, 0)
+    # A second caster, just clear of the floor, keeps a fast robot from pitching as it brakes.
+    rear = _one(base, "collision[@name='caster']")
+    base.append(front := copy.deepcopy(rear))
+    front.set("name", "front_caster")
+    _put(rear, "pose", -0.8 * radius, 0, 0.015, 0, 0, 0)
+    _put(front, "pose", 0.8 * radius, 0, 0.016, 0, 0, 0)
+    for side, y in (("left", 0.7 * radius), ("right", -0.7 * radius)):
+        _put(robot, f"link[@name='{side}_wheel']/pose", 0, y, 0.035, -math.pi / 2, 0, 0)
+    drive = _one(robot, "plugin[@name='gz::sim::systems::DiffDrive']")
+    _put(drive, "wheel_separation", 1.4 * radius)
+    for kind, limit in zip(("linear", "angular"), settings.arena.max_acceleration, strict=False):
+        _put(drive, f"max_{kind}_acceleration", limit)
+        _put(drive, f"min_{kind}_acceleration", -limit)
+
+
+def _fit_sensors(base: Element, settings: Settings) -> None:
+    camera, scanner = (_one(base, f"sensor[@name='{name}']") for name in ("camera", "scanner"))
+    rate = settings.control.rate_hz if settings.lockstep else settings.arena.sensor_rate_hz
+    for sensor in (camera, scanner):
+        _put(sensor, "update_rate", rate)
+    if not has_camera(settings):
+        base.remove(camera)
+    rules, mounting = settings.arena.scanner, settings.mounting("scan")
+    first, step, nearest, farthest = scan_geometry(rules)
+    _put(scanner, "pose", rules.ahead, 0, 0.18, math.pi * mounting.upside_down, 0, mounting.yaw)
+    _put(scanner, "lidar/scan/horizontal/samples", rules.rays)
+    _put(scanner, "lidar/scan/horizontal/min_angle", first)
+    _put(scanner, "lidar/scan/horizontal/max_angle", first + step * (rules.rays - 1))
+    _put(scanner, "lidar/range/min", max(nearest, _NEAREST_RANGE))
+    _put(scanner, "lidar/range/max", farthest)
+    if rules.noise:
+        _put(scanner, "lidar/noise/type", "gaussian")
+        _put(scanner, "lidar/noise/stddev", rules.noise)
+
+
+def _one(parent: Element, path: str) -> Element:
+    """Return the element at a path, adding what is missing of it."""
+    for step in path.split("/"):
+        found = parent.find(step)
+        parent = SubElement(parent, step) if found is None else found
+    return parent
+
+
+def _put(parent: Element, path: str, *values: object) -> None:
+    _one(parent, path).text = " ".join(map(str, values))
