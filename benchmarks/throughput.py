@@ -105,7 +105,7 @@ def collector_cost(seconds):
             )
         graph.start("learner", {"run_dir": run_dir})
         graph.start("arena")
-        collector = psutil.Process(graph.start("collector").pid)
+        collector = psutil.Process(graph.start("collector", {"guard.enabled": False}).pid)
         graph.wait_until(lambda: sizes["weights"])
         time.sleep(1)
         for seen in sizes.values():

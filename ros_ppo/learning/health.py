@@ -81,7 +81,7 @@ class Health:
 
     def _only_jitters(self, rollout: Rollout) -> bool:
         """Whether, after metres of commanded driving, the distance has shown nothing but noise."""
-        if self._has_moved or self._settings.action.type == "array":
+        if self._has_moved or self._settings.action.drives_joints:
             return False
         progress = self._term(rollout, "progress")[rollout.active]
         if not self._has_distance(rollout) or not progress.any():

@@ -134,8 +134,10 @@ class SimulatorNode(BaseNode):
         self.odometry_frame = self.settings.goal.frame if self.settings.map else "odom"
         self._clock_publisher: Any = None
         self._was_reset = False
-        if self.settings.action.type == "array":
-            raise RosPpoError(f"the {name} node takes twists: action.type cannot be array")
+        if self.settings.action.drives_joints:
+            raise RosPpoError(
+                f"the {name} node takes twists: action.type cannot be {self.settings.action.type}"
+            )
 
     def open_topics(self, *, guidance: Iterable[str], reset_service: bool) -> None:
         """Call it last, so that the topics appear only once they can be served."""
