@@ -11,7 +11,7 @@
     arena:
       robot_radius: 0.18
       max_acceleration: [2.0, 6.0]
-      scanner: {rays: 180, range_max: 5.0, noise: 0.005}
+      scanner: {rays: 180, range_max: 4.0, noise: 0.005}
       buildings: 48               # generated, if no map is given
       obstacles: 3                # boxes along each trip, which the map does not show
       randomize: {latency: 0.5, motor_lag: 0.5, wheel_slip: 0.05}

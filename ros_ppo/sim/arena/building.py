@@ -22,6 +22,7 @@ from ros_ppo.sim.arena.trips import Trip, draw_trip, outlines
 from ros_ppo.spec import Array, Arrays
 
 _TRAIL_POINTS = 200
+_LOOK_SECONDS = 0.15  # Between the scans that routes take in.
 _WANDER_RATE = 0.5  # Radians a second, at most, of the waves in a localiser's error.
 
 
@@ -56,7 +57,7 @@ class Building:
         self.routes = Routes(building, radius, arrived, copies)
         self._places, self._planner = self.routes.places, self.routes.planner
         self._trips: dict[int, Trip] = {}
-        self._times, self._driven = np.zeros((2, copies))
+        self._times, self._looked, self._driven = np.zeros((3, copies))
         self._positions, self._waves = np.zeros((copies, 2)), np.zeros((3, copies, 3))
         self._trails = np.zeros((copies, _TRAIL_POINTS, 2), np.float32)
         self._trail_seconds = settings.episode.max_steps * settings.period / (_TRAIL_POINTS - 1)
@@ -71,6 +72,7 @@ class Building:
         self.routes.forget(copy)
         self.routes.plan(copy, trip.start, trip.goal)
         self._times[copy] = self._driven[copy] = 0
+        self._looked[copy] = -math.inf
         self._positions[copy] = self._trails[copy, 0] = trip.start[:2]
         error = self._settings.arena.localization_error
         self._waves[:, copy] = rng.random((3, 3)) * [[error], [_WANDER_RATE], [math.tau]]
@@ -90,12 +92,15 @@ class Building:
         self._driven += np.hypot(*(poses[:, :2] - self._positions).T)
         self._positions[:] = poses[:, :2]
         self._trails[np.arange(len(poses)), self._trail_ends()] = self._positions
-        scanners, ahead = self._believed(poses), self._settings.arena.scanner.ahead
+        if not len(robots := np.flatnonzero(self._times - self._looked > _LOOK_SECONDS)):
+            return
+        scanners, ahead = self._believed(poses)[robots], self._settings.arena.scanner.ahead
         scanners[:, 0] += ahead * np.cos(scanners[:, 2])
         scanners[:, 1] += ahead * np.sin(scanners[:, 2])
         ranges, angles = scan()
         step = angles[1] - angles[0] if len(angles) > 1 else math.tau
-        self.routes.see(scanners, ranges, angles[0], step, self._times)
+        self._looked[robots] = self._times[robots]
+        self.routes.see(scanners, ranges[robots], angles[0], step, self._looked[robots], robots)
 
     def guidance(self, poses: Array) -> Arrays:
         route = self.routes.follow(self._believed(poses), self._times)

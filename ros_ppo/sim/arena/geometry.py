@@ -12,6 +12,7 @@ from ros_ppo.navigation.floor import NO_FIELD, Field, clearance, to_cells
 from ros_ppo.spec import Array
 
 compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
+_f32 = np.float32
 
 # An upright cylinder. One of radius 0 is absent, and one that is not `solid` is only seen.
 BODY = np.dtype(
@@ -71,31 +72,38 @@ def _trace(
 
     The rays take turns, so that the processor has other work while each waits for its cell.
     """
-    (u0, v0), metres, per_metre = to_cells(field, x, y), field.metres, 1 / field.cell
+    (start_u, start_v), (rows, columns) = to_cells(field, x, y), field.metres.shape
     far[:] = 0
-    if not (0 <= u0 < metres.shape[1] and 0 <= v0 < metres.shape[0]):
+    if not (0 <= start_u < columns and 0 <= start_v < rows):
         return
-    du, dv = (dx * field.cos + dy * field.sin), (dy * field.cos - dx * field.sin)
-    size = np.sqrt(du * du + dv * dv)
-    du, dv = du / size, dv / size
-    per_u, per_v, gone = 1 / (np.abs(du) + 1e-12), 1 / (np.abs(dv) + 1e-12), np.zeros(len(far))
-    going, count, end = np.arange(len(far)).astype(np.uint32), len(far), reach * per_metre
+    origin, metres = np.int32(int(start_v) * columns + int(start_u)), field.metres.ravel()
+    u0, v0, per_metre = _f32(start_u % 1), _f32(start_v % 1), _f32(1 / field.cell)
+    count, end = len(far), _f32(reach / field.cell)
+    du, dv, gone = np.empty(count, _f32), np.empty(count, _f32), np.zeros(count, _f32)
+    rays, cells, edges = np.empty(count, np.uint32), np.empty(count, np.uint32), np.empty_like(du)
+    sizes = np.sqrt(dx * dx + dy * dy)
+    for i in range(count):
+        du[i] = (dx[i] * field.cos + dy[i] * field.sin) / sizes[i]
+        dv[i], rays[i] = (dy[i] * field.cos - dx[i] * field.sin) / sizes[i], i
     while count:
-        kept = 0
-        for turn in range(count):
-            ray = going[turn]
-            u, v = u0 + gone[ray] * du[ray], v0 + gone[ray] * dv[ray]
-            free = metres[np.uint32(v), np.uint32(u)] * per_metre
-            in_u, in_v = u - np.floor(u), v - np.floor(v)
-            to_u = abs((du[ray] >= 0) - in_u) * per_u[ray]
-            to_v = abs((dv[ray] >= 0) - in_v) * per_v[ray]
+        for i in range(count):
+            u, v = u0 + gone[i] * du[i], v0 + gone[i] * dv[i]
+            column, row = np.floor(u), np.floor(v)
+            cells[i] = origin + np.int32(row) * np.int32(columns) + np.int32(column)
+            to_u = abs((column + _f32(du[i] >= 0) - u) / du[i])
+            to_v = abs((row + _f32(dv[i] >= 0) - v) / dv[i])
+            edges[i] = min(to_u, to_v) + _f32(1e-3) + gone[i] * _f32(1e-6)
+        kept = np.uint64(0)
+        for i in range(count):
+            free, so_far, ray = metres[cells[i]] * per_metre, gone[i], rays[i]
+            far[ray] = so_far
             # The field is from a cell's centre to a wall's face, and both have corners.
-            gone[ray] += (free > 0) * max(free - 0.92, min(to_u, to_v) + 1e-3)
-            going[np.uint32(kept)] = ray
-            kept += (free > 0) & (gone[ray] <= end)
-        count = kept
+            gone[kept] = so_far + max(free - _f32(0.92), edges[i])
+            du[kept], dv[kept], rays[kept] = du[i], dv[i], ray
+            kept += np.uint64((free > 0) & (so_far <= end))
+        count = int(np.int64(kept))
     for ray in range(len(far)):
-        far[ray] = gone[ray] * field.cell / size[ray] if gone[ray] <= end else math.inf
+        far[ray] = far[ray] * field.cell / sizes[ray] if far[ray] <= end else math.inf
 
 
 @numba.njit(cache=True, nogil=True, inline="always")
