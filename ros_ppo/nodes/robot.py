@@ -10,8 +10,10 @@ from typing import Any
 from std_msgs.msg import Empty as EmptyMessage
 from std_srvs.srv import Empty, Trigger
 
+from ros_ppo.nodes import goal_status
 from ros_ppo.nodes.base import BaseLink
 from ros_ppo.nodes.estop import Estop
+from ros_ppo.nodes.qos import latched_qos
 from ros_ppo.nodes.runtime import BaseNode
 from ros_ppo.nodes.stalls import StallWatch
 from ros_ppo.nodes.topics import Follower, under
@@ -121,6 +123,13 @@ class RosRobot:
             return
         changed = under(name, "goal_changed")
         node.create_subscription(EmptyMessage, changed, lambda _: task.on_goal_changed(), 10)
+        if not name:  # A team's episode is not one robot's trip.
+            node.create_subscription(
+                goal_status.TYPE,
+                goal_status.TOPIC,
+                lambda message: task.on_goal_status(goal_status.from_message(message)),
+                latched_qos(10),
+            )
 
     def _connect_service(self) -> str | None:
         if self._client is None:

@@ -22,6 +22,7 @@ _log = logging.getLogger(__name__)
 REPEAT_AFTER = 1.25
 _SHORTEST_STEP, _LATE = 0.9, 0.5
 _RETRY_SECONDS = 1.0
+_TURN_SECONDS = 0.5  # At the rate commanded, what is left of a last turn would take this long.
 
 
 class RealtimeLoop(EpisodeLoop):
@@ -42,16 +43,21 @@ class RealtimeLoop(EpisodeLoop):
         self._lags: deque[tuple[float, float]] = deque(maxlen=settings.rollout.segment_steps)
         self._now = self._last_sent = -math.inf
         self._invalid: str | None = None
+        self._trip = 0
 
     def tick(self, now: float) -> float:
         if now < self._now:
             self.clock_fault("the clock jumped back")
         self._now = now
+        goal = self.team[0].goal
+        if goal.supervised and goal.trip != self._trip and self.settings.episode.reset == "none":
+            self._trip, self._recovery.failures = goal.trip, 0
+            self.go_ahead()  # Whoever sent a new goal wants the robot to try again.
         return super().tick(now)
 
     def clock_fault(self, cause: str) -> None:
         """Stop, and forget every time noted so far."""
-        if self._state in (self._stepping, self._failing) and self._failed(self._start):
+        if self._state in (self._stepping, self._ending) and self._failed(self._start):
             self._end(self._finish_step(self._start))
         if self._state != self._idle:
             self._abort("clock", cause)
@@ -85,7 +91,10 @@ class RealtimeLoop(EpisodeLoop):
         if (stopping := self._last_sent + self._command_latency - now) > 0:
             return stopping  # A stop must not arrive after the reset, and undo it.
         mode, self._since = self.settings.episode.reset, now
-        if mode == "operator" or (mode == "none" and self._recovery.stuck):
+        if self._must_turn():
+            self._mark(self._zeros)
+            self._state = self._turning
+        elif mode == "operator" or (mode == "none" and self._recovery.stuck):
             stuck = "the robot seems stuck: free it" if self._recovery.stuck else "place the robot"
             _log.warning("%s, then call the go_ahead service", stuck)
             self._go_ahead, self._state = False, self._awaiting_operator
@@ -116,13 +125,35 @@ class RealtimeLoop(EpisodeLoop):
             return 0.0
         command, seconds = self._moves[0]
         if now - self._last_sent >= self._period:
-            try:
-                self.team[0].check()
-            except InvalidReadingError as error:
-                self._abort("invalid_reading", str(error))
-                return 0.0
-            self._moving, self._last_sent = True, self._robot.send([command])
+            self._move(command)
         return min(self._last_sent + self._period, self._since + seconds) - now
+
+    def _must_turn(self) -> bool:
+        return self.team[0].goal.state == "turning"
+
+    def _turning(self, now: float) -> float:
+        """Turn on the spot to the heading at a path's end, of which a policy knows nothing."""
+        task, action = self.team[0], self.settings.action
+        if not self._must_turn():
+            self._end(None)
+        elif task.failure() == "collision" or action.top_speed == math.inf:
+            self._stop()
+            return self._wait("another path, since the robot cannot turn here")
+        elif not self._stopped(now) and now - self._last_sent >= self._period:
+            turn = self._zeros[0].copy()
+            rate = task.goal.heading_error / max(_TURN_SECONDS, 2 * self._period)
+            turn[-1] = np.clip(rate, min(action.low[-1], 0), max(action.high[-1], 0))
+            self._move(turn)
+        return self._last_sent + self._period - now
+
+    def _move(self, command: Array) -> None:
+        """Send a command that is not the agent's."""
+        try:
+            self.team[0].check()
+        except InvalidReadingError as error:
+            self._abort("invalid_reading", str(error))
+        else:
+            self._moving, self._last_sent = True, self._robot.send([command])
 
     def _reset(self, now: float) -> None:
         self._robot.request_reset()
@@ -133,6 +164,8 @@ class RealtimeLoop(EpisodeLoop):
         if result:
             self._start = self._fresh_after = now + episode.settle_time
             self._state = self._starting
+        elif result is False and self.team[0].goal.waiting_for:
+            self._state = self._idle
         elif now - self._since > (episode.reset_timeout if result is None else _RETRY_SECONDS):
             self._abort("reset_failed", "the reset, or the new goal, failed or did not reply")
         return self._wait("the reset, or the new goal, to succeed")
@@ -141,6 +174,9 @@ class RealtimeLoop(EpisodeLoop):
         if missing := self._hold() or self._robot.missing():
             self._fresh_after = max(self._fresh_after, now)
             return self._wait(missing)
+        if self._must_turn():
+            self._state = self._idle
+            return 0.0
         if silent := self._silent(now):
             return self._wait(awaited(silent))
         if late := self._not_fresh():
@@ -160,9 +196,9 @@ class RealtimeLoop(EpisodeLoop):
         return 0.0
 
     def _stepping(self, now: float) -> float:
-        if self._failed(self._start):
+        if self._failed(self._start) or self.team[0].trip_ending:
             self._stop()
-            self._state = self._failing
+            self._state = self._ending
         if self._state != self._stepping or self._stopped(now):
             return 0.0
         if now < self._due:
@@ -184,7 +220,7 @@ class RealtimeLoop(EpisodeLoop):
             self._lags.append((self._sent - began, self._sent - ready))
         return self._due - now
 
-    def _failing(self, now: float) -> float:
+    def _ending(self, now: float) -> float:
         """The robot is stopped. The step counts even if the bump has silenced a sensor."""
         late = self._not_fresh()
         if late and not (self._silent(now) or self._overdue(now)):

@@ -12,6 +12,7 @@ import numpy as np
 
 from ros_ppo.errors import RosPpoError
 from ros_ppo.experience import Ending
+from ros_ppo.navigation.trips import GoalStatus
 from ros_ppo.safety.joints import commanded_joints
 from ros_ppo.safety.motion import position_limits
 from ros_ppo.safety.reasons import CAUSED_BY_POLICY, HOLDS, TELEOP, awaited_by
@@ -27,6 +28,7 @@ from ros_ppo.task.reward import navigation_verdict, reward_terms
 
 T = TypeVar("T")
 _FLOAT, _BOOL = "std_msgs/msg/Float32", "std_msgs/msg/Bool"
+_TRIP_ENDINGS: dict[str, Ending] = {"arrived": "success", "turning": "success", "failed": "timeout"}
 
 
 class Step(NamedTuple):
@@ -58,19 +60,26 @@ class RobotTask:
         self._function = load_function(settings.task.function) if settings.task.function else None
         self._guard_hold: str | None = None
         self._goal_changes = 0
+        self.goal = GoalStatus()
+        self.trip_ending: Ending | None = None
+        """Set once the goal node has ended the episode's trip."""
         self._taken_over: deque[Array] = deque(maxlen=100)
         self.commanded(np.zeros(len(settings.action.low)))
 
     @property
     def hold(self) -> str | None:
         """What must happen before the robot may move, if anything."""
-        return HOLDS["estop"] if self.estop else self._guard_hold
+        return HOLDS["estop"] if self.estop else self._guard_hold or self.goal.waiting_for or None
 
     def on_guard(self, reason: str, applied: Array, cause: str = "") -> None:
         self._guard_hold = awaited_by(reason, cause)
         self._stopped_by_guard |= reason in CAUSED_BY_POLICY
         if reason == TELEOP:
             self._taken_over.append(applied)
+
+    def on_goal_status(self, status: GoalStatus) -> None:
+        self.goal = status
+        self.trip_ending = self.trip_ending or _TRIP_ENDINGS.get(status.state)
 
     def on_goal_changed(self) -> None:
         # Two steps, since the new distance and this news travel on separate topics.
@@ -113,6 +122,7 @@ class RobotTask:
         self._check_collision_source()
         self._positions = self._read_positions()
         self._steps = self._goal_changes = 0
+        self.trip_ending = None
         self._observation = self._observer.begin(readings)
         return self._observation
 
@@ -128,7 +138,7 @@ class RobotTask:
             executed = executed - self._positions
         command = self._command if executed is None else executed
         failure, before, distance = self.failure(since), self._observation, self._distance
-        tolerated = (InvalidReadingError,) if failure or last else ()
+        tolerated = (InvalidReadingError,) if failure or last or self.trip_ending else ()
         with contextlib.suppress(*tolerated):
             readings, distance = self._observer.read(command), self._read_distance()
             self._positions = self._read_positions()
@@ -142,6 +152,9 @@ class RobotTask:
         terms, ending = navigation_verdict(
             self.settings, previous, distance, bool(failure), seconds
         )
+        if self.trip_ending and not (failure or ending):
+            ending = self.trip_ending
+            terms += reward_terms(success=ending == "success")
         ending = failure or ending
         if self._function or self._reward_feed or self._done_feed:
             transition, verdict = (
@@ -154,7 +167,7 @@ class RobotTask:
             terms += reward_terms(custom=verdict.reward, success=won)
             if not ending and (won or verdict.done):
                 ending = "success" if won else "done"
-        if not ending and self._steps >= self.settings.episode.max_steps:
+        if not (ending or self.goal.supervised) and self._steps >= self.settings.episode.max_steps:
             ending = "timeout"
         return Step(self._observation, terms, ending, executed)
 

@@ -10,6 +10,7 @@ import pytest
 
 pytest.importorskip("cv_bridge")
 from ros_ppo.errors import RosPpoError
+from ros_ppo.navigation.trips import GoalStatus
 from ros_ppo.settings import load_settings
 from ros_ppo.settings.parameters import REWARD_TERMS
 from ros_ppo.task.lockstep import LockstepLoop
@@ -309,3 +310,49 @@ def test_a_team_member_that_arrives_waits_and_a_collision_ends_it_for_all():
     ]
     assert outcomes[1].active.tolist() == [False, True] and not outcomes[1].reward_terms[0].any()
     assert outcomes[0].observation["team_state"].shape == (2, 6)
+
+
+def on_trip(world, state, trip=1, seconds=1.0, **fields):
+    """Return the commands that follow news from the goal node."""
+    waiting_for = "" if state in ("driving", "turning") else "a goal"
+    world.team[0].on_goal_status(GoalStatus(state, waiting_for, trip, True, **fields))
+    world.sent.clear()
+    world.run(seconds)
+    return [rows[0] for _, rows in world.sent]
+
+
+@pytest.mark.parametrize(
+    ("state", "ending"),
+    [("arrived", "success"), ("failed", "timeout"), ("refused", None), ("cancelled", None)],
+)
+def test_a_trip_has_no_time_limit_and_its_end_stops_the_robot_at_once(state, ending):
+    world = World({"episode.reset": "none"})
+    assert on_trip(world, "waiting") == []
+    assert [0, 0] not in on_trip(world, "driving", seconds=10) and len(world.steps) > 80
+    assert on_trip(world, state, seconds=10) == [[0, 0]]
+    assert world.steps[-1][3].endings == [ending]
+    actions = world.actions
+    assert (
+        on_trip(world, "driving", trip=2)[0] == [actions + 1] * 2
+    )  # No recovery move comes first.
+
+
+def test_the_robot_turns_on_the_spot_at_a_paths_end_unless_it_touches_something():
+    world = World({"episode.reset": "none"})
+    on_trip(world, "driving")
+    assert {tuple(each) for each in on_trip(world, "turning", heading_error=-2.0)} == {
+        (0, 0),
+        (0, -1),
+    }
+    assert on_trip(world, "turning", heading_error=0.3)[-1] == [0, 0.6]
+    world.say("collision", True)
+    assert on_trip(world, "turning", heading_error=0.3) == [[0, 0]]
+
+
+def test_a_new_goal_lets_a_stuck_robot_try_again():
+    world = World({"episode.reset": "none", "episode.stuck_after": 1})
+    while not on_trip(world, "driving", seconds=0.04):
+        pass
+    world.say("collision", True)
+    assert on_trip(world, "driving", seconds=5) == [[0, 0]]
+    assert len(on_trip(world, "driving", trip=2)) > 3
