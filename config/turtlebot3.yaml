@@ -15,7 +15,7 @@
       scan:
         type: scan
         topic: scan
-        max_range: 3.5
+        max_range: 3.5            # an LDS-01 gives 0 beyond this, which is unknown and not clear
 
     action:                       # Twist on Humble and TwistStamped on Jazzy, which is detected
       low: [0.0, -1.0]

@@ -20,9 +20,13 @@
       low: [0.0, -1.0]
       high: [0.25, 1.0]           # the base allows 0.306 m/s with its cliff safety on
 
-    collision:                    # needs irobot_create_msgs on the collector's host
-      topic: hazard_detection
-      hazard_types: [1, 2, 3, 4]  # bump, cliff, stall, wheel drop; 0 is only the backup limit
+    # A stock robot does not republish its base's hazard_detection, so a near return counts as a
+    # collision. To use the bumper instead, enable that topic in create3_republisher's parameters,
+    # install irobot_create_msgs, and set `topic: hazard_detection` and `hazard_types: [1, 2, 3, 4]`
+    # (bump, cliff, stall and wheel drop).
+    collision:
+      topic: scan
+      distance: 0.25              # the lidar sits 0.04 m behind the middle, 0.215 from the bumper
 
     episode:
       reset: none                 # back away, turn and take a new goal
@@ -39,7 +43,7 @@
       heartbeat_timeout: 1.0
       command_timeout: 0.45       # just over two periods
       stop_distance: 0.35         # from the lidar; the robot's radius is 0.175
-      scan_yaw: 1.5708            # the lidar is mounted a quarter turn to the left
+      scan_yaw: 1.5708            # the lidar is mounted a quarter turn to the left; scan shares this
       max_acceleration: [0.9, 5.0]
       geofence: [-1.5, -1.5, 1.5, 1.5]
       min_battery: 0.2

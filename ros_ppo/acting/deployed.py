@@ -84,8 +84,9 @@ def _following(actor: Actor, settings: Settings) -> Settings:
             if stored.get(topic) == settings.flat().get(topic) and given.get(name) != value:
                 changes[name] = value
         elif name not in given or conflicts(value, given[name]):
-            if name in given and not _can_follow(name, value, given[name], settings):
-                raise RosPpoError(f"{name} is {given[name]}, but it was trained with {value}")
+            if not _can_follow(name, value, given.get(name), settings):
+                found = given.get(name, "not set")
+                raise RosPpoError(f"{name} is {found}, but it was trained with {value}")
             changes[name] = value
     for name, value in changes.items():
         _log.info("%s is set to %s, which the policy was trained with", name, value)
@@ -119,7 +120,10 @@ def _can_follow(name: str, trained: Any, given: Any, settings: Settings) -> bool
     if leaf in SIZES:  # One that the user chose suggests that this is not the model they meant.
         default = DEFAULT_OBSERVATIONS.get(observation, ObservationSettings())
         return bool(given == getattr(default, leaf))
-    return leaf != "type" and (leaf != "joints" or sorted(trained) == sorted(given))
+    if leaf == "joints":  # An order that the commands go by as well must stay as it is.
+        sets_the_action = settings.action.drives_joints and not settings.action.joints
+        return not given or (sorted(trained) == sorted(given) and not sets_the_action)
+    return leaf != "type"
 
 
 def _mismatch(problem: str) -> RosPpoError:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,11 +11,15 @@ from typing import Any
 import numpy as np
 
 from ros_ppo.errors import RosPpoError
+from ros_ppo.safety.joints import commanded_joints, takes_positions
 from ros_ppo.sensors.feeds import Feed
-from ros_ppo.sensors.fields import number, pose_of, scan_of, stamp_of
+from ros_ppo.sensors.fields import number, pose_of, stamp_of
+from ros_ppo.sensors.joints import JointFeed
+from ros_ppo.sensors.observer import read_observation
 from ros_ppo.sensors.readers import READERS, collided
+from ros_ppo.sensors.scans import scan_in
 from ros_ppo.settings import Settings
-from ros_ppo.settings.sensors import Source
+from ros_ppo.settings.sensors import ObservationSettings, Source
 
 _FLOAT, _BOOL = "std_msgs/msg/Float32", "std_msgs/msg/Bool"
 _ODOMETRY = "nav_msgs/msg/Odometry"
@@ -40,6 +45,7 @@ class Need:
         self.heard.append((now, stamp_of(message)))
         self.message = message
         self.feed.receive(message, now)
+        self.steady |= self.feed.streams
 
 
 def needs_of(settings: Settings) -> list[Need]:
@@ -52,8 +58,15 @@ def needs_of(settings: Settings) -> list[Need]:
         if source.topic:
             needs.append(Need(group, Feed(source, kind, settings.control), read, **role))
 
+    def add_joints(group: str, joints: ObservationSettings, *, paces: bool) -> None:
+        feed = JointFeed([joints], settings.control)
+        read = partial(_read_joints, feed, joints)
+        needs.append(Need(group, feed, read, steady=True, paces=paces))
+
     for key, each in settings.enabled_observations.items():
-        if reader := READERS.get(each.type):
+        if each.type == "joints":
+            add_joints(f"observations.{key}", each, paces=True)
+        elif reader := READERS.get(each.type):
             read = partial(_read, reader.read, each)
             add(f"observations.{key}", each, reader.usual_type, read, steady=True, paces=True)
     distance, collision, guard = settings.distance, settings.collision, settings.guard
@@ -64,10 +77,13 @@ def needs_of(settings: Settings) -> list[Need]:
         add("collision", collision, _BOOL, partial(_read, collided, collision))
     if settings.goal.enabled:
         add("goal.pose", settings.goal.pose, _ODOMETRY, pose_of, steady=True)
-    if settings.lockstep:  # It uses no guard.
+    with contextlib.suppress(RosPpoError):  # The guard's own finding names what is not set.
+        if not settings.lockstep and takes_positions(settings):
+            add_joints("action.joint_states", commanded_joints(settings), paces=False)
+    if not settings.guarded:
         return needs
     if guard.stop_distance:
-        add("guard.scan", guard.scan, "sensor_msgs/msg/LaserScan", scan_of, steady=True)
+        add("guard.scan", guard.scan, "sensor_msgs/msg/LaserScan", scan_in, steady=True)
     if guard.geofence:
         add("guard.pose", guard.pose, _ODOMETRY, pose_of, steady=True)
     if guard.min_battery:
@@ -79,6 +95,10 @@ def needs_of(settings: Settings) -> list[Need]:
 
 def _number_at(path: str) -> Callable[[Any], object]:
     return partial(_read, number, path)
+
+
+def _read_joints(feed: JointFeed, settings: ObservationSettings, _latest: Any) -> object:
+    return _read(read_observation, settings, feed)
 
 
 def _read(read: Callable[[Any, Any], object], how: Any, message: Any) -> object:

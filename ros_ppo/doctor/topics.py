@@ -13,6 +13,8 @@ from ros_ppo.doctor.findings import Finding
 from ros_ppo.doctor.needs import Need
 from ros_ppo.errors import RosPpoError
 from ros_ppo.resources import shipped
+from ros_ppo.sensors.fields import is_ranging
+from ros_ppo.sensors.scans import scan_in, unseen_sectors
 from ros_ppo.settings import Settings
 
 _SHARED_MEMORY_BYTES = 512 * 1024  # Fast DDS's default segment.
@@ -34,6 +36,9 @@ def judge_topic(
 ) -> list[Finding]:
     """Judge one topic, given the types of all in the `graph`, at the end of the listening."""
     problems = list(_connection_problems(need, topic, publishers, graph, settings))
+    if not problems and need.steady and need.feed.trouble:
+        cause, _, remedy = need.feed.trouble.partition(". ")
+        problems = [("error", cause, remedy or f"check its driver, and {need.group}")]
     if not problems and need.heard:
         problems = list(_reading_problems(need, settings))
         if not settings.lockstep:
@@ -56,6 +61,7 @@ def _connection_problems(
     group, source = need.group, need.feed.source
     types = sorted({each.type for each in publishers})
     best_effort = any(each.best_effort for each in publishers)
+    steady = need.steady or any(map(is_ranging, types))
     if not publishers and not need.heard:
         alike = [name for name, kinds in graph.items() if need.feed.usual_type in kinds]
         nearest = difflib.get_close_matches(topic, set(alike) - {topic}, n=1, cutoff=0)
@@ -79,7 +85,7 @@ def _connection_problems(
     elif best_effort and source.qos == "reliable":
         text = "the publisher is best effort, which a reliable subscriber cannot hear"
         yield "error", text, f"set {group}.qos to auto"
-    elif need.steady and not need.heard and not settings.lockstep:
+    elif steady and not need.heard and not settings.lockstep:
         lossy = (best_effort or source.qos == "best_effort") and "Image" in need.feed.usual_type
         remedy = (
             _large_images() if lossy else "check its driver, and any firewall between the hosts"
@@ -96,12 +102,23 @@ def _reading_problems(need: Need, settings: Settings) -> Iterator[_Problem]:
         text = f"{need.group} cannot be read from a {type(need.message).__name__}"
         yield "error", text, f"point {need.group}.topic at a {need.feed.usual_type}"
     else:
+        yield from _coverage_problems(need, settings)
         if need.group == "collision" and reading:
             remedy = "free the robot; with a scan, check that collision.distance clears its body"
             yield "warning", "it reports a collision now", remedy
         if need.group == "guard.battery" and reading < settings.guard.min_battery:
             remedy = "charge it, or write guard.min_battery on the scale that the robot uses"
             yield "warning", f"the battery is at {reading:.3g}, so the guard would pause", remedy
+
+
+def _coverage_problems(need: Need, settings: Settings) -> Iterator[_Problem]:
+    each = settings.enabled_observations.get(need.group.removeprefix("observations."))
+    if each and each.type == "scan" and need.group.startswith("observations."):
+        ranges, geometry = scan_in(need.message, needs_angles=False)
+        if unseen := len(unseen_sectors(geometry, len(ranges), each)):
+            text = f"it does not sweep {unseen} of the {each.beams} sectors, so they never change"
+            remedy = f"check {need.group}.scan_yaw; train with its field_of_view set to the sweep"
+            yield "warning", text, remedy
 
 
 def _timing_problems(need: Need, settings: Settings, now: float) -> Iterator[_Problem]:
@@ -120,9 +137,7 @@ def _timing_problems(need: Need, settings: Settings, now: float) -> Iterator[_Pr
     if not need.paces or None in stamps:
         return
     offset, latency = need.feed.clock_offset, _median_delay(need)
-    if len(stamps) > 1 and len(set(stamps)) == 1:
-        yield "error", "its stamps stand still", "make the driver stamp each message"
-    elif offset:
+    if offset:
         text = (
             f"its stamps are {offset:+.2f} s off this node's clock, and would be shifted to match"
         )

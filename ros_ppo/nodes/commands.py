@@ -13,7 +13,7 @@ from std_msgs.msg import Float64MultiArray
 
 from ros_ppo.errors import RosPpoError
 from ros_ppo.nodes.topics import message_class
-from ros_ppo.safety.joints import commanded_joints, names_a_rate
+from ros_ppo.safety.joints import commanded_joints
 from ros_ppo.safety.motion import NO_COMMAND
 from ros_ppo.sensors.fields import command_of
 from ros_ppo.settings import Settings
@@ -108,7 +108,7 @@ class CommandOutput:
     def _detect(self) -> str:
         listeners = self._node.get_subscriptions_info_by_topic(self.topic)
         kind = next((KINDS[e.topic_type] for e in listeners if e.topic_type in KINDS), "auto")
-        if kind == "trajectory" or (kind == "array" and not names_a_rate(self._action.topic)):
+        if kind == "trajectory" or (kind == "array" and not self._action.names_a_rate):
             raise RosPpoError(
                 f"{self.topic} commands joints, which zeros may fling: set action.type to {kind}"
             )

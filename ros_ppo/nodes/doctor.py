@@ -12,7 +12,7 @@ from rclpy.qos import ReliabilityPolicy
 from std_msgs.msg import Float32
 
 from ros_ppo.acting.actor import Actor, with_weights
-from ros_ppo.acting.deployed import for_deployment
+from ros_ppo.acting.deployed import DeployedPolicy, for_deployment, load_policy
 from ros_ppo.doctor.findings import (
     Finding,
     judge_base,
@@ -27,11 +27,12 @@ from ros_ppo.nodes.commands import KINDS
 from ros_ppo.nodes.runtime import BaseNode, Every
 from ros_ppo.nodes.topics import Follower, under
 from ros_ppo.safety.guard import Guard
+from ros_ppo.sensors.feeds import Feed
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Spec
 from ros_ppo.task.robot_task import RobotTask
 
-_GOAL_TOPICS = ("goal_distance", "goal_bearing")
+_GOAL_TOPICS = ("goal_distance", "goal_bearing", "goal_bearing_far")
 _INFERENCES = 20
 
 
@@ -41,10 +42,20 @@ class Doctor(BaseNode):
     def __init__(self, seconds: float, tell: Callable[[Finding], None]) -> None:
         super().__init__("doctor")
         self._tell, self._robots = tell, self.settings.team.robots or ("",)
+        self._model: Actor | None = None
+        self._model_problem = ""
+        try:
+            if self.settings.model:  # The topics are then judged as that policy would read them.
+                self._model, self.settings = load_policy(self.settings)
+        except RosPpoError as error:
+            self._model_problem = str(error)
+        self._task = RobotTask(for_deployment(self.settings))
+        unfed = dict(self._task.feeds)
         self._listeners: list[tuple[str, Need, Follower]] = []
         for robot in self._robots:
             for need in needs_of(self.settings):
-                feed, receive = need.feed, partial(self._receive, need)
+                feed = need.feed
+                receive = partial(self._receive, need, unfed.pop(feed.source.topic, None))
                 follower = Follower(self, feed.source, feed.usual_type, receive, robot)
                 self._listeners.append((robot, need, follower))
         self._look, self._end = Every(0.1), time.monotonic() + seconds
@@ -65,9 +76,11 @@ class Doctor(BaseNode):
             self.done = True
         return 0.05
 
-    def _receive(self, need: Need, message: Any) -> None:
+    def _receive(self, need: Need, timed: Feed | None, message: Any) -> None:
         if now := self.now():
             need.receive(message, now)
+            if timed:
+                timed.receive(message, now)
 
     def _findings(self) -> Iterator[Finding]:
         settings = self.settings
@@ -83,7 +96,7 @@ class Doctor(BaseNode):
             service = self.resolve_service_name(under("", settings.episode.reset_service))
             offered = dict(self.get_service_names_and_types()).get(service, [])
             yield judge_reset(service, offered, settings)
-        if not settings.lockstep:
+        if settings.guarded:
             yield from self._guard_findings()
         yield self._inference_finding()
 
@@ -139,12 +152,13 @@ class Doctor(BaseNode):
                 yield Finding("warning", topic, "the guard will wait for it", remedy)
 
     def _inference_finding(self) -> Finding:
-        task = RobotTask(for_deployment(self.settings))
-        for robot, need, _ in self._listeners:
+        if self._model_problem:
+            return Finding("error", "model", self._model_problem, "change the parameter model")
+        task = self._task
+        for topic, feed in task.feeds.items():
             # The goal node may not be running yet, and any number takes as long as another.
-            message = need.message or (Float32() if self._from_goal_node(need) else None)
-            if robot == self._robots[0] and need.feed.source.topic in task.feeds:
-                task.feeds[need.feed.source.topic].message = message
+            if feed.message is None and self.settings.goal.enabled and topic in _GOAL_TOPICS:
+                feed.message = Float32()
         try:
             task.begin()
         except (RosPpoError, TypeError):
@@ -152,12 +166,14 @@ class Doctor(BaseNode):
                 return Finding("ok", "inference", "not timed: in lock-step the robot waits for it")
             return Finding("warning", "inference", "not timed", "put the topics above right first")
         try:
-            actor = _actor_for(task.spec(), self.settings)
+            if self._model:
+                DeployedPolicy(self._model, self.settings).missing(task.spec())
+            actor = self._model or _untrained_actor(task.spec(), self.settings)
         except ModuleNotFoundError:
             remedy = "with no torch on this host, add -p model:=FILE, from `ros-ppo export`"
             return Finding("warning", "inference", "not timed", remedy)
         except RosPpoError as error:
-            return Finding("error", "inference", str(error), "change the parameter model")
+            return Finding("error", "inference", str(error))
         seconds = []
         for _ in range(_INFERENCES):
             began = time.perf_counter()
@@ -166,19 +182,11 @@ class Doctor(BaseNode):
         return judge_inference(statistics.median(seconds) * len(self._robots), self.settings.period)
 
 
-def _actor_for(spec: Spec, settings: Settings) -> Actor:
-    """Return the `model`, or else an untrained actor of the size that the learner would build."""
-    if settings.model:
-        actor = Actor.load(settings.model)
-        sensed = Spec(observations=spec.observations, action=actor.spec.action)
-        if differences := actor.spec.differences(sensed):
-            raise RosPpoError(f"this robot does not match the model: {'; '.join(differences)}")
-        return actor
-    from ros_ppo.models.actor_critic import ActorCritic
-    from ros_ppo.models.graph import ActorGraph
-    from ros_ppo.models.td7 import Td7Actor
+def _untrained_actor(spec: Spec, settings: Settings) -> Actor:
+    """Return an actor of the size that the learner would build."""
+    from ros_ppo.algorithms import algorithm_class
+    from ros_ppo.learning.checks import checked_graph
 
-    off_policy = settings.algorithm == "td7"
-    network = Td7Actor(spec, settings) if off_policy else ActorCritic(spec, settings.policy)
-    graph = ActorGraph(network, spec)
+    algorithm = algorithm_class(settings.algorithm)(spec, settings)
+    network, graph = algorithm.explorer, checked_graph(algorithm)
     return Actor(with_weights(graph.serialized, graph.weights(network)))

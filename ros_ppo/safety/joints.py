@@ -11,27 +11,12 @@ from ros_ppo.errors import RosPpoError
 from ros_ppo.settings import Settings
 from ros_ppo.settings.sensors import ObservationSettings, Source
 
-_RATES = ("velocit", "speed", "effort", "torque")
-
-
-def names_a_rate(topic: str) -> bool:
-    """Return whether a topic's name says that zeros stop its controller."""
-    return "position" not in topic.lower() and any(word in topic.lower() for word in _RATES)
-
 
 def takes_positions(settings: Settings) -> bool:
     """Return whether a stop is the present position, and not zeros. Raises if nothing tells."""
     action = settings.action
-    if action.type != "array":
-        return action.type == "trajectory"
-    if action.quantity != "auto":
-        return action.quantity.startswith("position")
-    name = action.topic.lower()
-    admits_zero = all(low <= 0 <= high for low, high in zip(action.low, action.high, strict=True))
-    if admits_zero and names_a_rate(name):
-        return False
-    if ("position" in name or not admits_zero) and not any(word in name for word in _RATES):
-        return True
+    if action.known_quantity != "auto":
+        return action.known_quantity.startswith("position")
     raise RosPpoError(
         f"cannot tell whether zeros on {action.topic} would stop the robot or fling it: set "
         "action.quantity to velocity, effort, position or position_change"

@@ -111,16 +111,3 @@ def command_of(message: Any, size: int) -> Array:
     twist = getattr(message, "twist", message)
     sideways = [twist.linear.y] if size == 3 else []
     return np.array([twist.linear.x, *sideways, twist.angular.z])
-
-
-def scan_of(message: Any) -> tuple[Array, Array]:
-    """Return a `LaserScan`'s angles and ranges, with infinity where there was no valid return.
-
-    As REP 117 has it, minus infinity is something too near to measure.
-    """
-    ranges = np.asarray(message.ranges, np.float32)
-    valid = (ranges >= message.range_min) & (ranges > 0)
-    if message.range_max > 0:
-        valid &= ranges <= message.range_max
-    ranges = np.where(valid, ranges, np.where(np.isneginf(ranges), 0, np.inf))
-    return message.angle_min + message.angle_increment * np.arange(len(ranges)), ranges

@@ -112,8 +112,6 @@ def _unpack(message: Any) -> Array:
 
 def _decompress(message: Any) -> Array:
     data = np.frombuffer(message.data, np.uint8)
-    if not len(data):
-        raise RosPpoError("the frame is empty")
     depth = "compressedDepth" in message.format
     pixels = cv2.imdecode(data[_DEPTH_HEADER_BYTES if depth else 0 :], cv2.IMREAD_UNCHANGED)
     if pixels is None:

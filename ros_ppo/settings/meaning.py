@@ -30,7 +30,11 @@ def meaning_of(settings: Settings) -> dict[str, Any]:
     meaning: dict[str, Any] = {RATE: settings.control.rate_hz}
     meaning["action.type"] = "joints" if action.drives_joints else "twist"
     if action.drives_joints:
-        meaning |= {"action.quantity": action.quantity, "action.joints": list(action.joints)}
+        meaning["action.quantity"] = action.known_quantity
+        # With none named, the joints that are moved are those that an observation lists.
+        listed = [each.joints for each in settings.enabled_observations.values()]
+        moved = action.joints or next((j for j in listed if len(j) == len(action.low)), ())
+        meaning["action.joints"] = list(moved)
     for name, each in settings.enabled_observations.items():
         own = each.model_dump(mode="json")
         for leaf in ("type", "frames", *_BY_TYPE.get(each.type, ())):

@@ -19,6 +19,8 @@ from ros_ppo.settings.group import (
 from ros_ppo.settings.sensors import Source
 from ros_ppo.spec import ActionSpec
 
+_RATES = ("velocit", "speed", "effort", "torque")
+
 
 class ActionSettings(Group):
     """Commands."""
@@ -66,6 +68,27 @@ class ActionSettings(Group):
     @property
     def drives_joints(self) -> bool:
         return self.type in ("array", "trajectory")
+
+    @property
+    def names_a_rate(self) -> bool:
+        """Whether the topic's name says that zeros stop its controller."""
+        name = self.topic.lower()
+        return "position" not in name and any(word in name for word in _RATES)
+
+    @property
+    def known_quantity(self) -> str:
+        """The `quantity`, which stays `auto` only if nothing tells."""
+        if self.quantity != "auto":
+            return self.quantity
+        if self.type != "array":
+            return "position" if self.type == "trajectory" else "velocity"
+        name = self.topic.lower()
+        admits_zero = all(low <= 0 <= high for low, high in zip(self.low, self.high, strict=True))
+        if admits_zero and self.names_a_rate:
+            return "effort" if "effort" in name or "torque" in name else "velocity"
+        if ("position" in name or not admits_zero) and not any(word in name for word in _RATES):
+            return "position"
+        return "auto"
 
     @property
     def top_speed(self) -> float:

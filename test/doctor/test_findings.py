@@ -10,6 +10,7 @@ from ros_ppo.settings import load_settings
 pytest.importorskip("cv_bridge")
 
 IMAGE = "sensor_msgs/msg/Image"
+SCANNED = ("observations.scan", "collision", "guard.scan")
 RELIABLE, BEST_EFFORT = [Publisher(IMAGE, False)], [Publisher(IMAGE, True)]
 
 
@@ -48,7 +49,8 @@ def test_a_healthy_camera_is_described():
         ({"seconds": 1}, "error", "silent for 1.05 s", "control.sensor_timeout"),
         ({"delay": 0.3}, "warning", "300 ms after capture", "control.rate_hz"),
         ({"delay": -30}, "warning", "+30.05 s off", "chrony"),
-        ({"stuck": True}, "error", "stamps stand still", "stamp"),
+        ({"delay": 1.5}, "error", "1.5 s old", "control.old_stamps"),
+        ({"stuck": True}, "error", "stamps stand still", "driver"),
         ({"encoding": "nv99"}, "error", "nv99", "observations.image"),
         ({"missing": 1}, "error", "191", "publisher"),
         ({"publishers": [*RELIABLE, Publisher("a/msg/B", False)]}, "error", "a/msg/B", "stop one"),
@@ -72,6 +74,26 @@ def test_each_fault_of_a_camera_is_found_with_its_remedy(fault, level, text, rem
     assert finding.level == level
     assert text in finding.text
     assert remedy in finding.remedy
+
+
+@pytest.mark.parametrize(
+    ("group", "ranges", "level", "text"),
+    [
+        ("observations.scan", [2.0] * 360, "ok", "Hz"),
+        ("observations.scan", [2.0] * 180, "warning", "does not sweep 17 of the 36 sectors"),
+        *((group, [0.0] * 360, "error", "blind") for group in SCANNED),
+    ],
+)
+def test_a_scanner(group, ranges, level, text):
+    given = {"observations.scan.type": "scan", "guard.stop_distance": 0.3}
+    settings = load_settings(overrides={**given, **{f"{each}.topic": "scan" for each in SCANNED}})
+    (need,) = (each for each in needs_of(settings) if each.group == group)
+    geometry = {"angle_min": 0, "angle_increment": 0.0174533, "range_min": 0.1, "range_max": 8}
+    for index in range(40):
+        need.receive(SimpleNamespace(ranges=ranges, **geometry), 100 + index / 20)
+    publishers = [Publisher("sensor_msgs/msg/LaserScan", True)]
+    (finding,) = judge_topic(need, "/scan", publishers, {}, settings, 102.0)
+    assert finding.level == level and text in finding.text
 
 
 def test_a_lockstep_robot_may_be_silent():

@@ -70,10 +70,24 @@ def test_yuv(encoding, order, padding, big):
 def test_depth_in_millimetres_and_metres(padding, big):
     metres = np.tile(np.array([1, 2, 9, np.nan, np.inf, -np.inf], np.float32), (4, 1))
     read = read_depth(frame(metres, "32FC1", padding, big), SAME_SIZE)
-    assert read[3, :, 0].tolist() == [0.25, 0.5, 1, 1, 1, 0]
+    assert read[3, :, 0].tolist() == [0.25, 0.5, 1, 0, 1, 0]
     millimetres = np.tile(np.array([1000, 2000, 9000, 0, 3000, 500], np.uint16), (4, 1))
     read = read_depth(frame(millimetres, "16UC1", padding, big), SAME_SIZE)
-    assert read[3, :, 0].tolist() == [0.25, 0.5, 1, 1, 0.75, 0.125]
+    assert read[3, :, 0].tolist() == [0.25, 0.5, 1, 0, 0.75, 0.125]
+
+
+@pytest.mark.parametrize("value, encoding", [(np.float32("nan"), "32FC1"), (np.uint16(0), "16UC1")])
+def test_a_blind_depth_camera_is_named(value, encoding):
+    with pytest.raises(RosPpoError, match="blind: 100% of its pixels"):
+        read_depth(frame(np.full((4, 6), value), encoding), SAME_SIZE)
+
+
+@pytest.mark.parametrize("encoding, colour", [("nv21", [178, 78]), ("nv12", [78, 178])])
+@pytest.mark.parametrize("padding, step", [(0, 6), (2, 8), (0, 9)])
+def test_two_planes(encoding, colour, padding, step):
+    rows = np.pad(np.uint8([[120] * 6] * 4 + [colour * 3] * 2), ((0, 0), (0, padding)))
+    message = Image(height=4, width=6, encoding=encoding, step=step, data=rows.tobytes())
+    np.testing.assert_allclose(read_image(message, SAME_SIZE), ORANGE, atol=2)
 
 
 def compressed(pixels, label, header=b""):
