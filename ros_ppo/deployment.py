@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from ros_ppo.errors import RosPpoError
+from ros_ppo.resources import shipped
+from ros_ppo.runs.resume import Basis, run_basis
 from ros_ppo.settings import Settings
 from ros_ppo.settings.files import parameter_file_text, read_parameters
-from ros_ppo.settings.parameters import from_parameters
+from ros_ppo.settings.parameters import from_parameters, uses_sim_time
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 SIMULATOR_FILES = {"arena": "config/demo.yaml", "gazebo": "config/gazebo.yaml"}
@@ -52,20 +54,39 @@ def gazebo_interpreter(environment: Mapping[str, str]) -> tuple[str | None, dict
 
 @dataclass(frozen=True)
 class Sources:
-    """Parameter files, of which the later win, and overrides, which win over all."""
+    """The user's files, of which the later win, and overrides, which win over all."""
 
     files: Sequence[str | Path] = ()
     overrides: Mapping[str, Any] = field(default_factory=dict)
+    basis: Basis = field(default_factory=Basis)
 
-    def node(self, executable: str, namespace: str = "", **changes: Any) -> NodePlan:
-        namespace = "/" + "/".join(filter(None, namespace.split("/")))
-        name = f"{namespace.rstrip('/')}/{executable}"
+    def given(self, node: str | None = None) -> dict[str, Any]:
+        """Return what the user gave the node of that full name, or a process with no nodes."""
         parameters: dict[str, Any] = {}
         for path in self.files:
-            parameters |= read_parameters(path, name)
-        parameters |= {**self.overrides, **changes}
-        use_sim_time = str(parameters.get("use_sim_time")).lower() == "true"
-        return NodePlan(executable, namespace, from_parameters(parameters), use_sim_time)
+            parameters |= read_parameters(path, node)
+        return {**parameters, **self.overrides}
+
+    def over(self, shipped_file: str) -> Sources:
+        """Return these with a file such as `config/demo.yaml` for their defaults."""
+        return replace(self, basis=Basis(read_parameters(shipped(shipped_file))))
+
+    def for_training(self, namespace: str = "") -> Sources:
+        """Return these with what a resumed run, or `init_from`, hands down to every node."""
+        given = self.given(_full_name("learner", namespace))
+        return replace(self, basis=run_basis(given, self.basis.defaults))
+
+    def node(self, executable: str, namespace: str = "", **changes: Any) -> NodePlan:
+        name = _full_name(executable, namespace)
+        parameters = self.basis.under(self.given(name)) | changes
+        namespace = name.rpartition("/")[0] or "/"
+        return NodePlan(
+            executable, namespace, from_parameters(parameters), uses_sim_time(parameters)
+        )
+
+
+def _full_name(executable: str, namespace: str) -> str:
+    return "/" + "/".join(filter(None, [*namespace.split("/"), executable]))
 
 
 def robot_nodes(sources: Sources, agent: str, namespace: str = "") -> list[NodePlan]:
@@ -92,6 +113,10 @@ def simulated_nodes(
     sources: Sources, simulator: str, agent: str, namespace: str = "", copies: int = 1
 ) -> list[NodePlan]:
     """Return `arena` or `gazebo` nodes, each with a seed, a namespace and a robot's nodes."""
+    if copies > _MOST_LOCAL_NODES:
+        raise RosPpoError(
+            f"DDS connects only {_MOST_LOCAL_NODES} nodes on one host: use fewer sims"
+        )
     nodes = []
     for copy in range(copies):
         home = f"{namespace}/sim_{copy}" if copies > 1 else namespace

@@ -7,10 +7,9 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from ros_ppo.cli.options import add_parameter_options
+from ros_ppo.cli.options import add_parameter_options, given_sources
 from ros_ppo.errors import RosPpoError
-from ros_ppo.settings.files import parse_assignments, read_parameters
-from ros_ppo.settings.parameters import from_parameters
+from ros_ppo.runs.files import output_path
 
 
 def add_commands(subparsers: Any) -> None:
@@ -29,9 +28,8 @@ def _run(args: argparse.Namespace) -> int:
     from ros_ppo.recordings.transcriber import Transcriber
     from ros_ppo.runs.segment_files import Sourced, write_segments
 
-    node = resolve("collector", args.namespace)
-    given = read_parameters(args.params_file, node) if args.params_file else {}
-    settings = from_parameters({**given, **parse_assignments(args.assignments)})
+    settings = given_sources(args).node("collector", args.namespace).settings
+    output = output_path(args.output, "recording")
     commands = resolve(settings.action.topic, args.namespace)
     segments: list[Sourced] = []
     spec = None
@@ -58,6 +56,6 @@ def _run(args: argparse.Namespace) -> int:
         segments += [(f"bag {number}", segment) for segment in kept]
     if spec is None or not segments:
         raise RosPpoError("no step could be kept: check control.mode and action.topic")
-    write_segments(args.output.expanduser(), spec, segments)
+    write_segments(output, spec, segments)
     print(f"Wrote {args.output}. Train with demonstrations.path set to it.")
     return 0

@@ -6,11 +6,10 @@ import argparse
 from dataclasses import replace
 from typing import Any
 
-from ros_ppo.cli.options import add_parameter_options
+from ros_ppo.cli.options import add_parameter_options, given_sources
 from ros_ppo.cli.processes import run_nodes
-from ros_ppo.deployment import Sources, deployed_nodes
+from ros_ppo.deployment import deployed_nodes
 from ros_ppo.errors import RosPpoError
-from ros_ppo.settings.files import parse_assignments
 
 
 def add_commands(subparsers: Any) -> None:
@@ -24,9 +23,7 @@ def add_commands(subparsers: Any) -> None:
 def _deploy(args: argparse.Namespace) -> int:
     from ros_ppo.acting.deployed import load_policy
 
-    changes = parse_assignments(args.assignments) | ({"model": args.model} if args.model else {})
-    files = [args.params_file] if args.params_file else []
-    nodes = deployed_nodes(Sources(files, changes), args.namespace)
+    nodes = deployed_nodes(given_sources(args), args.namespace)
     if not nodes[0].settings.model:
         raise RosPpoError("give --model FILE, a file from `ros-ppo export`")
     # A model that does not fit is refused before any node starts.

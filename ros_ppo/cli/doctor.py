@@ -8,10 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ros_ppo.cli.options import add_parameter_options
-from ros_ppo.deployment import Sources
+from ros_ppo.cli.options import add_parameter_options, given_sources
 from ros_ppo.errors import RosPpoError
-from ros_ppo.settings.files import parse_assignments
 
 if TYPE_CHECKING:
     from ros_ppo.doctor.findings import Finding
@@ -31,8 +29,7 @@ def _doctor(args: argparse.Namespace) -> int:
 
     if not 1 <= args.seconds <= 3600:
         raise RosPpoError("--seconds must be from 1 to 3600")
-    files = [args.params_file] if args.params_file else []
-    plan = Sources(files, parse_assignments(args.assignments)).node("collector", args.namespace)
+    plan = given_sources(args).node("collector", args.namespace)
     findings: list[Finding] = []
     print(f"Listening for {args.seconds:g} s. Nothing will move.", flush=True)
     with tempfile.TemporaryDirectory(prefix="ros_ppo-") as folder:

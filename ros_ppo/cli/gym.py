@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
-from ros_ppo.cli.options import add_settings_options, given_parameters
+from ros_ppo.cli.options import add_settings_options, given_sources
 
 
 def add_commands(subparsers: Any) -> None:
@@ -29,7 +29,7 @@ def _run(args: argparse.Namespace) -> int:
 
     summary = train_gym(
         args.env_id,
-        given_parameters(args),
+        given_sources(args).given(),
         copies=args.copies,
         evaluation_episodes=args.eval_episodes,
     )

@@ -33,6 +33,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             f"error: {error}: source your ROS installation, or see the README for what to install",
             file=sys.stderr,
         )
+    except MemoryError as error:
+        print(f"error: these settings need more memory than there is: {error}", file=sys.stderr)
+    except BrokenPipeError:  # As under `| head`. Python would flush again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except KeyboardInterrupt:
         return 130
     return 1

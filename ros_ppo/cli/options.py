@@ -3,13 +3,22 @@
 from __future__ import annotations
 
 import argparse
-from typing import Any
 
-from ros_ppo.settings.files import parse_assignments, read_parameters
+from ros_ppo.deployment import Sources
+from ros_ppo.settings.files import parse_assignments
+
+_FLAGS = {"steps": "total_steps", "run_dir": "run_dir", "seed": "seed", "model": "model"}
 
 
 def add_parameter_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--params-file", metavar="FILE", help="a ROS parameter file")
+    parser.add_argument(
+        "--params-file",
+        action="append",
+        default=[],
+        dest="params_files",
+        metavar="FILE",
+        help="a ROS parameter file; may be repeated, and the later wins",
+    )
     parser.add_argument(
         "-p",
         action="append",
@@ -27,12 +36,8 @@ def add_settings_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", metavar="S", help="the random seed")
 
 
-def overrides(args: argparse.Namespace) -> dict[str, Any]:
-    """Return the parameters set on the command line itself."""
-    flags = {"total_steps": args.steps, "run_dir": args.run_dir, "seed": args.seed}
+def given_sources(args: argparse.Namespace) -> Sources:
+    """Return the parameter files, and the parameters set on the command line itself."""
+    flags = {name: getattr(args, flag, None) for flag, name in _FLAGS.items()}
     given = {name: value for name, value in flags.items() if value is not None}
-    return {**parse_assignments(args.assignments), **given}
-
-
-def given_parameters(args: argparse.Namespace) -> dict[str, Any]:
-    return {**(read_parameters(args.params_file) if args.params_file else {}), **overrides(args)}
+    return Sources(args.params_files, {**parse_assignments(args.assignments), **given})

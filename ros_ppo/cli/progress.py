@@ -10,6 +10,8 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from ros_ppo.runs.scores import RECENT_EPISODES
+
 _FORMAT = "{percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt} steps [{elapsed}<{remaining}{postfix}]"
 
 
@@ -30,10 +32,16 @@ def following(run_dir: Path, total_steps: int) -> Iterator[Callable[[], None]]:
             if complete:
                 position += len(complete) + len(newline)
                 row = json.loads(complete.rpartition(b"\n")[2])
-                figures = (
-                    f"success {row['success_rate']:.0%}, {row['steps_per_second']:.0f} steps/s"
-                )
+                figures = f"{_score(row)}{row['steps_per_second']:.0f} steps/s"
                 bar.set_postfix_str(figures, refresh=False)
                 bar.update(min(row["step"], total_steps) - bar.n)
 
         yield watch
+
+
+def _score(row: dict[str, float]) -> str:
+    if not (episodes := min(row["episodes"], RECENT_EPISODES)):
+        return ""
+    if "success_rate" in row:
+        return f"success {row['success_rate']:.0%} of {episodes}, "
+    return f"return {row['episode_return']:.1f}, "

@@ -12,12 +12,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ros_ppo.cli.options import add_parameter_options, add_settings_options, overrides
+from ros_ppo.cli.options import add_parameter_options, add_settings_options, given_sources
 from ros_ppo.cli.processes import run_nodes
 from ros_ppo.deployment import SIMULATOR_FILES, NodePlan, Sources, robot_nodes, simulated_nodes
 from ros_ppo.isolation import how_to_join, simulation_environment
-from ros_ppo.resources import shipped
-from ros_ppo.settings.files import parse_assignments
 
 _EVAL_SEED_OFFSET = 1000  # So that the episodes scored are not the first ones trained on.
 
@@ -35,7 +33,7 @@ def add_commands(subparsers: Any) -> None:
     train.set_defaults(run=_train)
 
     score = subparsers.add_parser("eval", help="score a checkpoint, acting greedily")
-    score.add_argument("run_dir", metavar="RUN_DIR")
+    score.add_argument("run", metavar="RUN_DIR")
     score.add_argument("--checkpoint", default="latest", help="latest, best, or a saved one's name")
     score.add_argument("--episodes", type=_count, default=100, metavar="N")
     score.add_argument("--live", action="store_true", help="drive the robot that is running")
@@ -58,7 +56,7 @@ def _count(text: str) -> int:
 def _demo(args: argparse.Namespace) -> int:
     from ros_ppo.runs.directory import read_summary, write_summary
 
-    sources = Sources([shipped(SIMULATOR_FILES[args.sim]), *_given_file(args)], overrides(args))
+    sources = given_sources(args).over(SIMULATOR_FILES[args.sim]).for_training()
     nodes = simulated_nodes(sources, args.sim, "collector", copies=args.sims)
     environment = simulation_environment(args.domain_id)
     print(how_to_join(environment), flush=True)
@@ -72,7 +70,7 @@ def _demo(args: argparse.Namespace) -> int:
 
 
 def _train(args: argparse.Namespace) -> int:
-    sources = Sources(_given_file(args), overrides(args))
+    sources = given_sources(args).for_training(args.namespace)
     nodes = [] if args.only == "learner" else robot_nodes(sources, "collector", args.namespace)
     if args.only == "collector":
         run_nodes(nodes)
@@ -84,12 +82,13 @@ def _train(args: argparse.Namespace) -> int:
 def _eval(args: argparse.Namespace) -> int:
     from ros_ppo.runs.checkpoints import Checkpoints
 
-    run_dir = Path(args.run_dir).expanduser()
+    run_dir = Path(args.run).expanduser()
     trained = Checkpoints(run_dir).load(args.checkpoint).record["settings"]
-    changes = {"seed": trained["seed"] + _EVAL_SEED_OFFSET, **parse_assignments(args.assignments)}
+    given = given_sources(args)
+    changes = {"seed": trained["seed"] + _EVAL_SEED_OFFSET, **given.overrides}
     if args.live:  # How a simulator was driven in training must not reach a robot.
         changes = {"control.mode": "realtime", "guard.enabled": True, **changes}
-    sources = Sources([run_dir / "params.yaml", *_given_file(args)], changes)
+    sources = Sources([run_dir / "params.yaml", *given.files], changes)
     environment: Mapping[str, str] = os.environ
     if not args.live:
         environment = simulation_environment(args.domain_id)
@@ -97,10 +96,6 @@ def _eval(args: argparse.Namespace) -> int:
     simulator = None if args.live else args.sim
     _score(run_dir, args.checkpoint, args.episodes, sources, simulator, environment, args.namespace)
     return 0
-
-
-def _given_file(args: argparse.Namespace) -> list[str]:
-    return [args.params_file] if args.params_file else []
 
 
 @contextmanager

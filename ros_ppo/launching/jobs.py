@@ -14,7 +14,6 @@ from ros_ppo.deployment import (
     simulated_nodes,
 )
 from ros_ppo.errors import RosPpoError
-from ros_ppo.resources import shipped
 from ros_ppo.settings.files import parse_assignments
 
 Arguments = Mapping[str, str]
@@ -57,7 +56,8 @@ def gazebo(arguments: Arguments) -> list[NodePlan]:
 
 
 def train(arguments: Arguments) -> list[NodePlan]:
-    sources, namespace = _sources(arguments), arguments.get("namespace", "")
+    namespace = arguments.get("namespace", "")
+    sources = _sources(arguments).for_training(namespace)
     only = arguments.get("only", "")
     if only not in ("", "collector", "learner"):
         raise RosPpoError(f"only:={only} must be collector or learner")
@@ -80,14 +80,14 @@ def whole_number(arguments: Arguments, name: str, lowest: int) -> int | None:
 
 
 def _simulation(arguments: Arguments, simulator: str) -> list[NodePlan]:
-    sources = _sources(arguments, SIMULATOR_FILES[simulator])
     namespace = arguments.get("namespace", "")
+    sources = _sources(arguments).over(SIMULATOR_FILES[simulator]).for_training(namespace)
     copies = whole_number(arguments, "sims", 1) or 1
     robots = simulated_nodes(sources, simulator, "collector", namespace, copies)
     return [sources.node("learner", namespace), *robots]
 
 
-def _sources(arguments: Arguments, *shipped_files: str) -> Sources:
+def _sources(arguments: Arguments) -> Sources:
     overrides: dict[str, Any] = {}
     for name, text in arguments.items():
         if name not in ARGUMENTS:
@@ -95,4 +95,4 @@ def _sources(arguments: Arguments, *shipped_files: str) -> Sources:
         elif text and ARGUMENTS[name].parameter:
             overrides[ARGUMENTS[name].parameter] = text  # Not read as YAML: a path stays as typed.
     given = [arguments["params_file"]] if arguments.get("params_file") else []
-    return Sources([*map(shipped, shipped_files), *given], overrides)
+    return Sources(given, overrides)

@@ -17,12 +17,13 @@ from ros_ppo.acting.runner import PolicyRunner
 from ros_ppo.errors import RosPpoError
 from ros_ppo.learning.learner import Learner
 from ros_ppo.runs.directory import Row
+from ros_ppo.runs.resume import run_basis
 from ros_ppo.runs.scores import evaluation_scores
 from ros_ppo.settings import Settings
 from ros_ppo.settings.parameters import from_parameters
 from ros_ppo.sim.environments import ARENA, Environments
 
-_COPIES = 8
+_COPIES, _MOST_COPIES = 8, 4096
 _MINIBATCH = 256
 _LONGEST_EPISODE = 10_000
 _SHORTEST_HORIZON = 10
@@ -77,6 +78,8 @@ def train_gym(
     """
     if evaluation_episodes < 1 or (copies is not None and copies < 1):
         raise RosPpoError("the numbers of copies and of evaluation episodes must be at least 1")
+    if (copies or 1) > _MOST_COPIES:
+        raise RosPpoError(f"the number of copies can be at most {_MOST_COPIES}")
     settings, copies = settings_for(env_id, parameters or {}, copies)
     learner = Learner(settings)
     figures: dict[str, Any] = {"env_id": env_id, "run_dir": str(learner.directory.path)}
@@ -98,6 +101,12 @@ def settings_for(
     env_id: str, parameters: Mapping[str, Any], copies: int | None = None
 ) -> tuple[Settings, int]:
     """Return the settings for a task, and how many copies of it to step side by side."""
+    basis = run_basis(parameters, {})
+    if basis.resumes and copies is None and "rollout.steps" not in parameters:
+        settings = from_parameters(basis.under(parameters))
+        return settings, _copies_of(settings)
+    resized = {"rollout.segment_steps"} - parameters.keys() if basis.resumes else set()
+    parameters = {k: v for k, v in basis.under(parameters).items() if k not in resized}
     given = from_parameters(parameters)
     with closing(Environments(env_id, given)) as probe:
         has_images = probe.spec.has_images
@@ -122,6 +131,13 @@ def settings_for(
     return from_parameters({**defaults, **parameters}), copies
 
 
+def _copies_of(run: Settings) -> int:
+    """Return how many copies a run was started with, from the length of its segments."""
+    if run.rollout.episodes or run.algorithm == "td7":
+        return 1
+    return max(1, round(run.rollout.steps / run.rollout.segment_steps))
+
+
 def greedy_scores(actor: Actor, env_id: str, settings: Settings, episodes: int) -> dict[str, float]:
     """Act greedily, on one copy: of several, those with short episodes would count too often."""
     seed = _EVALUATION_SEED + settings.seed
@@ -130,11 +146,7 @@ def greedy_scores(actor: Actor, env_id: str, settings: Settings, episodes: int) 
         runner.actor = actor
         while len(runner.episodes) < episodes:
             _step(runner, environments)
-    scores = evaluation_scores(runner.episodes)
-    if environments.defines_success:
-        return scores
-    # Most Gymnasium tasks define no success, and 0% would read as a failure.
-    return {key: each for key, each in scores.items() if "success" not in key}
+    return evaluation_scores(runner.episodes, defines_success=environments.defines_success)
 
 
 def _train(learner: Learner, environments: Environments, rng: np.random.Generator) -> None:
@@ -149,6 +161,7 @@ def _train(learner: Learner, environments: Environments, rng: np.random.Generato
                 _step(recorder, environments)
             for segment in recorder.segments:
                 learner.inspect(segment)
+            learner.defines_success = environments.defines_success
             metrics = learner.update([("gym", segment) for segment in recorder.segments])
             recorder.segments = []
             bar.set_postfix_str(f"return {metrics['episode_return']:.1f}", refresh=False)

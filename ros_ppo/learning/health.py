@@ -106,7 +106,7 @@ class Health:
         return rollout.columns["reward_terms"][..., REWARD_TERMS.index(name)]
 
     def _policy(self, rollouts: Iterable[Rollout], metrics: Mapping[str, Any]) -> Iterator[str]:
-        if metrics["success_rate"] > 0.5 or self._improved:
+        if metrics.get("success_rate", 0) > 0.5 or self._improved:
             return  # A policy that has learned its task may well be sure of itself.
         action, name = self._spec.action, self._settings.algorithm
         taken = np.concatenate([each.columns["action"][each.valid] for each in rollouts])
@@ -136,7 +136,7 @@ class Health:
             return
         first = self._baseline["episode_return"]
         gained = metrics["episode_return"] - first > 0.25 * max(abs(first), 1.0)
-        self._improved |= gained or metrics["success_rate"] > 0.5
+        self._improved |= gained or metrics.get("success_rate", 0) > 0.5
         patience = max(_STEPS_WITHOUT_PROGRESS, _UPDATES_WITHOUT_PROGRESS * rollout_steps)
         if not self._improved and metrics["step"] - self._baseline["step"] > patience:
             yield (

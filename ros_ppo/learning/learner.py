@@ -24,16 +24,17 @@ from ros_ppo.models.graph import ActorGraph
 from ros_ppo.runs.checkpoints import Checkpoint, Checkpoints
 from ros_ppo.runs.clips import Clips
 from ros_ppo.runs.directory import Row, RunDirectory, write_summary
-from ros_ppo.runs.scores import recent_scores
+from ros_ppo.runs.resume import Changes
+from ros_ppo.runs.scores import RECENT_EPISODES, recent_scores
 from ros_ppo.runs.segment_files import Sourced, read_segments
 from ros_ppo.settings import Settings
+from ros_ppo.settings.meaning import trained_spec, transferable
 from ros_ppo.settings.parameters import with_changes
 from ros_ppo.spec import Spec
 from ros_ppo.wire.framing import new_identity
 from ros_ppo.wire.messages import Segment, Weights
 
 _log = logging.getLogger(__name__)
-_RECENT_EPISODES = 100
 _EPISODES_FOR_BEST = 20
 _CLIP_SECONDS = 20.0
 
@@ -44,11 +45,13 @@ class Progress(BaseModel):
     run: str
     spec: Spec | None = None
     settings: dict[str, Any] = {}
+    tuned_from: dict[str, Any] = {}
     step: int = 0
     version: int = 0
     wall_time: float = 0.0
     episodes: int = 0
     recent: list[Episode] = []
+    has_succeeded: bool = False
     best_return: float | None = None
     non_finite_updates: int = 0
     fleet: dict[str, Any] = {}
@@ -66,6 +69,9 @@ class Learner:
         self.directory = RunDirectory(settings.run_dir)
         self._reward_weights = settings.reward
         self._started = False
+        self.saved_step: int | None = None
+        # Any other task shows that it has a notion of success by its first one.
+        self.defines_success = bool(settings.distance.topic)
         try:
             self._read_run()
         except RosPpoError:
@@ -82,6 +88,10 @@ class Learner:
         else:
             self.progress = Progress(run=new_identity())
             self._parent = Checkpoints(init_from).load() if init_from else None
+        record = self._resumed.record if self._resumed else None
+        self.changes = Changes(self.directory.path, record, self.settings)
+        for name, value in self.changes.tuned_from.items():
+            _log.info("%s stays %s, as tuned live from %s", name, self.settings.flat()[name], value)
         # After falling back to an older checkpoint, counting goes on from the newest metrics.
         self.metrics = self.directory.last_metrics()
         self.progress.step = max(self.progress.step, self.metrics.get("step", 0))
@@ -94,9 +104,14 @@ class Learner:
     def start(self, spec: Spec) -> None:
         settings, path = self.settings, self.directory.path
         saved = self._resumed or self._parent
-        if saved and (lines := Spec.model_validate(saved.record["spec"]).differences(spec)):
-            source = path if self._resumed else f"init_from {settings.init_from}"
-            raise RosPpoError(f"{source} was trained on another spec: {'; '.join(lines)}")
+        if saved:
+            trained = trained_spec(
+                Spec.model_validate(saved.record["spec"]), saved.record["settings"]
+            )
+            pair = (trained, spec) if self._resumed else (transferable(trained), transferable(spec))
+            if lines := Spec.differences(*pair):
+                source = path if self._resumed else f"init_from {settings.init_from}"
+                raise RosPpoError(f"{source} was trained on another spec: {'; '.join(lines)}")
         self.progress.spec = spec
         self.trainer = make_trainer(spec, settings, path)
         if saved:
@@ -113,9 +128,11 @@ class Learner:
             self.progress.wall_time, self.metrics.get("wall_time", 0)
         )
         self._started = True
-        self.directory.write_settings(settings, use_sim_time=self._use_sim_time)
-        if not self._resumed:
+        if self.changes.by_user or not self._resumed:
             self.save()
+        started_with = self.changes.untuned(settings)
+        self.directory.write_settings(started_with, use_sim_time=self._use_sim_time)
+        self._note(self.changes.by_user)
         self._resumed = self._parent = None
 
     def weights(self) -> Weights:
@@ -144,12 +161,14 @@ class Learner:
         progress.step += steps
         progress.version += 1
         progress.episodes += len(episodes)
-        progress.recent = list(deque(progress.recent + episodes, _RECENT_EPISODES))
+        progress.recent = list(deque(progress.recent + episodes, RECENT_EPISODES))
         now = time.monotonic()
         progress.wall_time = now - self._origin
         assert progress.spec is not None
-        scores = recent_scores(progress.recent)
-        self.metrics = {
+        progress.has_succeeded |= any(each.ending == "success" for each in episodes)
+        defines_success = self.defines_success or progress.has_succeeded
+        scores = recent_scores(progress.recent, defines_success=defines_success)
+        metrics = {
             "step": progress.step,
             "wall_time": progress.wall_time,
             "policy_version": progress.version,
@@ -165,44 +184,45 @@ class Learner:
             "steps_per_second": steps / (now - self._update_time),
         }
         self._update_time = now
-        self.save(best=self._is_best())
+        self.save(best=self._is_best(scores["episode_return"]))
+        self.metrics = metrics  # Only now, so that the summary tells of what was saved.
         self.directory.add_metrics(self.metrics)
         self._watch(segments)
         return self.metrics
 
     def tune(self, changes: Mapping[str, Any]) -> None:
         """Change settings that `TUNABLE` lists, from the next update on."""
-        before = self.settings.flat()
-        self.settings = with_changes(self.settings, changes)
-        if self._started:
+        before, self.settings = self.settings, with_changes(self.settings, changes)
+        changed = self.changes.tune(before, self.settings)
+        if self._started and changed:
             self.trainer.algorithm.settings = self.settings
-        for name, value in self.settings.flat().items():
-            if value != before[name]:
-                text = f"{name} changed from {before[name]} to {value}"
-                self.directory.add_event(self.progress.step, "change", text)
-                _log.info(text)
+            self.save()
+            self._note(changed)
 
     def save(self, *, best: bool = False) -> None:
         if not self._started:
             raise RosPpoError("there is nothing to save until a collector has joined")
         self.progress.settings = self.settings.flat()
+        self.progress.tuned_from = self.changes.tuned_from
         state = {key: each.cpu().numpy() for key, each in self.trainer.algorithm.state().items()}
         weights = self._graph.weights(self.trainer.deployed)
         record = self.progress.model_dump(mode="json")
         checkpoint = Checkpoint(record, state, self._graph.serialized, weights)
         self.directory.checkpoints.save(checkpoint, self.progress.version, best=best)
+        self.saved_step = self.progress.step
 
     def finish(self, figures: Mapping[str, Any] | None = None) -> Row:
         """Write `summary.json`, and give up the directory."""
-        summary = {**self.metrics, **(figures or {}), "finished": self.finished}
+        finished = self.metrics.get("step", self.progress.step) >= self.settings.total_steps
+        summary = {**self.metrics, **(figures or {}), "finished": finished}
         if self._started:
             self._clips.save()
             write_summary(self.directory.path, summary)
         self.directory.close()
         return summary
 
-    def _is_best(self) -> bool:
-        progress, score = self.progress, self.metrics["episode_return"]
+    def _is_best(self, score: float) -> bool:
+        progress = self.progress
         if len(progress.recent) < _EPISODES_FOR_BEST:
             return False
         if progress.best_return is not None and score <= progress.best_return:
@@ -222,6 +242,11 @@ class Learner:
         if time.monotonic() - self._clip_time > _CLIP_SECONDS:
             self._clip_time = time.monotonic()
             self._clips.save()
+
+    def _note(self, changes: list[str]) -> None:
+        for text in changes:
+            self.directory.add_event(self.progress.step, "change", text)
+            _log.info(text)
 
     def _warn(self, text: str) -> None:
         _log.warning(text)

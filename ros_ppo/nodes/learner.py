@@ -14,6 +14,7 @@ from ros_ppo.learning.fleet import Fleet
 from ros_ppo.learning.learner import Learner
 from ros_ppo.nodes.channel import Inlet, LatchedOutlet, Outlet, shared_topic
 from ros_ppo.nodes.runtime import BaseNode, Every, run
+from ros_ppo.runs.resume import run_basis
 from ros_ppo.settings.parameters import REWARD_WEIGHTS, TUNABLE
 from ros_ppo.wire.framing import RefusedError, new_identity
 from ros_ppo.wire.messages import Hello, Message, Segment, Status, Weights
@@ -41,7 +42,9 @@ class LearnerNode(BaseNode):
         self.get_logger().info(f"the run is in {self._learner.directory.path}")
         self._run = progress.run
         self._fleet = Fleet(self.settings, progress.run, progress.spec, progress.fleet)
-        self._status = Status(version=progress.version)
+        tuned = self._learner.changes.tuned_from.keys() & REWARD_WEIGHTS
+        rewards = {name: self.settings.flat()[name] for name in tuned}
+        self._status = Status(version=progress.version, reward_changes=rewards)
         self._weights: Weights | None = None
         self._worker = ThreadPoolExecutor(1)
         self._job: Future[Weights] | None = None
@@ -65,13 +68,16 @@ class LearnerNode(BaseNode):
         self.offer("~/resume", lambda: self._pause(False))
         self.offer("~/save", lambda: f"saved {self._learner.directory.checkpoints.keep()}")
 
+    def parameters_from(self, given: dict[str, Any]) -> dict[str, Any]:
+        return run_basis(given, {}).under(given)
+
     def now(self) -> float:
         return time.time()
 
     def tick(self) -> float:
         if self._job and self._job.done():
-            job, self._job = self._job, None
-            self._publish(job.result())
+            self._publish(self._job.result())
+            self._job = None
         if not self._job:
             self._start_job()
         now = time.monotonic()
@@ -92,9 +98,14 @@ class LearnerNode(BaseNode):
     def close(self) -> None:
         self._worker.shutdown()
         self.wait_for_delivery(self._status_outlet.publisher)
-        summary = self._learner.finish(self._final_figures or self._figures())
-        if "step" in summary:
-            self.get_logger().info(f"saved at step {summary['step']}")
+        try:
+            if self._job:
+                self._job.result()  # Raises if the last update could not be saved.
+            self._learner.tune(self._changes)
+        finally:
+            self._learner.finish(self._final_figures or self._figures())
+        if (step := self._learner.saved_step) is not None:
+            self.get_logger().info(f"saved at step {step}")
 
     def _on_rollouts(self, run: str, sender: str, message: Message) -> None:
         now = time.monotonic()

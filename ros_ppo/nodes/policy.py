@@ -4,25 +4,22 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from pathlib import Path
 
-from ros_ppo.acting import Actor
-from ros_ppo.acting.deployed import DeployedPolicy, for_deployment
-from ros_ppo.errors import RosPpoError
+from ros_ppo.acting.deployed import DeployedPolicy, load_policy
 from ros_ppo.experience import Episode
 from ros_ppo.nodes.driving import DrivingNode
 from ros_ppo.nodes.runtime import run
-from ros_ppo.runs.files import write_atomically
+from ros_ppo.runs.files import output_path, write_atomically
 from ros_ppo.runs.scores import describe_evaluation, evaluation_scores
 
 
 class Policy(DrivingNode):
     def __init__(self) -> None:
         super().__init__("policy")
-        if not self.settings.model:
-            raise RosPpoError("set the parameter model to a file from `ros-ppo export`")
-        settings = for_deployment(self.settings)
-        self._policy = DeployedPolicy(Actor.load(settings.model), settings)
+        results = self.settings.episode.results_file
+        self._results = output_path(results, "scores") if results else None
+        actor, settings = load_policy(self.settings)
+        self._policy = DeployedPolicy(actor, settings)
         self._scored: list[Episode] = []
         self.drive(settings, self._policy)
 
@@ -39,9 +36,9 @@ class Policy(DrivingNode):
         return wait
 
     def _finish(self) -> None:
-        scores = evaluation_scores(self._scored)
-        if path := self.settings.episode.results_file:
-            write_atomically(Path(path).expanduser(), json.dumps(scores).encode())
+        scores = evaluation_scores(self._scored, defines_success=bool(self.settings.distance.topic))
+        if self._results:
+            write_atomically(self._results, json.dumps(scores).encode())
         else:
             self.get_logger().info(describe_evaluation(scores))
         self.done = True

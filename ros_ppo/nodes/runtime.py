@@ -15,14 +15,23 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.duration import Duration
 from rclpy.node import Node
+from rclpy.parameter import Parameter
 from rclpy.signals import SignalHandlerOptions
 from rclpy.time import Time
 from std_srvs.srv import Trigger
 
 from ros_ppo.deployment import STOP_SIGNALS
 from ros_ppo.errors import RosPpoError
+from ros_ppo.nodes.arguments import NodeArguments
 from ros_ppo.nodes.channel import RunFinished
-from ros_ppo.settings.parameters import allowed_values, describe, from_parameters, with_changes
+from ros_ppo.settings.parameters import (
+    allowed_values,
+    declared_by_ros,
+    describe,
+    from_parameters,
+    uses_sim_time,
+    with_changes,
+)
 
 try:  # A tenth of the cost for each message. Humble lacks it.
     from rclpy.experimental import EventsExecutor as Executor
@@ -39,12 +48,21 @@ class BaseNode(Node):
     """A node whose work is done in `tick`, which runs after every callback."""
 
     tunable: tuple[str, ...] = ()
+    arguments = NodeArguments()  # Those of the process, which `run` sets.
 
     def __init__(self, name: str) -> None:
-        super().__init__(name, automatically_declare_parameters_from_overrides=True)
+        own = self.parameters_from(self.arguments.parameters(name))
+        for_ros = {name: value for name, value in own.items() if declared_by_ros(name)}
+        if "use_sim_time" in own:
+            for_ros["use_sim_time"] = uses_sim_time(own)
+        super().__init__(
+            name,
+            parameter_overrides=[Parameter(name, value=value) for name, value in for_ros.items()],
+            automatically_declare_parameters_from_overrides=True,
+        )
         self.done = False
         given = {name: each.value for name, each in self.get_parameters_by_prefix("").items()}
-        self.settings = from_parameters(given)
+        self.settings = from_parameters(own | given)
         values = self.settings.flat()
         for name, field in describe(self.settings.observations).items():
             if name in given:
@@ -62,6 +80,10 @@ class BaseNode(Node):
         logging.getLogger("ros_ppo").handlers = [_RosLogHandler(self.get_logger())]
         logging.getLogger("ros_ppo").setLevel(logging.INFO)
         logging.getLogger("ros_ppo").propagate = False
+
+    def parameters_from(self, given: dict[str, Any]) -> dict[str, Any]:
+        """Return the node's parameters, given those on its command line."""
+        return given
 
     def now(self) -> float:
         """Return the node's clock, in seconds."""
@@ -193,6 +215,7 @@ def run(node_class: Callable[[], BaseNode], argv: Sequence[str] | None = None) -
         print(f"error: {error}", file=sys.stderr)
         return 1
     finally:
+        BaseNode.arguments = NodeArguments()
         with contextlib.suppress(Exception):
             rclpy.try_shutdown()
         # Python drops its handlers as it exits, and a late signal would turn that into a failure.
@@ -202,12 +225,10 @@ def run(node_class: Callable[[], BaseNode], argv: Sequence[str] | None = None) -
 
 
 def _init(argv: Sequence[str] | None) -> None:
-    arguments = sys.argv if argv is None else [sys.argv[0], *argv]
+    BaseNode.arguments = NodeArguments.parse(sys.argv[1:] if argv is None else argv)
+    arguments = [sys.argv[0], *BaseNode.arguments.for_ros]
     try:
         # rclpy's own handlers would close the context before the last zero command is sent.
         rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:
-        text = " ".join(str(error).split())
-        if "same type" in text:
-            text = "ROS cannot read a list that mixes integers and decimals: write [0.0, -1.5]"
-        raise RosPpoError(text) from None
+        raise RosPpoError(" ".join(str(error).split())) from None

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import json
 import logging
 import zlib
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,12 +17,14 @@ import safetensors
 import safetensors.numpy
 
 from ros_ppo.errors import RosPpoError
-from ros_ppo.runs.files import write_atomically
+from ros_ppo.runs.files import write_atomically, writing
 from ros_ppo.spec import Arrays
 
 FORMAT = 1
 _KEPT = 2
 _KEEP_ATTEMPTS = 3
+_VERSION = "[0-9]" * 8
+_UPDATE = f"update-{_VERSION}.safetensors"
 _log = logging.getLogger(__name__)
 
 
@@ -89,25 +93,24 @@ class Checkpoints:
         if best:
             write_atomically(self._folder / "best.safetensors", data)
         for path in self._newest_first()[_KEPT:]:
-            path.unlink()
+            with writing(path):
+                path.unlink()
 
     def latest(self, *, set_damaged_aside: bool = False) -> Checkpoint | None:
         """Return the newest intact checkpoint, or None if the run has none at all."""
-        damaged = {}
-        for path in self._newest_first():
-            try:
-                checkpoint = Checkpoint.read(path)
-            except DamagedCheckpointError as error:
-                damaged[path] = str(error)
-                continue
-            for bad, problem in damaged.items():
-                _log.warning("%s: using %s instead", problem, path.name)
-                if set_damaged_aside:
+        path, checkpoint, damaged = self._search()
+        for bad, problem in damaged.items():
+            _log.warning("%s: using %s instead", problem, path.name)
+            if set_damaged_aside:
+                with writing(bad):
                     bad.replace(bad.with_suffix(".damaged"))
-            return checkpoint
-        if damaged:
-            raise RosPpoError(f"{'; '.join(damaged.values())}; and the run has no other")
-        return None
+        if checkpoint and not damaged and not path.match(_UPDATE):
+            _log.warning("%s has lost its newest checkpoints: using %s", self._run_dir, path.name)
+        return checkpoint
+
+    def newest_intact(self) -> Checkpoint | None:
+        """Return what `latest` does, and say nothing of any others."""
+        return self._search()[1]
 
     def keep(self) -> Path:
         """Keep the newest checkpoint for good, as `saved-<version>`. Safe beside a `save`."""
@@ -115,21 +118,54 @@ class Checkpoints:
             for newest in self._newest_first()[:1]:
                 kept = newest.with_name(newest.name.replace("update-", "saved-"))
                 # A copy, since not every file system has hard links. `save` may prune the source.
-                with contextlib.suppress(FileNotFoundError):
-                    write_atomically(kept, newest.read_bytes())
+                with writing(kept), contextlib.suppress(FileNotFoundError):
+                    data = newest.read_bytes()
+                    if newest.exists():
+                        Checkpoint.read(newest)
+                    write_atomically(kept, data)
                     return kept
         raise RosPpoError(f"{self._run_dir} holds no checkpoint yet")
 
+    def names(self) -> list[str]:
+        return [path.stem for path in sorted(self._folder.glob("*.safetensors"))]
+
     def load(self, which: str = "latest") -> Checkpoint:
-        """Return the `latest`, the `best`, or one by name. With no best yet, that is the latest."""
-        named = {path.stem: path for path in sorted(self._folder.glob("*.safetensors"))}
-        if path := named.get(Path(which).name.removesuffix(".safetensors")):
-            return Checkpoint.read(path)
-        if named and which not in ("latest", "best"):
-            raise RosPpoError(f"no checkpoint {which}: choose from latest, {', '.join(named)}")
-        if (checkpoint := self.latest()) is None:
+        """Return the `latest`, the `best`, or one by name."""
+        if not (names := self.names()):
             raise RosPpoError(f"{self._run_dir} holds no checkpoint: is it a run directory?")
-        return checkpoint
+        asked = Path(which).expanduser()
+        name = asked.name.removesuffix(".safetensors")
+        elsewhere = len(asked.parts) > 1 and asked.parent.resolve() != self._folder.resolve()
+        if name in names and not (elsewhere and asked.parent != Path(self._folder.name)):
+            return Checkpoint.read(self._folder / f"{name}.safetensors")
+        if which == "latest" and (checkpoint := self.latest()):
+            return checkpoint
+        raise RosPpoError(
+            f"{self._run_dir} has no checkpoint {which}: choose from latest, {', '.join(names)}"
+        )
+
+    def _search(self) -> tuple[Path, Checkpoint | None, dict[Path, str]]:
+        """Return the intact checkpoint that has come furthest, and the damage that was met."""
+        damaged: dict[Path, str] = {}
+
+        def intact(paths: Iterable[Path]) -> Iterator[tuple[Path, Checkpoint]]:
+            for path in paths:
+                try:
+                    yield path, Checkpoint.read(path)
+                except DamagedCheckpointError as error:
+                    if path.exists():  # Or else a learner has just pruned it.
+                        damaged[path] = str(error)
+
+        found = list(itertools.islice(intact(self._newest_first()), 1))
+        if damaged or not found:
+            saved = sorted(self._folder.glob(f"saved-{_VERSION}.safetensors"), reverse=True)
+            found += itertools.islice(intact(saved), 1)
+            found += intact(self._folder.glob("best.safetensors"))
+        if found:
+            return *max(found, key=lambda each: each[1].record.get("version", 0)), damaged
+        if damaged:
+            raise RosPpoError(f"{'; '.join(damaged.values())}; and the run has no other")
+        return self._folder, None, damaged
 
     def _newest_first(self) -> list[Path]:
-        return sorted(self._folder.glob("update-*.safetensors"), reverse=True)
+        return sorted(self._folder.glob(_UPDATE), reverse=True)

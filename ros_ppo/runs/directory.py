@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import fcntl
 import itertools
 import json
+import logging
 import os
+import re
 import time
 from pathlib import Path
 from typing import Any
@@ -18,20 +21,38 @@ from ros_ppo.settings.files import parameter_file_text
 
 FORMAT = 1
 Row = dict[str, Any]
+_LOGS = ("metrics.jsonl", "events.jsonl")
+_WRITTEN = ("params.yaml", "summary.json", *_LOGS, "replay/*.zip", "clips/*.gif")
+_AS_WRITTEN = re.compile(rb'/\*\*:\n  ros__parameters:\n(    \S+: (".*"|\[.*\]|\S+)\n){100,}')
+_log = logging.getLogger(__name__)
 
 
 def choose_run_dir(setting: str) -> Path:
     """Return the folder that `run_dir` names, or make a new one under `runs/`."""
     if setting:
-        return Path(setting).expanduser().resolve()
+        path = Path(setting).expanduser().resolve()
+        with writing(path):
+            _check_nothing_is_in_the_way(path)
+        return path
     stem = time.strftime("%Y%m%d-%H%M%S")
     for suffix in itertools.chain([""], (f"-{number}" for number in itertools.count(2))):
         path = Path("runs", stem + suffix).resolve()
-        if not path.exists():
-            break
-    with writing(path):
-        path.mkdir(parents=True)
+        with writing(path):
+            path.parent.mkdir(exist_ok=True)
+            with contextlib.suppress(FileExistsError):
+                path.mkdir()
+                break
     return path
+
+
+def _check_nothing_is_in_the_way(path: Path) -> None:
+    """Without a checkpoint beside them, files with a run's names are not the new run's own."""
+    taken = [each for pattern in _WRITTEN for each in sorted(path.glob(pattern))]
+    if taken and not Checkpoints(path).newest_intact():
+        raise RosPpoError(
+            f"{path} has no checkpoint to resume from, and a new run would write over its "
+            f"{taken[0].relative_to(path)}: choose another run_dir, such as {path / 'run'}"
+        )
 
 
 def read_rows(path: Path) -> list[Row]:
@@ -45,7 +66,10 @@ def read_rows(path: Path) -> list[Row]:
 
 def read_summary(run_dir: Path) -> Row:
     path = run_dir / "summary.json"
-    return json.loads(path.read_bytes()) if path.exists() else {}
+    try:
+        return json.loads(path.read_bytes()) if path.exists() else {}
+    except ValueError as error:
+        raise RosPpoError(f"{path} is damaged ({error}): delete it") from None
 
 
 def write_summary(run_dir: Path, summary: Row) -> None:
@@ -60,7 +84,7 @@ class RunDirectory:
         self.path = choose_run_dir(setting)
         with writing(self.path):
             self.path.mkdir(parents=True, exist_ok=True)
-            self._lock = (self.path / ".lock").open("w")
+            self._lock = (self.path / ".lock").open("a")
         try:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -70,8 +94,10 @@ class RunDirectory:
             ) from None
         self.checkpoints = Checkpoints(self.path)
         self._board: Any = None
-        for log in self.path.glob("*.jsonl"):  # A crash may have cut the last line short.
-            os.truncate(log, log.read_bytes().rfind(b"\n") + 1)
+        for log in (self.path / name for name in _LOGS):
+            if log.exists():  # A crash may have cut the last line short.
+                with writing(log):
+                    os.truncate(log, log.read_bytes().rfind(b"\n") + 1)
 
     def last_metrics(self) -> Row:
         return (read_rows(self.path / "metrics.jsonl") or [{}])[-1]
@@ -80,7 +106,12 @@ class RunDirectory:
         # Without `run_dir`, the file repeats the run and does not resume it.
         repeatable = settings.model_copy(update={"run_dir": ""})
         text = parameter_file_text(repeatable, use_sim_time=use_sim_time)
-        write_atomically(self.path / "params.yaml", text.encode())
+        path = self.path / "params.yaml"
+        with writing(path):
+            if path.exists() and not _AS_WRITTEN.fullmatch(path.read_bytes()):
+                kept = path.rename(self.path / time.strftime("params-%Y%m%d-%H%M%S.yaml"))
+                _log.warning("your edited params.yaml is kept as %s", kept)
+        write_atomically(path, text.encode())
 
     def add_event(self, step: int, kind: str, text: str) -> None:
         self._append("events.jsonl", {"step": step, "kind": kind, "text": text})

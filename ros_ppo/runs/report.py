@@ -15,9 +15,9 @@ import jinja2
 
 from ros_ppo.errors import RosPpoError
 from ros_ppo.runs.directory import Row, read_rows, read_summary
-from ros_ppo.runs.files import write_atomically
+from ros_ppo.runs.files import output_path, write_atomically
 from ros_ppo.runs.report_charts import COLORS, draw_charts
-from ros_ppo.runs.scores import describe_evaluation
+from ros_ppo.runs.scores import RECENT_EPISODES, describe_evaluation
 from ros_ppo.settings import Settings
 from ros_ppo.settings.files import read_parameters
 
@@ -55,6 +55,10 @@ class _Run:
     @property
     def last(self) -> Row:
         return self.metrics[-1] if self.metrics else {}
+
+    @property
+    def recent_episodes(self) -> int:
+        return int(min(self.last.get("episodes", 0), RECENT_EPISODES))
 
     @property
     def duration(self) -> timedelta:
@@ -101,7 +105,7 @@ def write_report(run_dirs: Sequence[str | Path], output: str | Path | None = Non
         runs=runs, sections=sections, **_settings_tables(runs)
     )
     target = Path(output).expanduser() if output else paths[0] / "report.html"
-    write_atomically(target, page.encode(errors="replace"))
+    write_atomically(output_path(target, "report"), page.encode(errors="replace"))
     return target
 
 

@@ -9,15 +9,17 @@ from collections.abc import Sequence
 from ros_ppo.experience import Episode
 from ros_ppo.settings.parameters import REWARD_TERMS
 
+RECENT_EPISODES = 100
 _Z_95 = 1.959964
 
 
-def recent_scores(episodes: Sequence[Episode]) -> dict[str, float]:
+def recent_scores(episodes: Sequence[Episode], *, defines_success: bool = True) -> dict[str, float]:
     """Return means over the episodes, each 0 while there are none."""
     count = max(len(episodes), 1)
     rates = {
         f"{ending}_rate": sum(each.ending == ending for each in episodes) / count
         for ending in ("success", "collision", "guard_stop", "timeout", "interrupted")
+        if ending != "success" or defines_success
     }
     terms = {
         f"reward/{term}": sum(each.terms.get(term, 0) for each in episodes) / count
@@ -31,7 +33,9 @@ def recent_scores(episodes: Sequence[Episode]) -> dict[str, float]:
     }
 
 
-def evaluation_scores(episodes: Sequence[Episode]) -> dict[str, float]:
+def evaluation_scores(
+    episodes: Sequence[Episode], *, defines_success: bool = True
+) -> dict[str, float]:
     """Return means with 95% intervals: Wilson's for success, and the normal one for the return."""
     count, returns = len(episodes), [each.total for each in episodes]
     rate = sum(each.ending == "success" for each in episodes) / count
@@ -39,10 +43,14 @@ def evaluation_scores(episodes: Sequence[Episode]) -> dict[str, float]:
     center = (rate + widening / 2) / (1 + widening)
     margin = math.sqrt(widening * (rate * (1 - rate) + widening / 4)) / (1 + widening)
     spread = statistics.stdev(returns) if count > 1 else 0.0
-    return {
+    scores = {
         "eval_episodes": count,
         "eval_return": statistics.fmean(returns),
         "eval_return_margin": _Z_95 * spread / math.sqrt(count),
+    }
+    if not (defines_success or rate):  # For such a task, 0% would read as a failure.
+        return scores
+    return scores | {
         "eval_success_rate": rate,
         "eval_success_low": max(center - margin, 0.0),
         "eval_success_high": min(center + margin, 1.0),

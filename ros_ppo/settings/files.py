@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import re
+import functools
+import logging
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,14 @@ import yaml
 
 from ros_ppo.errors import RosPpoError
 from ros_ppo.settings.parameters import from_parameters
-from ros_ppo.settings.schema import Settings, flatten
+from ros_ppo.settings.ros_yaml import read_argument
+from ros_ppo.settings.schema import Settings
+from ros_ppo.settings.sections import check_sections, matches, read_sections
 from ros_ppo.settings.stored import is_stored, stored_parameters
+
+# With no ROS, one process does the work of all these.
+_IN_ONE_PROCESS = ("/arena", "/collector", "/learner")
+_log = logging.getLogger(__name__)
 
 
 def load_settings(
@@ -22,33 +29,23 @@ def load_settings(
     return from_parameters({**(read_parameters(path) if path else {}), **(overrides or {})})
 
 
-def read_parameters(path: str | Path, node: str = "/learner") -> dict[str, Any]:
-    """Return what a file gives the node of that full name. Specific sections win over wildcards."""
-    try:
-        with Path(path).expanduser().open("rb") as file:
-            document = yaml.safe_load(file)
-    except (OSError, yaml.YAMLError) as error:
-        raise RosPpoError(f"cannot read {path}: {' '.join(str(error).split())}") from None
-    sections = dict(_sections(document or {}, "", path))
-    parameters: dict[str, Any] = {}
-    for pattern in sorted(sections, key=lambda pattern: len(pattern.replace("*", ""))):
-        expression = re.escape(pattern).replace(r"/\*\*", r"(/\w+)*").replace(r"\*", r"\w+")
-        if re.fullmatch(expression, node):
-            parameters.update(flatten(sections[pattern]))
+def read_parameters(path: str | Path, node: str | None = None) -> dict[str, Any]:
+    """Return what a file gives the node of that full name. Specific sections win over wildcards.
+
+    With no node, return what it gives the arena, the collector and the learner, in that order.
+    """
+    sections, nodes = read_sections(path), [node] if node else _IN_ONE_PROCESS
+    for each in nodes:
+        check_sections(path, sections, each)
+    # A section for several of the nodes counts once, with the first.
+    used = dict.fromkeys(p for each in nodes for p in sections if matches(p, each))
+    for each in nodes:
+        ending = "/" + each.rpartition("/")[2]
+        named = [pattern for pattern in sections if pattern.endswith(ending)]
+        if named and not used.keys() & named:
+            _say_once(f"{path}: {each} takes nothing from {', '.join(named)}: another namespace")
+    parameters = {name: value for pattern in used for name, value in sections[pattern].items()}
     return stored_parameters(parameters) if is_stored(parameters) else parameters
-
-
-def _sections(tree: Any, name: str, path: str | Path) -> Iterable[tuple[str, dict[str, Any]]]:
-    if not isinstance(tree, dict):
-        raise RosPpoError(
-            f"{path}: {name.lstrip('/') or 'the text'} must be indented under `/**:` and then "
-            "`ros__parameters:` (two underscores)"
-        )
-    for key, value in tree.items():
-        if key == "ros__parameters" and name and isinstance(value or {}, dict):
-            yield name, value or {}
-        else:
-            yield from _sections(value, f"{name}/{str(key).strip('/')}", path)
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
@@ -58,11 +55,13 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
         name, separator, text = assignment.partition(":=")
         if not separator:
             raise RosPpoError(f"-p {assignment}: write it as name:=value")
-        try:
-            parameters[name] = yaml.safe_load(text) if text else ""
-        except yaml.YAMLError:
-            raise RosPpoError(f"-p {assignment}: the value is not valid YAML") from None
+        parameters.update(read_argument(name, text))
     return parameters
+
+
+@functools.cache
+def _say_once(text: str) -> None:
+    _log.warning(text)
 
 
 def parameter_file_text(settings: Settings, *, use_sim_time: bool | None = None) -> str:

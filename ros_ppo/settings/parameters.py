@@ -6,7 +6,7 @@ import difflib
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, get_args, get_origin
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 
 from ros_ppo.errors import RosPpoError
@@ -25,6 +25,8 @@ TUNABLE = (
     *REWARD_WEIGHTS,
 )
 _DECLARED_BY_ROS = ("use_sim_time", "start_type_description_service", "qos_overrides")
+_MOST_OBSERVATIONS = 64
+_LONGEST_SHOWN = 80
 
 
 def describe(observations: Iterable[str]) -> dict[str, FieldInfo]:
@@ -61,23 +63,25 @@ def allowed_values(field: FieldInfo) -> str:
 
 def from_parameters(parameters: Mapping[str, Any]) -> Settings:
     """Validate parameters. The error is one line that names the first bad one."""
-    given = {
-        name: value
-        for name, value in parameters.items()
-        if name.split(".")[0] not in _DECLARED_BY_ROS
-    }
-    known = describe({name.split(".")[1] for name in given if name.startswith("observations.")})
+    uses_sim_time(parameters)
+    given = {name: value for name, value in parameters.items() if not declared_by_ros(name)}
     tree = Settings().model_dump()
+    observations = {name.split(".")[1] for name in given if name.startswith("observations.")}
+    if len(observations) > _MOST_OBSERVATIONS:
+        raise RosPpoError(f"observations: there can be at most {_MOST_OBSERVATIONS}")
+    known = describe(observations | tree["observations"].keys())
     for name, value in given.items():
         if name not in known:
+            if inside := next((each for each in known if each.startswith(f"{name}.")), None):
+                if value is None and name != "observations":  # All under it is commented out.
+                    continue
+                raise RosPpoError(f"{name} is a group: set the parameters in it, such as {inside}")
             raise RosPpoError(f"unknown parameter {name}: did you mean {_nearest(name, known)}?")
         *groups, leaf = name.split(".")
         branch = tree
         for group in groups:
             branch = branch.setdefault(group, {})
-        is_list = isinstance(known[name].default, tuple)
-        # ROS has no empty list, so an empty value stands for one.
-        branch[leaf] = () if is_list and value in (None, "") else value
+        branch[leaf] = _as_meant(value, known[name])
     try:
         return Settings.model_validate(tree)
     except ValidationError as error:
@@ -88,9 +92,34 @@ def with_changes(settings: Settings, changes: Mapping[str, Any]) -> Settings:
     return from_parameters({**settings.flat(), **changes})
 
 
+def declared_by_ros(name: str) -> bool:
+    return name.split(".")[0] in _DECLARED_BY_ROS
+
+
+def uses_sim_time(parameters: Mapping[str, Any]) -> bool:
+    value = parameters.get("use_sim_time", False)
+    try:
+        return TypeAdapter(bool).validate_python(value)
+    except ValidationError:
+        raise RosPpoError(f"parameter use_sim_time is {value!r}: write true or false") from None
+
+
+def _as_meant(value: Any, field: FieldInfo) -> Any:
+    # ROS has no empty list, so an empty value stands for one.
+    if isinstance(field.default, tuple) and value in (None, ""):
+        return ()
+    if field.annotation == tuple[str, ...] and isinstance(value, list):
+        return [_as_text(each) for each in value]
+    return _as_text(value) if field.annotation is str else value
+
+
+def _as_text(value: Any) -> Any:
+    return str(value) if isinstance(value, int | float) and not isinstance(value, bool) else value
+
+
 def _nearest(name: str, known: Iterable[str]) -> str:
     def likeness(candidate: str) -> float:
-        whole = difflib.SequenceMatcher(None, name, candidate).ratio()
+        whole = difflib.SequenceMatcher(None, name[:_LONGEST_SHOWN], candidate).ratio()
         return whole + 0.5 * (name.split(".")[-1] == candidate.split(".")[-1])
 
     return max(known, key=likeness)
@@ -102,7 +131,10 @@ def _explain(error: Any, given: Mapping[str, Any], known: Mapping[str, FieldInfo
     name = next((name for name in given if f"{place}.".startswith(f"{name}.")), None)
     if name is None:
         return f"{place}: {problem}" if place else problem
-    line = f"parameter {name} is {given[name]!r}: {problem}"
+    shown = "empty" if given[name] is None else repr(given[name])
+    if len(shown) > _LONGEST_SHOWN:
+        shown = f"{shown[:_LONGEST_SHOWN]}..."
+    line = f"parameter {name} is {shown}: {problem}"
     if error["type"] == "literal_error":
         line += f"; did you mean {_nearest(str(given[name]), get_args(known[name].annotation))}?"
     return line

@@ -36,7 +36,7 @@ def test_arguments_win_over_the_file_unless_empty(tmp_path):
     path = tmp_path / "robot.yaml"
     path.write_text(
         "/**:\n  ros__parameters: {seed: 3, use_sim_time: true, action.low: [0, -1.5]}\n"
-        "/lab/collector:\n  ros__parameters: {run_dir: b, ppo.gamma: 0.1}\n"
+        "/lab/collector:\n  ros__parameters: {run_dir: b, total_steps: 7}\n"
     )
     given = {"params_file": str(path), "namespace": "lab", "seed": "", "use_sim_time": ""}
     given |= {"run_dir": "yes: #1", "ppo.gamma": "0.5", "total_steps": "1e3"}

@@ -123,7 +123,7 @@ def test_a_run_refuses_another_robot_or_network(start):
     start()
     with pytest.raises(RosPpoError, match="observations.state is missing"):
         start(spec=CAMERA)
-    with pytest.raises(RosPpoError, match="other shapes"):
+    with pytest.raises(RosPpoError, match="cannot take"):
         start({"policy.hidden_sizes": [9]})
 
 

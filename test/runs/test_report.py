@@ -9,11 +9,13 @@ from ros_ppo.runs.report_charts import COLORS
 from ros_ppo.settings import load_settings
 
 
-def make_run(path, updates=2, **parameters):
+def make_run(path, updates=2, warning=None, **parameters):
     directory = RunDirectory(str(path))
+    if warning:
+        directory.add_event(0, "warning", warning)
     directory.write_settings(load_settings(overrides=parameters))
     for update in range(1, updates + 1):
-        figures = {"success_rate": update / 4, "episode_return": -1.5, "collision_rate": 0}
+        figures = {"success_rate": update / 4, "episode_return": -1.5, "episodes": update}
         directory.add_metrics({"step": 1000 * update, "wall_time": 40.0 * update, **figures})
     directory.close()
     return path
@@ -35,8 +37,9 @@ def test_a_run_in_progress_is_reported_from_its_whole_lines(tmp_path):
     (run / "clips").mkdir()
     (run / "clips" / "early.gif").write_bytes(b"GIF89a")
     page = report(run)
-    for cell in ("in progress, or killed", "2,000", "0:01:20", "50%", "-1.50"):
+    for cell in ("in progress, or killed", "2,000", "0:01:20", "2", "50%", "-1.50"):
         assert f"<td>{cell}</td>" in page
+    assert "last 100" not in page
     charts = re.findall(r'alt="Chart: (.*?)"', page)
     assert charts == ["Success rate", "Episode return", "Success rate, by time"]
     assert "data:image/gif;base64,R0lGODlh" in page
@@ -68,10 +71,9 @@ def test_runs_are_compared_with_the_settings_that_differ(tmp_path):
 
 
 def test_names_and_settings_stay_text(tmp_path):
-    run = make_run(tmp_path / "<b>{{ 1 }}", updates=0, init_from="<script>")
-    directory = RunDirectory(str(run))
-    directory.add_event(0, "warning", "<i>frozen</i>")
-    directory.close()
+    run = make_run(
+        tmp_path / "<b>{{ 1 }}", updates=0, warning="<i>frozen</i>", init_from="<script>"
+    )
     page = report(run)
     assert not re.search("<(b|i|script)>", page)
     for text in ("&lt;b&gt;{{ 1 }}", "&lt;script&gt;", "&lt;i&gt;frozen", "no update yet"):

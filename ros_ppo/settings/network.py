@@ -1,0 +1,75 @@
+"""The settings that trained weights depend on."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ros_ppo.errors import RosPpoError
+from ros_ppo.settings.schema import Settings
+
+# Every other parameter of `policy` shapes the networks.
+_EXPLORATION = ("policy.initial_std", "policy.noise_correlation")
+# What an observation of each type looks like to the networks.
+_VIEW = ("type", "frames", "critic_only", "encoder")
+_VIEW_OF_TYPE = {
+    "image": ("width", "height", "grayscale"),
+    "depth": ("width", "height", "max_range"),
+    "scan": ("beams", "max_range", "field_of_view", "sectors_by"),
+}
+# These go with a topic, so they are not handed down where the user names one.
+_WIRING = ("topic", "field", "message_type", "qos", "joints", "scan_yaw", "scan_upside_down")
+
+
+def network_parameters(trained: Settings, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the parameters that a run hands down, with its weights, to one that is `given`."""
+    parameters = _networks(trained)
+    for name, observation in trained.observations.items():
+        prefix = f"observations.{name}."
+        rewired = given.get(f"{prefix}topic", observation.topic) != observation.topic
+        for key, value in observation.model_dump(mode="json").items():
+            if key not in _WIRING or (not rewired and not key.startswith("scan_")):
+                parameters[prefix + key] = value
+    return parameters
+
+
+def check_weights_fit(trained: Settings, wanted: Settings, source: str) -> None:
+    """Refuse a change after which the weights would not load, or would mean something else."""
+    before, after = _depended_on(trained), _depended_on(wanted)
+    conflicts = [
+        f"{name} is {after[name]}, not {value}"
+        for name, value in before.items()
+        if _class_name(after.get(name, value)) != _class_name(value)
+    ]
+    if conflicts:
+        raise RosPpoError(
+            f"the weights of {source} cannot take these settings: {'; '.join(conflicts)}. "
+            "Leave them out, or train a new run"
+        )
+
+
+def _networks(settings: Settings) -> dict[str, Any]:
+    own = ("algorithm", f"{settings.algorithm}.hidden_size", "team.centralized_critic")
+    return {
+        name: value
+        for name, value in settings.flat().items()
+        if name in own or (name.startswith("policy.") and name not in _EXPLORATION)
+    }
+
+
+def _depended_on(settings: Settings) -> dict[str, Any]:
+    parameters = _networks(settings)
+    if settings.policy.memory == "none":
+        del parameters["policy.memory_size"]
+    if not settings.team.robots:
+        del parameters["team.centralized_critic"]
+    for name, observation in settings.enabled_observations.items():
+        for key, value in observation.model_dump(mode="json").items():
+            if key in _VIEW or key in _VIEW_OF_TYPE.get(observation.type, ()):
+                parameters[f"observations.{name}.{key}"] = value
+    return parameters
+
+
+def _class_name(value: Any) -> Any:
+    """The file that holds a user's class may have moved."""
+    return value.rpartition(":")[2] if isinstance(value, str) else value
