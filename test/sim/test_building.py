@@ -45,7 +45,9 @@ def pursue(task):
 
 
 def test_the_scanner_and_the_camera_measure_walls_and_boxes(hall):
-    arena = Arena(hall({"arena.obstacles": 1, "arena.scanner.rays": 8}))
+    arena = Arena(
+        hall({"arena.obstacles": 1, "arena.scanner.rays": 8, "arena.scanner.range_max": 5.0})
+    )
     arena.scene.walls.boxes[0, 0] = *turned(1, 1), math.cos(YAW), math.sin(YAW), 0.25, 0.1
     put(arena, 3, 1)
     root = math.sqrt(2)

@@ -94,7 +94,7 @@ class Building:
         self._trails[np.arange(len(poses)), self._trail_ends()] = self._positions
         if not len(robots := np.flatnonzero(self._times - self._looked > _LOOK_SECONDS)):
             return
-        scanners, ahead = self._believed(poses)[robots], self._settings.arena.scanner.ahead
+        scanners, ahead = self.believed(poses)[robots], self._settings.arena.scanner.ahead
         scanners[:, 0] += ahead * np.cos(scanners[:, 2])
         scanners[:, 1] += ahead * np.sin(scanners[:, 2])
         ranges, angles = scan()
@@ -103,7 +103,7 @@ class Building:
         self.routes.see(scanners, ranges[robots], angles[0], step, self._looked[robots], robots)
 
     def guidance(self, poses: Array) -> Arrays:
-        route = self.routes.follow(self._believed(poses), self._times)
+        route = self.routes.follow(self.believed(poses), self._times)
         return dict(zip(TOPICS, route.T, strict=True))
 
     def trip(self, copy: int) -> dict[str, Any]:
@@ -127,7 +127,7 @@ class Building:
         ends: Array = np.ceil(self._times / self._trail_seconds).clip(max=_TRAIL_POINTS - 1)
         return ends.astype(int)
 
-    def _believed(self, poses: Array) -> Array:
+    def believed(self, poses: Array) -> Array:
         sizes, rates, phases = self._waves
         believed: Array = poses + sizes * np.sin(rates * self._times[:, None] + phases)
         return believed

@@ -1,0 +1,12 @@
+# The BARN Challenge's robot and rules. It goes after config/navigate.yaml.
+/**:
+  ros__parameters:
+    action: {low: [0.0, -2.0], high: [2.0, 2.0]}
+    arena:
+      robot_radius: 0.27
+      scanner.field_of_view: 4.712
+      obstacles: 0
+    collision.topic: collision    # any contact fails, and nothing else does
+    guard.stop_distance: 0.0
+    observations.scan: {field_of_view: 4.712, max_range: 3.0}
+    episode: {goal_radius: 1.0, max_steps: 1000}

@@ -1,0 +1,163 @@
+"""A policy, pure pursuit and MPPI on the same trips: in maps, among people, and in BARN."""
+
+import argparse
+import functools
+import json
+import time
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import barn
+from benchmarks.controllers import Mppi, Policy, PurePursuit
+from ros_ppo.acting.actor import Actor
+from ros_ppo.navigation.maps import load_map
+from ros_ppo.resources import shipped
+from ros_ppo.runs.trips import spl
+from ros_ppo.settings.files import load_settings, parse_assignments, read_parameters
+from ros_ppo.sim.arena.task import ArenaTask
+
+PEERS = {"pursuit": PurePursuit, "mppi": Mppi}
+TUNED = Path(__file__).with_name("navigation_peers.json")
+JACKAL = Path(__file__).with_name("jackal.yaml")
+TUNING_SEED, REPORTED_SEED = 1, 2024
+_COPIES, _FLOOR_PER_PERSON = 50, 15.0
+
+
+def drive(task, controller, count):
+    """Return the first trips of the task's seed, in order."""
+    arena, trips, steps = task.arena, {}, np.zeros(task.streams, int)
+    while len(trips) < count:
+        robots, commands = np.flatnonzero(arena.episodes < count), np.zeros((task.streams, 2))
+        commands[robots] = controller(robots)
+        endings, steps = task.advance(commands).endings, steps + 1
+        over = np.array([robot for robot in robots if endings[robot]], int)
+        for robot in over:
+            outcome = {"ending": endings[robot], "seconds": steps[robot] * arena.settings.period}
+            trips[arena.episodes[robot]] = arena.scene.trip(robot) | outcome
+            controller.reset(robot)
+        steps[over] = 0
+        task.restart(over)
+    return [trips[number] for number in range(count)]
+
+
+def settings_for(args, changes=None):
+    robot = read_parameters(JACKAL) if args.kind == "barn" else {}
+    changes = robot | (changes or {}) | parse_assignments(args.p)
+    return load_settings(shipped("config/navigate.yaml"), changes)
+
+
+def scenes(args):
+    """Yield each scene's name, what makes its task, and BARN's optimal times."""
+    copies = min(_COPIES, args.trips)
+    for path in args.data:
+        if args.kind == "barn":
+            (worlds, times), settings = (
+                barn.load(path),
+                settings_for(args, {"arena.scanner.rays": 720}),
+            )
+            for name, mapped in {"BARN, given the map": True, "BARN, lidar alone": False}.items():
+                scene = functools.partial(barn.Barn, settings, copies, worlds, mapped)
+                yield (
+                    name,
+                    lambda s=settings, scene=scene: ArenaTask(s, copies, args.seed, scene()),
+                    times,
+                )
+            continue
+        changes = {"map": str(path)}
+        if args.kind == "people":
+            building = load_map(path)
+            floor = building.free.sum() * building.resolution**2
+            changes["arena.people"] = round(floor / _FLOOR_PER_PERSON)
+        name = path.parent.name if path.stem == "map" else path.stem
+        yield (
+            name,
+            functools.partial(ArenaTask, settings_for(args, changes), copies, args.seed),
+            None,
+        )
+
+
+def drivers(args):
+    tuned = json.loads(TUNED.read_text())[args.kind]
+    policies = {m.stem: functools.partial(Policy, actor=Actor.load(m)) for m in args.model}
+    return policies | {name: functools.partial(PEERS[name], **tuned[name]) for name in args.peers}
+
+
+def compare(args):
+    print(
+        "| Scene | Driver | Trips | Success | SPL | Contacts | Guard stops | Timeouts | Seconds |"
+    )
+    for name, make_task, times in scenes(args):
+        for driver, make_controller in drivers(args).items():
+            task = make_task()
+            trips = drive(task, make_controller(task), args.trips)
+            endings = Counter(trip["ending"] for trip in trips)
+            seconds = np.mean([trip["seconds"] for trip in trips if trip["ending"] == "success"])
+            cells = [name, driver, len(trips), f"{endings['success'] / len(trips):.1%}"]
+            cells += [
+                f"{spl(trips):.3f}",
+                *map(endings.__getitem__, ("collision", "guard_stop", "timeout")),
+            ]
+            cells += [f"{seconds:.1f}"] + (
+                [] if times is None else [f"score {barn.score(trips, times):.3f}"]
+            )
+            print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def tune(args):
+    """Change one value at a time, in generated buildings, and keep each change that helps."""
+    crowd = {"arena.people": 6} if args.kind == "people" else {}
+    settings, tuned = settings_for(args, crowd), json.loads(TUNED.read_text())
+
+    def worth(peer, values):
+        task = ArenaTask(settings, min(_COPIES, args.trips), TUNING_SEED)
+        trips = drive(task, PEERS[peer](task, **values), args.trips)
+        # Arriving counts most, and then the share of the time that top speed would have taken.
+        won = [trip for trip in trips if trip["ending"] == "success"]
+        pace = sum(trip["shortest"] / trip["seconds"] for trip in won) / settings.action.top_speed
+        print(peer, values, Counter(trip["ending"] for trip in trips), f"{pace:.1f}", flush=True)
+        return len(won) + 0.2 * pace
+
+    for peer in args.peers:
+        best = tuned[args.kind][peer]
+        most = worth(peer, best)
+        for name, choices in PEERS[peer].CHOICES.items():
+            at = choices.index(best[name])
+            for value in {*choices[max(at - 1, 0) : at + 2]} - {best[name]}:
+                if (tried := worth(peer, best | {name: value})) > most:
+                    most, best[name] = tried, value
+        TUNED.write_text(json.dumps(tuned, indent=2) + "\n")
+
+
+def compute(args):
+    """Print the processor time for one command of one robot, along the same 300 steps."""
+    task = ArenaTask(settings_for(args), 1, args.seed)
+    controllers = {name: make(task) for name, make in drivers(args).items()}
+    spent = {name: [] for name in controllers}
+    for _ in range(300):
+        for name, controller in controllers.items():
+            began = time.process_time()
+            command = controller(task.arena.robots)
+            spent[name].append(time.process_time() - began)
+        task.step(command)
+    for name, seconds in spent.items():
+        print(f"{name}: {np.median(seconds) * 1e6:.0f} µs a command")
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.navigation", description=__doc__)
+    parser.add_argument("job", choices=("compare", "tune", "compute"))
+    parser.add_argument("kind", choices=("maps", "people", "barn"))
+    parser.add_argument("data", nargs="*", type=Path, help="maps' YAML files, or barn300.npz")
+    parser.add_argument("--model", type=Path, action="append", default=[], help="an ONNX policy")
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--trips", type=int, default=500)
+    parser.add_argument("--seed", type=int, default=REPORTED_SEED)
+    parser.add_argument("-p", action="append", default=[], metavar="NAME:=VALUE")
+    args = parser.parse_args()
+    {"compare": compare, "tune": tune, "compute": compute}[args.job](args)
+
+
+if __name__ == "__main__":
+    main()
