@@ -18,12 +18,13 @@ from ros_ppo.runs.checkpoints import Checkpoints
 from ros_ppo.runs.files import write_atomically, writing
 from ros_ppo.settings import Settings
 from ros_ppo.settings.files import parameter_file_text
+from ros_ppo.settings.stored import is_stored
 
 FORMAT = 1
 Row = dict[str, Any]
 _LOGS = ("metrics.jsonl", "events.jsonl")
 _WRITTEN = ("params.yaml", "summary.json", *_LOGS, "replay/*.zip", "clips/*.gif")
-_AS_WRITTEN = re.compile(rb'/\*\*:\n  ros__parameters:\n(    \S+: (".*"|\[.*\]|\S+)\n){100,}')
+_WRITTEN_LINE = re.compile(r'    (\S+): (?:".*"|\[.*\]|\S+)')
 _log = logging.getLogger(__name__)
 
 
@@ -53,6 +54,12 @@ def _check_nothing_is_in_the_way(path: Path) -> None:
             f"{path} has no checkpoint to resume from, and a new run would write over its "
             f"{taken[0].relative_to(path)}: choose another run_dir, such as {path / 'run'}"
         )
+
+
+def _is_edited(text: str) -> bool:
+    """Return whether a `params.yaml` has more than values, such as comments or sections."""
+    lines = [_WRITTEN_LINE.fullmatch(line) for line in text.splitlines()[2:]]
+    return not (all(lines) and is_stored({line[1]: None for line in lines if line}))
 
 
 def read_rows(path: Path) -> list[Row]:
@@ -108,7 +115,7 @@ class RunDirectory:
         text = parameter_file_text(repeatable, use_sim_time=use_sim_time)
         path = self.path / "params.yaml"
         with writing(path):
-            if path.exists() and not _AS_WRITTEN.fullmatch(path.read_bytes()):
+            if path.exists() and _is_edited(path.read_bytes().decode(errors="replace")):
                 kept = path.rename(self.path / time.strftime("params-%Y%m%d-%H%M%S.yaml"))
                 _log.warning("your edited params.yaml is kept as %s", kept)
         write_atomically(path, text.encode())
