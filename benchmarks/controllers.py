@@ -8,8 +8,11 @@ import math
 
 import cv2
 import numpy as np
+from numba import njit
 
 from ros_ppo.navigation.planner import SPACING
+
+_CELL, _SIDE = 0.025, 200  # Of MPPI's costmap.
 
 
 def route_ahead(arena, robots, metres):
@@ -79,14 +82,13 @@ class Mppi:
     CHOICES = {
         "samples": (256, 512),
         "horizon": (12, 20, 30),
-        "temperature": (0.02, 0.05, 0.15),
+        "temperature": (0.005, 0.015, 0.05, 0.15),
         "noise": (0.3, 0.6),
         "berth": (0.1, 0.2, 0.4),
         "nearness": (0.5, 1.5, 4.0),
         "spare": (0.02, 0.04, 0.06),
         "heading": (0.1, 0.3),
     }
-    _CELL, _SIDE = 0.025, 200
 
     def __init__(self, task, **tuning):
         import torch
@@ -94,78 +96,106 @@ class Mppi:
 
         torch.set_num_threads(1)
         torch.manual_seed(0)
-        self._torch, self._arena, self._tuning = torch, task.arena, tuning
-        self._settings = settings = task.arena.settings
-        low, high = torch.tensor(settings.action.low), torch.tensor(settings.action.high)
-        self._change = torch.tensor(settings.arena.max_acceleration) * settings.period
+        self._torch, self._arena, settings = torch, task.arena, task.arena.settings
+        low, high = np.array(settings.action.low), np.array(settings.action.high)
+        change = np.multiply(settings.arena.max_acceleration, settings.period)
+        self._limits, radius = np.array([low, high, change]), settings.arena.robot_radius
         self._reach = settings.action.top_speed * settings.period * tuning["horizon"] + 0.6
+        body = radius, max(settings.guard.stop_distance - radius, 0.0)
+        weights = tuple(tuning[name] for name in ("spare", "nearness", "berth", "heading"))
+        noise, nothing = high * tuning["noise"], torch.zeros(tuning["samples"])
+
+        def dynamics(state, command):
+            return torch.from_numpy(
+                _moved(state.numpy(), command.numpy(), self._limits, settings.period)
+            )
+
+        def cost(states, _):
+            return torch.from_numpy(_cost(states[0].numpy(), self._room, self._path, body, weights))
+
         self._solvers = [
             MPPI(
-                self._dynamics,
-                lambda state, _: self._nothing,
+                dynamics,
+                lambda state, _: nothing,
                 5,
-                torch.diag((high * tuning["noise"]) ** 2),
+                torch.diag(torch.tensor(noise**2).float()),
                 num_samples=tuning["samples"],
                 horizon=tuning["horizon"],
-                terminal_state_cost=self._cost,
+                terminal_state_cost=cost,
                 lambda_=tuning["temperature"],
-                u_min=low,
-                u_max=high,
+                # Wider than the robot's, or the mean of the samples would never reach top speed.
+                u_min=torch.tensor(low - noise).float(),
+                u_max=torch.tensor(high + noise).float(),
+                u_init=torch.tensor([high[0] / 2, 0]).float(),
                 U_init=torch.zeros(tuning["horizon"], 2),
                 sample_null_action=True,
             )
             for _ in range(task.streams)
         ]
-        self._nothing = torch.zeros(tuning["samples"])
 
     def reset(self, robot):
         self._solvers[robot].U.zero_()
 
     def __call__(self, robots):
         arena, torch, commands = self._arena, self._torch, []
-        angles, guard = arena.angles(), self._settings.guard
+        angles, guard = arena.angles(), arena.settings.guard
         rays = np.column_stack([np.cos(angles), np.sin(angles)])
         routes = route_ahead(arena, robots, self._reach)
         for robot, ranges, path in zip(robots, arena.scans(robots), routes, strict=True):
-            cells = (ranges.clip(0, 99)[:, None] * rays / self._CELL + self._SIDE / 2).astype(int)
-            cells = cells[((cells >= 0) & (cells < self._SIDE)).all(1)]
-            free = np.ones((self._SIDE, self._SIDE), np.uint8)
+            cells = (ranges.clip(0, 99)[:, None] * rays / _CELL + _SIDE / 2).astype(int)
+            cells = cells[((cells >= 0) & (cells < _SIDE)).all(1)]
+            free = np.ones((_SIDE, _SIDE), np.uint8)
             free[cells[:, 0], cells[:, 1]] = 0
-            self._room = torch.from_numpy(cv2.distanceTransform(free, cv2.DIST_L2, 5) * self._CELL)
-            self._path = torch.from_numpy(path.astype(np.float32))
+            self._room, self._path = cv2.distanceTransform(free, cv2.DIST_L2, 5), path
             state = torch.tensor([0, 0, 0, *arena.velocities[robot, ::2]], dtype=torch.float32)
-            with torch.no_grad():
-                speed, turn = self._solvers[robot].command(state).tolist()
-            # A mean of samples is never exactly 0, which is all that the guard would then allow.
+            speed, turn = self._solvers[robot].command(state).tolist()
+            # With something in its cone, the guard allows only turning on the spot.
             ahead = ranges[np.abs(angles) <= guard.stop_angle].min() - guard.stop_distance
             commands.append((speed if ahead > 0.02 + 0.15 * speed else 0.0, turn))
-        return np.array(commands)
+        return np.clip(commands, *self._limits[:2])
 
-    def _dynamics(self, state, command):
-        torch, period = self._torch, self._settings.period
-        speeds = state[:, 3:] + (command - state[:, 3:]).clamp(-self._change, self._change)
-        yaw, step = state[:, 2] + speeds[:, 1] * period, speeds[:, 0] * period
-        x, y = state[:, 0] + step * yaw.cos(), state[:, 1] + step * yaw.sin()
-        return torch.stack([x, y, yaw, speeds[:, 0], speeds[:, 1]], 1)
 
-    def _clearance(self, points):
-        cells = (points / self._CELL + self._SIDE / 2).long().clamp(0, self._SIDE - 1)
-        return self._room[cells[..., 0], cells[..., 1]] - self._settings.arena.robot_radius
+# MPPI's model and cost are compiled, as a deployed one's would be. In torch they take far longer.
+@njit(cache=True, fastmath=True)
+def _moved(states, commands, limits, period):
+    """A state is x, y, yaw, speed and turn rate."""
+    after = np.empty((len(states), 5), np.float32)
+    for k in range(len(states)):
+        for axis in range(2):
+            low, high, most = limits[0, axis], limits[1, axis], limits[2, axis]
+            change = min(max(commands[k, axis], low), high) - states[k, 3 + axis]
+            after[k, 3 + axis] = states[k, 3 + axis] + min(max(change, -most), most)
+        after[k, 2] = states[k, 2] + after[k, 4] * period
+        after[k, 0] = states[k, 0] + after[k, 3] * period * math.cos(after[k, 2])
+        after[k, 1] = states[k, 1] + after[k, 3] * period * math.sin(after[k, 2])
+    return after
 
-    def _cost(self, states, _):
-        torch, tuned, settings = self._torch, self._tuning, self._settings
-        points, yaw = states[0, ..., :2], states[0, ..., 2]
-        facing = torch.stack([yaw.cos(), yaw.sin()], -1)
-        room = self._clearance(points)
-        nose = max(settings.guard.stop_distance - settings.arena.robot_radius, 0)
-        tightest = torch.minimum(room, self._clearance(points + nose * facing))
-        cost = 300 * (tuned["spare"] - tightest).clamp(min=0).mean(1)
-        cost += tuned["nearness"] * ((1 - room / tuned["berth"]).clamp(min=0) ** 2).mean(1)
-        # At three times: the way back to the route plus what is left of it, and the heading.
-        times = [tuned["horizon"] * third // 3 - 1 for third in (1, 2, 3)]
-        left = SPACING * torch.arange(len(self._path) - 1, -1, -1)
-        to_go, joins = (1.5 * torch.cdist(points[:, times], self._path[None]) + left).min(-1)
-        towards = self._path[(joins + 3).clamp(max=len(self._path) - 1)] - points[:, times]
-        off = torch.atan2(towards[..., 1], towards[..., 0]) - yaw[:, times]
-        off = ((off + math.pi) % math.tau - math.pi).abs()
-        return cost + (to_go + tuned["heading"] * off).sum(1)
+
+@njit(cache=True, fastmath=True, inline="always")
+def _clearance(room, x, y):
+    u, v = int(x / _CELL + _SIDE / 2), int(y / _CELL + _SIDE / 2)
+    return room[u, v] * _CELL if 0 <= u < _SIDE and 0 <= v < _SIDE else 9.0
+
+
+@njit(cache=True, fastmath=True)
+def _cost(states, room, path, body, weights):
+    (radius, nose), (spare, nearness, berth, heading) = body, weights
+    costs, horizon = np.zeros(len(states), np.float32), states.shape[1]
+    for k in range(len(states)):
+        for t in range(horizon):
+            x, y, yaw = states[k, t, 0], states[k, t, 1], states[k, t, 2]
+            gap = _clearance(room, x, y) - radius
+            in_front = _clearance(room, x + nose * math.cos(yaw), y + nose * math.sin(yaw)) - radius
+            costs[k] += 300 * max(spare - min(gap, in_front), 0) / horizon
+            costs[k] += nearness * max(1 - gap / berth, 0) ** 2 / horizon
+            if (horizon - 1 - t) % math.ceil(horizon / 3):
+                continue
+            # At three times: the way back to the route plus what is left of it, and the heading.
+            to_go, join = 1e9, 0
+            for i in range(len(path)):
+                back = math.sqrt((path[i, 0] - x) ** 2 + (path[i, 1] - y) ** 2)
+                if (total := 1.5 * back + SPACING * (len(path) - 1 - i)) < to_go:
+                    to_go, join = total, min(i + 3, len(path) - 1)
+            off = math.atan2(path[join, 1] - y, path[join, 0] - x) - yaw
+            costs[k] += to_go + heading * abs((off + math.pi) % math.tau - math.pi)
+    return costs
