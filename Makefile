@@ -42,7 +42,10 @@ bench: bench-env ## Run the benchmarks
 	$(BIN)/python -m benchmarks $(ARGS)
 
 .venv/.installed: setup.py $(addprefix requirements/,pins.txt robot.txt learner.txt)
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	@test -x $(BIN)/python || $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 10))' || { \
+	  echo "error: ros_ppo needs Python 3.10 or later: name one with PYTHON=python3.12" >&2; \
+	  exit 1; }
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install $(PINS) -e '.[standalone,test]' mypy ruff types-PyYAML
 	touch $@
 

@@ -43,8 +43,14 @@ if not {"bdist_wheel", "editable_wheel", "dist_info"} & set(sys.argv):
     scripts += [f"{node} = ros_ppo.cli.executables:run_node" for node in NODES]
 
 
-def shared(folder, pattern):
-    return f"share/ros_ppo/{folder}", sorted(map(str, Path(folder).glob(pattern)))
+def shared(*folders):
+    """Return the files of these folders, and of those within them, to install under share/."""
+    files = sorted(path for folder in folders for path in Path(folder).rglob("*.*"))
+    return [
+        (f"share/ros_ppo/{path.parent}", [str(path)])
+        for path in files
+        if path.is_file() and "__pycache__" not in path.parts
+    ]
 
 
 setup(
@@ -58,9 +64,7 @@ setup(
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/ros_ppo"]),
         ("share/ros_ppo", ["package.xml"]),
-        shared("config", "*.*"),
-        shared("launch", "*.launch.py"),
-        shared("worlds", "*.*"),
+        *shared("config", "examples", "launch", "worlds"),
     ],
     install_requires=required("robot.txt"),
     extras_require={

@@ -48,7 +48,7 @@ def test_every_shipped_file_is_installed(setup_arguments):
     installed = {name for _, names in setup_arguments("install")["data_files"] for name in names}
     present = {
         str(path.relative_to(ROOT))
-        for folder in ("config", "launch", "worlds")
+        for folder in ("config", "examples", "launch", "worlds")
         for path in (ROOT / folder).rglob("*.*")
         if "__pycache__" not in path.parts
     }
