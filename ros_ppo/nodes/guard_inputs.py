@@ -75,6 +75,10 @@ class GuardInputs:
 
     def _scan(self, message: Any) -> None:
         ranges, geometry = scan_in(message)
+        if geometry.range_min >= self._settings.guard.stop_distance:
+            raise RosPpoError(
+                f"it sees nothing nearer than {geometry.range_min:.3g} m: raise guard.stop_distance"
+            )
         metres = measured(ranges, geometry)
         mounting = self._settings.mounting(self._settings.guard.scan.topic)
         blind = np.isnan(nearest_around(metres, geometry))

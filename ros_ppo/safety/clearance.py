@@ -21,17 +21,22 @@ class Surroundings(NamedTuple):
     blind: Array
 
     def obstacle(self, direction: float, distance: float, angle: float) -> bool:
-        return bool((self.metres[self._off(direction) <= angle] < distance).any())
+        off = self._off(direction)
+        cone = off <= max(angle, self._step / 2)  # However narrow, it has the nearest ray.
+        return bool((self.metres[cone] < distance).any())
 
     def covers(self, direction: float) -> bool:
         """Return whether the scanner sweeps that way at all."""
-        step = abs(self.bearings[1] - self.bearings[0]) if len(self.bearings) > 1 else 0.0
-        return bool(self._off(direction).min() <= step + _ROUNDING)
+        return bool(self._off(direction).min() <= self._step + _ROUNDING)
 
     def blind_towards(self, direction: float, angle: float) -> bool:
-        off = self._off(direction)
+        off, angle = self._off(direction), max(angle, self._step / 2)
         ahead, cone = self.blind[off <= min(angle, _AHEAD)], self.blind[off <= angle]
         return bool(ahead.any() or 2 * cone.sum() > len(cone))
+
+    @property
+    def _step(self) -> float:
+        return float(abs(self.bearings[1] - self.bearings[0])) if len(self.bearings) > 1 else 0.0
 
     def _off(self, direction: float) -> Array:
         off: Array = np.abs((self.bearings - direction + math.pi) % math.tau - math.pi)
