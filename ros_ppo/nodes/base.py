@@ -68,7 +68,7 @@ class BaseLink:
     def tend(self) -> str | None:
         """Return why commands cannot go out now, if they cannot. Raises if another node drives."""
         self._claim.renew()
-        if rival := self._claim.rival:
+        if (rival := self._claim.rival) and rival.holds:
             raise RosPpoError(
                 f"{rival.name} already drives this robot: stop it first, or give this node "
                 "another robot's namespace"

@@ -111,7 +111,7 @@ class GuardNode(BaseNode):
         self._claim.renew()
         if not (rival := self._claim.rival):
             return None
-        if rival.terms != self._terms:
+        if rival.holds and rival.terms != self._terms:
             raise RosPpoError(
                 f"{rival.name} already guards {self._output.topic}, with other guard, action or "
                 "control parameters: stop it first"

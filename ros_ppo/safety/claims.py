@@ -34,7 +34,9 @@ class Claim:
         self._rival_heard = -math.inf
 
     def hear(self, other: Bid, now: float) -> None:
-        if other.identity != self.bid.identity and other.rank < self.bid.rank:
+        rival = self.rival(now)
+        best = rival if rival and rival.identity != other.identity else self.bid
+        if other.identity != self.bid.identity and other.rank < best.rank:
             self._rival, self._rival_heard, self.bid.holds = other, now, False
 
     def rival(self, now: float) -> Bid | None:

@@ -25,6 +25,13 @@ def test_the_holder_keeps_it_from_a_newcomer_whose_clock_is_behind():
     assert talk([second, first], 3, 6) == ["first"] and second.rival(6.0).name == "first"
 
 
+def test_the_rival_is_the_holder_and_not_another_newcomer():
+    first, second, third = claim("first", 1.0), claim("second", 2.0, 3.0), claim("third", 3.0, 3.0)
+    talk([first], 0, 3)
+    talk([first, second, third], 3, 4)
+    assert third.rival(4.0).name == "first"
+
+
 def test_a_silent_holder_loses_it_and_does_not_take_it_back():
     first, second = claim("first", 1.0), claim("second", 2.0)
     talk([first, second], 0, 3)
