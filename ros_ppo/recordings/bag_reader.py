@@ -1,36 +1,121 @@
-"""Reads a rosbag2 recording, MCAP or sqlite3, with no ROS."""
+"""Reads a rosbag2 recording with no ROS."""
 
 from __future__ import annotations
 
+import functools
+import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
-from rosbags.highlevel import AnyReader
-from rosbags.typesys import Stores, get_typestore
+import zstandard
+from rosbags.typesys import Stores, get_types_from_idl, get_types_from_msg, get_typestore
+from rosbags.typesys.store import Typestore
 
 from ros_ppo.errors import RosPpoError
+from ros_ppo.recordings.storage import SUFFIXES, Stored, in_order, stored_messages
 
 
 def resolve(topic: str, namespace: str) -> str:
     return topic if topic.startswith("/") else f"/{namespace.strip('/')}/{topic}".replace("//", "/")
 
 
-def read_bag(path: Path, topics: Collection[str]) -> Iterator[tuple[str, Any, float]]:
-    """Yield `(topic, message, seconds)` in the order recorded."""
+class Bag:
+    """A recording's folder, or one of its files. `scratch` takes files that must be unpacked.
+
+    It needs no `metadata.yaml`, which a recorder that is killed does not write. What cannot be
+    read is left out, and `damage` says what that was.
+    """
+
+    def __init__(self, path: Path, scratch: Path) -> None:
+        self.path = path
+        self.damage: dict[str, str] = {}
+        self._topics: set[str] = set()
+        if not path.exists():
+            raise RosPpoError(f"cannot read the bag {path}: there is no such file or folder")
+        folder = path.parent if path.name == "metadata.yaml" else path
+        try:
+            files = list(folder.iterdir()) if folder.is_dir() else [path]
+            names = {file.name.removesuffix(".zstd"): file for file in sorted(files, reverse=True)}
+            stored = [file for name, file in names.items() if name.endswith(SUFFIXES)]
+            self._files = [_unpacked(file, scratch) for file in in_order(stored)]
+            index = folder / "metadata.yaml"
+            listed = index.read_text() if index in files else ""
+        except (OSError, UnicodeError, zstandard.ZstdError) as error:
+            raise RosPpoError(f"cannot read the bag {path}: {error}") from None
+        if not self._files:
+            raise RosPpoError(f"cannot read the bag {path}: it has no .mcap or .db3 file")
+        for name in re.findall(r"[^\s/'\"]+\.(?:mcap|db3)", listed):
+            if not any(each.endswith(name) for each in names):
+                self.damage[name] = f"{name} is in metadata.yaml, but missing"
+
+    def messages(self, topics: Collection[str]) -> Iterator[tuple[str, Any, float]]:
+        """Yield `(topic, message, seconds)` in the order recorded."""
+        for file in self._files:
+            for stored in self._readable(file, topics):
+                yield stored.topic, self._decoded(stored), stored.nanoseconds * 1e-9
+
+    def require(self, topics: Collection[str]) -> None:
+        """Raise unless it has the topics. Call it once `messages` has been through the bag."""
+        if not (missing := sorted(set(topics) - self._topics)):
+            return
+        if self.damage:
+            raise RosPpoError(
+                f"cannot read the bag {self.path}: {'; '.join(self.damage.values())}, and what "
+                f"is left has no {', '.join(missing)}. Stop a recorder with Ctrl-C, and wait for it"
+            )
+        raise RosPpoError(
+            f"{self.path} has no topic {', '.join(missing)}; it has "
+            f"{', '.join(sorted(self._topics))}: check the parameters' topics, and --namespace"
+        )
+
+    def _readable(self, file: Path, topics: Collection[str]) -> Iterator[Stored]:
+        try:
+            yield from stored_messages(file, topics, self._topics)
+        except OSError as error:
+            raise RosPpoError(f"cannot read the bag {file}: {error.strerror}") from None
+        except Exception:  # A damaged file fails in the storage's or the decompressor's own way.
+            self.damage[file.name] = f"{file.name} is cut short or damaged"
+
+    def _decoded(self, stored: Stored) -> Any:
+        types = _types(stored.type, stored.encoding, stored.definition)
+        if stored.type not in types.fielddefs:
+            raise RosPpoError(
+                f"{self.path} has no usable definition of {stored.type}, the type of "
+                f"{stored.topic}: record with `--storage mcap`, with its package sourced"
+            )
+        data = stored.data
+        try:
+            if data.startswith(zstandard.FRAME_HEADER):  # `--compression-mode message`
+                data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
+            return types.deserialize_cdr(data, stored.type)
+        except Exception:  # The decoder raises whatever its generated code runs into.
+            raise RosPpoError(
+                f"cannot read the bag {self.path}: a message on {stored.topic} is no {stored.type}"
+            ) from None
+
+
+def _unpacked(file: Path, scratch: Path) -> Path:
+    if file.suffix != ".zstd":
+        return file
+    with file.open("rb") as packed, (scratch / file.stem).open("wb") as plain:
+        zstandard.ZstdDecompressor().copy_stream(packed, plain)
+    return scratch / file.stem
+
+
+@functools.cache
+def _types(name: str, encoding: str, definition: str) -> Typestore:
+    """Return the types for one topic, so that no other topic's definition can fail it."""
+    if not encoding:  # Recorders have stored definitions since Iron.
+        return get_typestore(Stores.ROS2_HUMBLE)
+    types = get_typestore(Stores.EMPTY)
     try:
-        # Bags from before Iron carry no message definitions.
-        with AnyReader([path], default_typestore=get_typestore(Stores.LATEST)) as reader:
-            if missing := sorted(set(topics) - set(reader.topics)):
-                raise RosPpoError(
-                    f"{path} has no topic {', '.join(missing)}; it has {', '.join(reader.topics)}: "
-                    "check the topics in the parameters, and --namespace"
-                )
-            wanted = [each for each in reader.connections if each.topic in topics]
-            for connection, nanoseconds, data in reader.messages(wanted):
-                message = reader.deserialize(data, connection.msgtype)
-                yield connection.topic, message, nanoseconds * 1e-9
-    except RosPpoError:
-        raise
-    except Exception as error:  # A damaged bag fails in the storage's or the decoder's own way.
-        raise RosPpoError(f"cannot read the bag {path}: {' '.join(str(error).split())}") from None
+        if encoding == "ros2msg":
+            types.register(get_types_from_msg(definition, name))
+        else:
+            for part in filter(str.strip, re.split(r"={80}\nIDL: .*\n", definition)):
+                types.register(get_types_from_idl(part))
+        types.get_msgdef(name)
+    except Exception:  # The parsers' errors share no base class. It may be a standard type.
+        return get_typestore(Stores.LATEST)
+    return types

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,7 +12,9 @@ from ros_ppo.acting.actor import Actor, Decision
 from ros_ppo.acting.recorder import Recorder
 from ros_ppo.errors import RosPpoError
 from ros_ppo.experience import Outcome
+from ros_ppo.recordings.accounts import Accounts
 from ros_ppo.safety.reasons import TELEOP
+from ros_ppo.sensors.feeds import Feed
 from ros_ppo.sensors.fields import command_of, number
 from ros_ppo.sensors.observer import InvalidReadingError
 from ros_ppo.sensors.readers import collided
@@ -53,20 +54,22 @@ class Transcriber:
     def __init__(self, settings: Settings) -> None:
         if len(settings.team.robots) > 1:
             raise RosPpoError("a bag is imported for one robot: leave out team.robots")
+        if settings.action.type == "trajectory" or settings.action.quantity == "position_change":
+            raise RosPpoError("a bag cannot be imported for a trajectory or for position_change")
         self._settings = with_changes(settings, {"rollout.episodes": 1})
-        self._senses, self._action = RobotTask(settings), settings.action.spec()
-        self.feeds = self._senses.feeds
+        self._task, self._action = RobotTask(settings), settings.action.spec()
+        self.feeds = self._task.feeds
         self._sensors = [feed for feed in self.feeds.values() if feed.sensor]
-        self.skipped: Counter[str] = Counter()
-        self.clipped = 0
+        self.accounts = Accounts()
         self.spec: Spec | None = None
         self._recorder: Recorder | None = None
         self._in_episode = False
         self._commands: list[tuple[float, Array]] = []  # Those of the step under way.
-        self._commanded_at = self._ended_at = -math.inf
+        self._now = self._commanded_at = self._ended_at = -math.inf
+        self._awaited = ""  # The sensor that the step under way has waited for.
 
     def on_message(self, topic: str, message: Any, now: float) -> None:
-        self._check_silence(now)
+        self._pass_time(now)
         if self._commands and not self._settings.lockstep and self._is_over(now, _LONGEST_STEP):
             held = self._commands[-1][1]
             self._finish_step(now)
@@ -78,26 +81,30 @@ class Transcriber:
             self._finish_step(now)
 
     def on_command(self, message: Any, now: float) -> None:
-        self._check_silence(now)
+        self._pass_time(now)
         size, self._commanded_at = len(self._settings.action.low), now
         try:
             command = command_of(message, size)
         except (AttributeError, ValueError):
             raise RosPpoError(f"a {type(message).__name__} is no command") from None
         if command.shape != (size,) or not np.isfinite(command).all():
+            self.accounts.heard()
             self._skip(f"the command was not {size} finite numbers", now)
             return
         if self._settings.lockstep:
             if self._commands:
+                self.accounts.heard()
                 self._skip("a topic did not answer the command", now)
                 return
             if self._in_episode and any(feed.count for feed in self._sensors):
                 self._end(now)
         elif self._commands:
             if not self._is_over(now, _SHORTEST_STEP):
+                self.accounts.heard()
                 self._commands.append((now, command))
                 return
             self._finish_step(now)
+        self.accounts.heard()
         if self._in_episode or self._begin_episode(command, now):
             self._begin_step(command, now)
 
@@ -110,33 +117,45 @@ class Transcriber:
     def _is_over(self, now: float, periods: float) -> bool:
         began, period = self._commands[0][0], self._settings.period
         reached_base = began + (self._settings.control.command_latency or 0.2 * period)
-        fresh = all(feed.captured >= reached_base for feed in self._sensors)
-        return fresh and now - began >= periods * period
+        late = [feed.source.topic for feed in self._sensors if feed.captured < reached_base]
+        if late and now - began >= _LONGEST_STEP * period:
+            self._awaited = late[0]
+        return not late and now - began >= periods * period
 
-    def _check_silence(self, now: float) -> None:
-        if self._settings.lockstep or not self._commands:
+    def _pass_time(self, now: float) -> None:
+        before, self._now = self._now, now
+        if self._settings.lockstep:
             return
-        if silent := self._silent(now):
-            self._skip(f"{silent} was silent", now)
+        if now < before:
+            if self._in_episode:
+                self._skip("the clock jumped back", now)
+            self._ended_at = now
+            for feed in self.feeds.values():
+                feed.forget()
+        elif not self._commands:
+            return
+        elif silent := self._silent(now):
+            self._skip(silent, now)
         elif now - self._commanded_at > self._settings.control.sensor_timeout:
             self._skip("the commands stopped", now)
 
     def _silent(self, now: float) -> str | None:
-        timeout = self._settings.control.sensor_timeout
-        late = (feed.source.topic for feed in self._sensors if now - feed.arrived > timeout)
-        return next(late, None)
+        for feed in self.feeds.values():
+            if feed.streams and now - feed.arrived > self._settings.control.sensor_timeout:
+                return _blamed(feed, "was silent")
+        return None
 
     def _begin_episode(self, command: Array, now: float) -> bool:
         try:
             if reason := self._cannot_begin(command, now):
-                self.skipped[reason] += 1
+                self.accounts.skip(reason)
                 return False
-            self._observation = self._senses.begin()
+            self._observation = self._task.begin()
         except RosPpoError as error:
-            self.skipped[str(error)] += 1
+            self.accounts.skip(str(error))
             return False
         if self._recorder is None:
-            self.spec = self._senses.spec()
+            self.spec = self._task.spec()
             self._actor = _RecordedActor(self.spec)
             self._recorder = Recorder(self.spec, 1, self._settings, np.random.default_rng(0))
             self._recorder.set_actor(self._actor, 0)
@@ -147,23 +166,26 @@ class Transcriber:
         settings = self._settings
         for feed in self._sensors:
             if not (feed.count if settings.lockstep else feed.captured > self._ended_at):
-                return f"{feed.source.topic} had nothing new"
+                return _blamed(feed, "had nothing new")
         if settings.lockstep:
             return None
         if silent := self._silent(now):
-            return f"{silent} was silent"
-        self._senses.check()
+            return silent
+        self._task.check()
         bumper = self.feeds.get(settings.collision.topic) if settings.collision.enabled else None
         if bumper and now - bumper.arrived <= settings.period:
             touching = collided(bumper.message, settings.collision)
         else:
             touching = False
         at_goal = settings.distance.topic and self._distance() < settings.episode.goal_radius
-        return "between episodes" if touching or at_goal or not command.any() else None
+        if touching or at_goal:
+            return f"between episodes, {'in contact' if touching else 'at the goal'}"
+        return None if command.any() else "between episodes, standing still"
 
     def _begin_step(self, command: Array, now: float) -> None:
         self._commands, self._distance_before = [(now, command)], self._distance()
-        self._senses.commanded(command)
+        self._awaited = ""
+        self._task.commanded(command)
 
     def _finish_step(self, now: float) -> None:
         times, commands = zip(*self._commands, strict=True)
@@ -171,18 +193,21 @@ class Transcriber:
         mean = commands[0] if lockstep else np.diff([*times, now]) @ np.array(commands) / seconds
         command = self._action.to_command(self._action.from_command(mean))
         try:
-            self._senses.check()
+            self._task.check()
             if not lockstep and self._jumped(np.array(commands), seconds):
                 self._skip("the goal distance jumped", now)
                 return
             # To the task, whoever drove is an operator who has taken over.
-            self._senses.on_guard(TELEOP, command)
-            step = self._senses.step() if lockstep else self._senses.step(self._started_at, seconds)
+            self._task.on_guard(TELEOP, command)
+            step = self._task.step() if lockstep else self._task.step(self._started_at, seconds)
         except InvalidReadingError as error:
             self._skip(str(error), now)
             return
         assert self._recorder is not None
-        self.clipped += not np.allclose(command, mean, atol=1e-3)
+        self.accounts.keep()
+        if self._awaited:
+            self.accounts.stretched(self._awaited, seconds)
+        self.accounts.clipped += not np.allclose(command, mean, atol=1e-3)
         self._actor.command = command
         self._recorder.act({key: array[None] for key, array in self._observation.items()})
         following = {key: array[None] for key, array in step.observation.items()}
@@ -190,14 +215,14 @@ class Transcriber:
             Outcome(following, step.reward_terms[None], [step.ending], np.ones(1, bool))
         )
         self._observation, self._commands = step.observation, []
-        self._senses.commanded(command)
+        self._task.commanded(command)
         if step.ending:
             self._end(now)
 
     def _jumped(self, commands: Array, seconds: float) -> bool:
         """Whether the distance changed more than driving explains: a reset, or a new goal."""
         action = self._settings.action
-        if action.type == "array":
+        if action.drives_joints:
             return False
         speed = np.linalg.norm(np.vstack([commands, action.low, action.high])[:, :-1], axis=1).max()
         return abs(self._distance() - self._distance_before) > 2 * speed * seconds + _DISTANCE_NOISE
@@ -207,7 +232,7 @@ class Transcriber:
         return number(self.feeds[source.topic].message, source.field) if source.topic else 0.0
 
     def _skip(self, reason: str, now: float) -> None:
-        self.skipped[reason] += 1
+        self.accounts.skip(reason)
         self._end(now)
         for feed in self.feeds.values():
             feed.mark()
@@ -216,3 +241,8 @@ class Transcriber:
         self._in_episode, self._commands, self._ended_at = False, [], now
         if self._recorder:
             self._recorder.interrupt()
+
+
+def _blamed(feed: Feed, otherwise: str) -> str:
+    topic = feed.source.topic
+    return f"{topic}: {feed.trouble}" if feed.trouble else f"{topic} {otherwise}"

@@ -1,6 +1,13 @@
+import re
+import sqlite3
+import subprocess
+import sys
+
+import mcap.reader
+import mcap.writer
 import numpy as np
 import pytest
-from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
 from ros_ppo.cli.main import main
@@ -40,26 +47,48 @@ def command(time, turn, speed=0.2):
     return [(time, "cmd_vel", make("geometry_msgs/Twist", *parts))]
 
 
+def write_bag(path, events, storage="MCAP", namespace="", store=STORE, prepare=None):
+    bag = Writer(path, version=9, storage_plugin=StoragePlugin[storage])
+    if prepare:
+        prepare(bag)
+    with bag:
+        kinds = {topic: message.__msgtype__ for _, topic, message in events}
+        connections = {
+            topic: bag.add_connection(f"{namespace}/{topic}", kind, typestore=store)
+            for topic, kind in kinds.items()
+        }
+        for time, topic, message in sorted(events, key=lambda event: event[0]):
+            data = store.serialize_cdr(message, kinds[topic])
+            bag.write(connections[topic], round((100 + time) * 1e9), data)
+    return path
+
+
+def imported(bag, *options):
+    output = bag.parent / "shown.zip"
+    if main(["import-bag", str(bag), "--output", str(output), *options]):
+        return None
+    return [segment for _, segment in read_segments(output, SPEC)]
+
+
 @pytest.fixture(params=["MCAP", "SQLITE3"])
-def import_bag(request, tmp_path):
+def storage(request):
+    return request.param
+
+
+@pytest.fixture
+def import_bag(storage, tmp_path):
     def import_bag(events, *options, namespace=""):
-        with Writer(
-            tmp_path / "bag", version=9, storage_plugin=StoragePlugin[request.param]
-        ) as bag:
-            kinds = {topic: message.__msgtype__ for _, topic, message in events}
-            connections = {
-                topic: bag.add_connection(f"{namespace}/{topic}", kind, typestore=STORE)
-                for topic, kind in kinds.items()
-            }
-            for time, topic, message in sorted(events, key=lambda event: event[0]):
-                data = STORE.serialize_cdr(message, kinds[topic])
-                bag.write(connections[topic], round((100 + time) * 1e9), data)
-        output = tmp_path / "shown.zip"
-        if main(["import-bag", str(tmp_path / "bag"), "--output", str(output), *options]):
-            return None
-        return [segment for _, segment in read_segments(output, SPEC)]
+        return imported(write_bag(tmp_path / "bag", events, storage, namespace), *options)
 
     return import_bag
+
+
+def driving(steps=40, latency=0.0):
+    events = []
+    for tick in range(steps):
+        events += sensors(tick / 10 + 0.05, tick % 256, 2.0, latency=latency)
+        events += command(tick / 10 + 0.06, 0.0)
+    return events
 
 
 def red(segment):
@@ -129,3 +158,94 @@ def test_what_is_no_bag_is_refused(tmp_path, capsys):
     for name in ("x.mcap", "absent"):
         assert main(["import-bag", str(tmp_path / name), "--output", str(tmp_path / "out")]) == 1
         assert "cannot read the bag" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("speed", [0.3, 2])
+@pytest.mark.parametrize("clock", ["/clock", "/camera/image_raw"])
+def test_a_simulator_at_another_speed_loses_no_steps(tmp_path, capsys, speed, clock):
+    events = driving()
+    for tick in range(17 * (clock == "/clock")):
+        time = make("builtin_interfaces/Time", 100 + tick // 4, tick % 4 * 250_000_000)
+        events.append((tick / 4, "clock", make("rosgraph_msgs/Clock", time)))
+    recorded = [(1e6 + time / speed, *rest) for time, *rest in events]
+    (segment,) = imported(write_bag(tmp_path / "bag", recorded))
+    assert red(segment) == list(range(40))
+    assert f"time was taken from {clock}, at {speed:.2f} of" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("latency, words", [(0.3, "waited for camera"), (1.5, "1.5 s old")])
+def test_every_command_is_accounted_for(tmp_path, capsys, latency, words):
+    imported(write_bag(tmp_path / "bag", driving(latency=latency)))
+    said = capsys.readouterr().out
+    assert words in said and "of 40 commands" in said
+    assert sum(map(int, re.findall(r"(?:used|skipped) (\d+)", said))) == 40
+
+
+@pytest.mark.parametrize("mode", ["FILE", "MESSAGE"])
+def test_a_compressed_bag_with_no_metadata(tmp_path, storage, mode):
+    def compress(bag):
+        bag.set_compression(CompressionMode[mode], CompressionFormat.ZSTD)
+
+    bag = write_bag(tmp_path / "bag", driving(), storage, prepare=compress)
+    (bag / "metadata.yaml").unlink()
+    assert imported(bag)[0].steps == 39
+
+
+def rewritten(bag):
+    """Make its MCAP file as a recorder does: in many chunks, and with a type that it lacked."""
+    (path,) = bag.glob("*.mcap")
+    with path.open("rb") as file:
+        records = list(mcap.reader.make_reader(file).iter_messages())
+    with path.open("wb") as file:
+        writer = mcap.writer.Writer(file, chunk_size=1000)
+        writer.start("ros2")
+        for name, encoding in {"Unknown": "unknown", "Broken": "ros2msg"}.items():
+            schema = writer.register_schema(f"odd/msg/{name}", encoding, b"int32[ =")
+            writer.add_message(writer.register_channel(f"/{name}", "cdr", schema), 0, b"", 0)
+        channels = {}
+        for schema, channel, message in records:
+            if channel.topic not in channels:
+                kind = writer.register_schema(schema.name, schema.encoding, schema.data)
+                channels[channel.topic] = writer.register_channel(channel.topic, "cdr", kind)
+            writer.add_message(channels[channel.topic], message.log_time, message.data, 0)
+        writer.finish()
+    return path
+
+
+def test_bad_definitions_on_other_topics_do_no_harm(tmp_path):
+    assert imported(rewritten(write_bag(tmp_path / "bag", driving())))[0].steps == 39
+
+
+def test_a_bag_cut_short_gives_what_is_left_and_says_so(tmp_path, capsys, storage):
+    bag = write_bag(tmp_path / "bag", driving(250), storage)
+    path = rewritten(bag) if storage == "MCAP" else next(bag.glob("*.db3"))
+    whole = path.read_bytes()
+    path.write_bytes(whole[: len(whole) * 3 // 4])
+    (segment,) = imported(bag)
+    assert 50 < segment.steps < 249 and red(segment) == list(range(segment.steps + 1))
+    assert "is cut short or damaged" in capsys.readouterr().out
+    path.write_bytes(whole[:100])
+    assert imported(bag) is None and "is cut short or damaged" in capsys.readouterr().err
+
+
+def test_a_bag_without_definitions_has_humbles_types(tmp_path):
+    humble, events = get_typestore(Stores.ROS2_HUMBLE), []
+    for time, topic, message in driving():
+        if topic == "camera/image_raw":  # A Range has had a variance since Iron.
+            sonar = humble.types["sensor_msgs/msg/Range"](message.header, 0, 0.5, 0.0, 4.0, np.inf)
+            events.append((time, "sonar", sonar))
+        events.append((time, topic, message))
+    bag = write_bag(tmp_path / "bag", events, "SQLITE3", store=humble)
+    database = sqlite3.connect(next(bag.glob("*.db3")), isolation_level=None)
+    database.execute("DROP TABLE message_definitions")
+    database.close()
+    assert imported(bag, "-p", "collision.topic:=sonar")[0].steps == 39
+
+
+def test_a_reader_that_leaves_early_costs_nothing(tmp_path):
+    bag, output = write_bag(tmp_path / "bag", driving()), tmp_path / "shown.zip"
+    arguments = [sys.executable, "-u", "-m", "ros_ppo", "import-bag", bag, "--output", output]
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert process.stderr.read() == b""
+    assert read_segments(output, SPEC)

@@ -1,0 +1,44 @@
+"""Where each command of a recording went."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+
+
+class Accounts:
+    """Every command ends up in a step that was kept, or is skipped for a reason."""
+
+    def __init__(self) -> None:
+        self.clipped = 0
+        self._commands = self._open = self._kept = 0
+        self._skipped: Counter[str] = Counter()
+        self._stretched: defaultdict[str, list[float]] = defaultdict(list)
+
+    def heard(self) -> None:
+        """Count a command, whose fate the next `keep` or `skip` decides."""
+        self._commands += 1
+        self._open += 1
+
+    def keep(self) -> None:
+        self._kept, self._open = self._kept + self._open, 0
+
+    def skip(self, reason: str) -> None:
+        self._skipped[reason] += self._open
+        self._open = 0
+
+    def stretched(self, topic: str, seconds: float) -> None:
+        self._stretched[topic].append(seconds)
+
+    def lines(self) -> list[str]:
+        lines = [f"used {self._kept} of {self._commands} commands"]
+        lines += [
+            f"skipped {count}: {reason}" if count else f"cut an episode: {reason}"
+            for reason, count in self._skipped.most_common()
+        ]
+        lines += [
+            f"{len(each)} steps waited for {topic}, and lasted {sum(each) / len(each):.2f} s each"
+            for topic, each in self._stretched.items()
+        ]
+        if self.clipped:
+            lines.append(f"{self.clipped} commands were changed to the nearest allowed action")
+        return lines

@@ -1,0 +1,46 @@
+"""One bag as episodes, with an account of what was left out."""
+
+from __future__ import annotations
+
+import tempfile
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+from ros_ppo.recordings.bag_reader import Bag, resolve
+from ros_ppo.recordings.clock import RobotClock
+from ros_ppo.recordings.transcriber import Transcriber
+from ros_ppo.settings import Settings
+from ros_ppo.spec import Spec
+from ros_ppo.wire.messages import Segment
+
+
+class Imported(NamedTuple):
+    spec: Spec | None
+    segments: list[Segment]
+    account: str
+
+
+def import_bag(path: Path, settings: Settings, namespace: str = "") -> Imported:
+    transcriber = Transcriber(settings)
+    commands = resolve(settings.action.topic, namespace)
+    feeds = {resolve(topic, namespace): feed for topic, feed in transcriber.feeds.items()}
+    with tempfile.TemporaryDirectory(prefix="ros_ppo-") as scratch:
+        bag = Bag(path.expanduser(), Path(scratch))
+        clock = RobotClock(bag, [topic for topic, feed in feeds.items() if feed.sensor])
+        bag.require({commands, *feeds})
+        for topic, message, recorded in bag.messages({commands, *feeds}):
+            now = recorded if settings.lockstep else clock.time(recorded)
+            if topic in feeds:
+                transcriber.on_message(feeds[topic].source.topic, message, now)
+            if topic == commands:
+                transcriber.on_command(message, now)
+    kept = transcriber.finish()
+    endings = Counter(each.ending for segment in kept for each in segment.episodes)
+    lines = [f"{path}: kept {sum(each.steps for each in kept)} steps in {len(kept)} episodes"]
+    lines += [f"{count} ended as {ending}" for ending, count in endings.most_common()]
+    lines += transcriber.accounts.lines()
+    lines += [f"{damage}: what could be read was used" for damage in bag.damage.values()]
+    if clock.topic and not settings.lockstep:
+        lines.append(f"time was taken from {clock.topic}, at {clock.speed:.2f} of real time")
+    return Imported(transcriber.spec, kept, "\n  ".join(lines))
