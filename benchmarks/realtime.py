@@ -2,13 +2,16 @@
 
 import argparse
 import math
+import os
 import signal
 import tempfile
 import time
 from collections import Counter, namedtuple
 from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
+import gymnasium
 import numpy as np
 import psutil
 from geometry_msgs.msg import TwistStamped
@@ -133,6 +136,48 @@ def pairing(transitions=10_000, command_latency=0.02):
     print(f"{len(slow)} commands took over control.command_latency, {excused} of them among those")
 
 
+def environment(steps=10_000, command_latency=0.02):
+    """Count steps of `Robot-v0`, through its guard, whose frame shows another action or episode.
+
+    The caller pauses once in 500 steps, and the step that follows must be `truncated`.
+    """
+    settings = {**SMALL, "control.rate_hz": 50, "control.command_latency": command_latency}
+    settings |= {"episode.max_steps": 50, "episode.settle_time": 0, "control.think_time": 0.1}
+    # The base must get each action as it was asked for, so that its frames can show it.
+    settings["guard.max_acceleration"] = [1e6, 1e6]
+    total = wrong = interrupted = pauses_missed = 0
+    with tempfile.TemporaryDirectory() as folder:
+        graph = Graph(folder)
+        robot = PaintingRobot(graph.node, rate=200, latency=0.012)
+        with mock.patch.dict(os.environ, graph.environment, clear=True):
+            env = gymnasium.make("ros_ppo:Robot-v0", overrides=settings)
+        try:
+            env.action_space.seed(0)
+            over = True
+            while total < steps:
+                if over:
+                    episode = robot.read_paint(env.reset()[0]["image"])[1]
+                action = env.action_space.sample()
+                seen, _, terminated, truncated, info = env.step(action)
+                over = terminated or truncated
+                if info.get("ending") == "interrupted":
+                    interrupted += 1
+                    continue
+                shown, shown_episode = robot.read_paint(seen["image"])
+                total += 1
+                wrong += not np.allclose(shown, action) or shown_episode != episode
+                if total % 500 == 25 and not over:
+                    time.sleep(0.6)
+                    over = True
+                    pauses_missed += env.step(action)[4].get("ending") != "interrupted"
+        finally:
+            env.close()
+            robot.stop()
+            graph.close()
+    print(f"{wrong} of {total} steps were paired wrongly, and {pauses_missed} pauses went unmarked")
+    print(f"{interrupted} other steps were interrupted, and said so")
+
+
 def lateness(seconds=60, large_images=True):
     """Commands at the base that came over 1.5 periods after the last, with the learner busy."""
     settings = {"control.rate_hz": 30, "episode.max_steps": 10**6, "total_steps": 10**7}
@@ -161,6 +206,7 @@ def lateness(seconds=60, large_images=True):
 
 if __name__ == "__main__":
     parts = {"stops": stops, "pairing": pairing, "lateness": lateness}
+    parts["environment"] = environment
     parts["lateness-no-profile"] = lambda: lateness(large_images=False)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)

@@ -30,10 +30,12 @@ BUILDS_ON = {
     "deployment": ["runs"],
     "isolation": [],
     "launching": ["deployment", "isolation"],
+    "environment": ["deployment", "isolation"],
     "nodes": ["learning", "doctor", "deployment"],
     "cli": ["nodes", "isolation", "recordings"],
     "__main__": ["cli"],
-    **{part: [] for part in (*FOUNDATION, "__init__")},
+    "__init__": ["registration"],
+    **{part: [] for part in (*FOUNDATION, "registration")},
 }
 
 

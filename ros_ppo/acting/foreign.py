@@ -10,11 +10,11 @@ import numpy as np
 from ros_ppo.acting.actor import Actor, Decision
 from ros_ppo.errors import RosPpoError
 from ros_ppo.settings import Settings
+from ros_ppo.settings.meaning import known_shape
 from ros_ppo.settings.sensors import ObservationSettings
 from ros_ppo.spec import Array, ObservationSpec, Spec
 
 _DTYPES = {"tensor(uint8)": np.uint8, "tensor(float)": np.float32, "tensor(double)": np.float64}
-_ODOMETRY_SIZE = 7
 
 
 class ForeignActor(Actor):
@@ -100,7 +100,7 @@ class ForeignActor(Actor):
 
     def _fitted(self, name: str, each: ObservationSettings, settings: Settings) -> ObservationSpec:
         """Return what the input takes. Where only a message shows the size, that waits for one."""
-        taken, shape = self._inputs[name], _shape(each, settings)
+        taken, shape = self._inputs[name], known_shape(each, settings)
         dtype, batch, stated = _DTYPES.get(taken.type), taken.shape[:1], taken.shape[1:]
         fixed = [size if isinstance(size, int) else None for size in (*batch, *stated)]
         fits = len(stated) == len(shape) and all(
@@ -119,15 +119,6 @@ class ForeignActor(Actor):
         return ObservationSpec.model_validate(
             {"shape": sizes, "dtype": wanted, "frames": each.frames}
         )
-
-
-def _shape(each: ObservationSettings, settings: Settings) -> tuple[int | None, ...]:
-    if each.type in ("image", "depth"):
-        channels = 3 if each.type == "image" and not each.grayscale else 1
-        return each.height, each.width, channels * each.frames
-    sizes = {"scan": each.beams, "odometry": _ODOMETRY_SIZE}
-    size = len(settings.action.low) if each.type == "last_action" else sizes.get(each.type)
-    return (size and size * each.frames,)
 
 
 def _text(shape: Sequence[int | None]) -> str:

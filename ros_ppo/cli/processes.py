@@ -25,9 +25,13 @@ _STOP_ORDER = (("collector", "policy"), ("guard",), ("learner", "goal", "arena",
 
 
 def node_command(plan: NodePlan, folder: Path, python: str | None) -> list[str]:
-    command = [python or sys.executable, "-m", "ros_ppo", plan.executable, "--ros-args"]
-    command += ["--params-file", str(plan.write_parameters(folder))]
-    return [*command, "-r", f"__ns:={plan.namespace}"]
+    program = [python or sys.executable, "-m", "ros_ppo", plan.executable]
+    return [*program, *node_arguments(plan, folder)]
+
+
+def node_arguments(plan: NodePlan, folder: Path) -> list[str]:
+    parameters = str(plan.write_parameters(folder))
+    return ["--ros-args", "--params-file", parameters, "-r", f"__ns:={plan.namespace}"]
 
 
 def run_nodes(
@@ -45,7 +49,7 @@ def run_nodes(
         for number in STOP_SIGNALS
     }
     with tempfile.TemporaryDirectory(prefix="ros_ppo-") as folder:
-        group = _Group(Path(folder), environment)
+        group = NodeGroup(Path(folder), environment)
         try:
             for plan in plans:
                 group.start(plan)
@@ -61,7 +65,7 @@ def run_nodes(
         raise KeyboardInterrupt
 
 
-class _Group:
+class NodeGroup:
     def __init__(self, folder: Path, environment: Mapping[str, str]) -> None:
         self._folder, self._environment = folder, environment
         self._running: list[tuple[NodePlan, subprocess.Popen[bytes]]] = []
@@ -81,6 +85,10 @@ class _Group:
         except OSError as error:
             raise RosPpoError(f"cannot start the {plan.executable} node: {error}") from None
         self._running.append((plan, process))
+
+    def ended(self) -> str | None:
+        """Return the name of a node that has ended, if one has."""
+        return next((plan.executable for plan, p in self._running if p.poll() is not None), None)
 
     def finished(self) -> bool:
         """Return whether the job is done. Raises if a node has ended that should not have."""

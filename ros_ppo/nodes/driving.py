@@ -17,12 +17,13 @@ from ros_ppo.task.realtime import RealtimeLoop
 
 class DrivingNode(BaseNode):
     loop: EpisodeLoop
+    loops: tuple[type[EpisodeLoop], type[EpisodeLoop]] = (LockstepLoop, RealtimeLoop)
 
     def drive(self, settings: Settings, agent: Agent) -> None:
         # Simulated time may stand still in lock-step, and its timeouts must not.
         self.clock = time.monotonic if settings.lockstep else self.now
         self._robot = RosRobot(self, settings, self.clock)
-        kind = LockstepLoop if settings.lockstep else RealtimeLoop
+        kind = self.loops[0 if settings.lockstep else 1]
         self.loop = kind(settings, self._robot.team, self._robot, agent)
         self._view, self._clock_watch = PolicyView(self), ClockWatch()
         self._second, self._shown = Every(1.0), 0

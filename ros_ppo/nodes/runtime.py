@@ -193,7 +193,11 @@ class _RosLogHandler(logging.Handler):
             self._logger.info(record.getMessage())
 
 
-def run(node_class: Callable[[], BaseNode], argv: Sequence[str] | None = None) -> int:
+def run(
+    node_class: Callable[[], BaseNode],
+    argv: Sequence[str] | None = None,
+    tell: Callable[[RosPpoError], None] = lambda error: print(f"error: {error}", file=sys.stderr),
+) -> int:
     """Run a node until it is done or signalled, and return the exit status."""
     signals: list[int] = []
     for number in STOP_SIGNALS:
@@ -212,7 +216,7 @@ def run(node_class: Callable[[], BaseNode], argv: Sequence[str] | None = None) -
             executor.shutdown()
             node.destroy_node()
     except RosPpoError as error:
-        print(f"error: {error}", file=sys.stderr)
+        tell(error)
         return 1
     finally:
         BaseNode.arguments = NodeArguments()

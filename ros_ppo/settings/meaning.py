@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ros_ppo.settings.schema import Settings
+from ros_ppo.settings.sensors import ObservationSettings
 from ros_ppo.settings.stored import stored_settings
 from ros_ppo.spec import Spec
 
@@ -40,6 +41,18 @@ def meaning_of(settings: Settings) -> dict[str, Any]:
         for leaf in ("type", "frames", *_BY_TYPE.get(each.type, ())):
             meaning[f"observations.{name}.{leaf}"] = own[leaf]
     return {name: value for name, value in meaning.items() if value not in ("", [], "auto")}
+
+
+def known_shape(each: ObservationSettings, settings: Settings) -> tuple[int | None, ...]:
+    """Return an observation's shape, with None for a size that only a message shows."""
+    if each.type in ("image", "depth"):
+        channels = 3 if each.type == "image" and not each.grayscale else 1
+        return each.height, each.width, channels * each.frames
+    sizes = {"scan": each.beams, "odometry": 7, "last_action": len(settings.action.low)}
+    if (each.topic, each.field) == (settings.distance.topic, settings.distance.field):
+        sizes["field"] = 1
+    size = sizes.get(each.type)
+    return (size and size * each.frames,)
 
 
 def described(spec: Spec, settings: Settings) -> Spec:

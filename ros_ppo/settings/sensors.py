@@ -117,5 +117,7 @@ class ControlSettings(Group):
     """`shift` says that stamps always older than that come from an offset clock, and not late."""
     assumed_latency: NonNegative = 0.05
     """The latency, in seconds, taken for a sensor whose clock is offset."""
+    think_time: NonNegative = 0.0
+    """Seconds that `Robot-v0` waits for an action before it stops. 0 is 1.5 periods, up to 0.25."""
     lockstep_timeout: Positive = 2.0
     """In lock-step, seconds to wait for the robot's answer. Doubles while none comes."""

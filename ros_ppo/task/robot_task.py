@@ -94,6 +94,10 @@ class RobotTask:
         for feed in self.feeds.values():
             feed.mark()
 
+    def amend(self, command: Array) -> None:
+        """Change the command that was noted, and keep all that has happened since."""
+        self._command = command
+
     def for_base(self) -> Array:
         """Return the last command as the base takes it: a change of position becomes a position."""
         if self._joint_limits is None:

@@ -1,0 +1,69 @@
+"""The process that `Robot-v0` starts for each robot: its node, with the guard and others beside it.
+
+Being a process of its own, it stops the robot whatever the caller does with Python or with rclpy.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import tempfile
+import time
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from ros_ppo.cli.processes import NodeGroup, node_arguments
+from ros_ppo.deployment import NodePlan
+from ros_ppo.errors import RosPpoError
+from ros_ppo.settings.parameters import from_parameters
+from ros_ppo.wire import calls
+
+_RESCUE_SECONDS = 2.0  # In this time the node stops the base in place of a guard that died.
+
+
+def main(descriptor: int) -> int:
+    connection = Connection(descriptor)
+    order, _ = calls.receive(connection)
+    own, *others = (
+        NodePlan(name, namespace, from_parameters(parameters), use_sim_time)
+        for name, namespace, parameters, use_sim_time in order["nodes"]
+    )
+    with tempfile.TemporaryDirectory(prefix="ros_ppo-") as folder:
+        group = NodeGroup(Path(folder), os.environ)
+        try:
+            for plan in others:
+                group.start(plan)
+            return _serve(connection, order["timeout"], node_arguments(own, Path(folder)), group)
+        except (RosPpoError, ModuleNotFoundError) as error:
+            _tell(connection, error)
+            return 1
+        finally:
+            group.stop()
+
+
+def _serve(connection: Connection, timeout: float, arguments: list[str], group: NodeGroup) -> int:
+    from ros_ppo.nodes.bridge import Bridge
+    from ros_ppo.nodes.runtime import Every, run
+
+    class Supervising(Bridge):
+        look, whole = Every(0.1), time.monotonic()
+
+        def tick(self) -> float:
+            if self.look.due():
+                if not (ended := group.ended()):
+                    self.whole = time.monotonic()
+                elif time.monotonic() - self.whole > _RESCUE_SECONDS:
+                    raise RosPpoError(f"the {ended} node has ended")
+            return super().tick()
+
+    return run(lambda: Supervising(connection, timeout), arguments, lambda e: _tell(connection, e))
+
+
+def _tell(connection: Connection, error: Exception) -> None:
+    with contextlib.suppress(OSError):
+        calls.send(connection, {"error": str(error)})
+
+
+if __name__ == "__main__":
+    sys.exit(main(int(sys.argv[1])))
