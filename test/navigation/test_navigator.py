@@ -179,3 +179,9 @@ def test_a_list_skips_what_cannot_be_reached(on_map):
     goals = [robot.navigator.trip.goal]
     goals += [robot.navigator.new_goal(robot.now).goal for _ in range(2)]
     assert goals == [EAST, WEST, EAST] and not robot.status.supervised
+
+
+def test_goals_in_an_area_are_far_enough_from_the_robot():
+    robot = Robot({"goal.source": "area"}, frame="odom")
+    goals = {robot.navigator.new_goal(robot.now).goal for _ in range(50)}
+    assert len(goals) == 50 and min(math.dist(goal, WEST) for goal in goals) >= 0.8

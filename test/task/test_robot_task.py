@@ -11,7 +11,6 @@ from sensor_msgs.msg import JointState, LaserScan
 from std_msgs.msg import Bool, Float32, Float64
 
 from ros_ppo.errors import RosPpoError
-from ros_ppo.navigation.goals import Goals
 from ros_ppo.sensors.observer import InvalidReadingError
 from ros_ppo.settings import load_settings
 from ros_ppo.settings.parameters import REWARD_TERMS
@@ -142,10 +141,3 @@ def test_reward_and_ending_from_topics_and_a_function(tmp_path):
 def test_bad_distances_are_named(parameters, message, problem):
     with pytest.raises(InvalidReadingError, match=problem):
         make(parameters, goal_distance=message)
-
-
-def test_goals_are_far_enough_and_jumps_are_noticed():
-    goals = Goals(load_settings())
-    assert not goals.advance() and not goals.move((0, 0, 0), 0.0)
-    assert all(goals.advance() and goals.distance_and_bearing()[0] >= 0.8 for _ in range(50))
-    assert not goals.move((0.02, 0, 0), 0.1) and goals.move((1, 0, 0), 0.2)
