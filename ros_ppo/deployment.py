@@ -76,6 +76,18 @@ class Sources:
         given = self.given(_full_name("learner", namespace))
         return replace(self, basis=run_basis(given, self.basis.defaults))
 
+    def simulated(self, simulator: str, namespace: str = "") -> Sources:
+        """Let the simulator draw the trips of a robot that would wait for someone to send it."""
+        changes: dict[str, Any] = {"control.mode": "lockstep", "episode.reset": "service"}
+        settings = self.node(simulator, namespace, **changes).settings
+        has_goal = settings.arena.goal if simulator == "arena" else settings.gazebo.goal
+        if not (settings.goal.enabled and settings.goal.requested and has_goal):
+            return self
+        by_scan = settings.collision.topic == "scan"
+        if by_scan and settings.collision.distance <= settings.arena.robot_radius:
+            changes["collision.topic"] = "collision"  # Nothing solid comes nearer than the hull.
+        return replace(self, overrides={"goal.enabled": False, **changes, **self.overrides})
+
     def node(self, executable: str, namespace: str = "", **changes: Any) -> NodePlan:
         name = _full_name(executable, namespace)
         parameters = self.basis.under(self.given(name)) | changes
@@ -117,7 +129,7 @@ def simulated_nodes(
         raise RosPpoError(
             f"DDS connects only {_MOST_LOCAL_NODES} nodes on one host: use fewer sims"
         )
-    nodes = []
+    sources, nodes = sources.simulated(simulator, namespace), []
     for copy in range(copies):
         home = f"{namespace}/sim_{copy}" if copies > 1 else namespace
         seed = sources.node(simulator, home).settings.seed + copy

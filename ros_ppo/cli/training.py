@@ -56,7 +56,7 @@ def _count(text: str) -> int:
 def _demo(args: argparse.Namespace) -> int:
     from ros_ppo.runs.directory import read_summary, write_summary
 
-    sources = given_sources(args).over(SIMULATOR_FILES[args.sim]).for_training()
+    sources = given_sources(args).over(SIMULATOR_FILES[args.sim]).simulated(args.sim).for_training()
     nodes = simulated_nodes(sources, args.sim, "collector", copies=args.sims)
     environment = simulation_environment(args.domain_id)
     print(how_to_join(environment), flush=True)

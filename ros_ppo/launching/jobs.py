@@ -81,7 +81,8 @@ def whole_number(arguments: Arguments, name: str, lowest: int) -> int | None:
 
 def _simulation(arguments: Arguments, simulator: str) -> list[NodePlan]:
     namespace = arguments.get("namespace", "")
-    sources = _sources(arguments).over(SIMULATOR_FILES[simulator]).for_training(namespace)
+    sources = _sources(arguments).over(SIMULATOR_FILES[simulator]).simulated(simulator, namespace)
+    sources = sources.for_training(namespace)
     copies = whole_number(arguments, "sims", 1) or 1
     robots = simulated_nodes(sources, simulator, "collector", namespace, copies)
     return [sources.node("learner", namespace), *robots]

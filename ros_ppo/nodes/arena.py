@@ -115,13 +115,15 @@ class ArenaNode(SimulatorNode):
         if self._localiser:
             self._localiser.publish(arena.poses[0], arena.odometry[0], self._time)
         guidance = arena.guidance if self._guides else {}
-        for robot, (sensors, pixels) in enumerate(zip(self.sensors, arena.frames(), strict=True)):
-            own, (height, width, _) = arena.robots[robot : robot + 1], pixels.shape
+        height, width = self.settings.arena.height, self.settings.arena.width
+        frames = arena.frames() if any(each.camera_wanted for each in self.sensors) else None
+        for robot, sensors in enumerate(self.sensors):
+            own = arena.robots[robot : robot + 1]
             scan = Scan(arena.scans(own)[0], *arena.scan_geometry) if sensors.scan_wanted else None
             depth = arena.depths(own).tobytes() if sensors.depth_wanted else None
             readings.append(
                 Reading(
-                    Frame(pixels.tobytes(), width, height),
+                    None if frames is None else Frame(frames[robot].tobytes(), width, height),
                     tuple(arena.odometry[robot].tolist()),
                     tuple(arena.velocities[robot].tolist()),
                     {topic: float(values[robot]) for topic, values in guidance.items()},

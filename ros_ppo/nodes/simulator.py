@@ -61,6 +61,10 @@ class Sensors:
         return all(each.get_subscription_count() for each in self._read)
 
     @property
+    def camera_wanted(self) -> bool:
+        return bool(self._camera.get_subscription_count())
+
+    @property
     def depth_wanted(self) -> bool:
         return bool(self._depth.get_subscription_count())
 

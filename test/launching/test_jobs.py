@@ -89,3 +89,12 @@ def test_each_robot_of_a_team_is_driven_through_its_own_guard():
 def test_a_bad_argument_is_named(job, arguments, words):
     with pytest.raises(RosPpoError, match=words):
         job(arguments)
+
+
+def test_a_simulator_draws_the_trips_that_nobody_would_send():
+    plans = jobs.gazebo({"params_file": str(shipped("config/navigate.yaml"))})
+    assert names(plans) == ["/learner", "/gazebo", "/collector"]
+    assert (plans[2].settings.episode.reset, plans[2].settings.collision.topic) == (
+        "service",
+        "collision",
+    )

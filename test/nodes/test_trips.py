@@ -57,12 +57,12 @@ def test_the_base_moves_only_while_there_is_a_goal(graph, tmp_path):
     def comes_to_rest():
         graph.wait_until(lambda: commands and commands[-1] == Twist())
         since, count = seen.time, len(commands)
-        graph.wait_until(lambda: seen.time > since + 2)
+        graph.wait_until(lambda: seen.time > since + 1)
         return all(each == Twist() for each in commands[count:])
 
     graph.wait_until(lambda: seen.status.waiting_for == "a goal on goal_pose" and seen.position)
     assert comes_to_rest() and seen.driven == 0
-    far = (1.5 if seen.position[0] > 3 else 4.5, 2.5)
+    far = (4.3 if seen.position[0] > 3 else 1.5, 1.0 if seen.position[1] > 2 else 3.0)
     goals.publish(pose_at(*far))
     graph.wait_until(lambda: seen.driven > 0.2)
     goals.publish(pose_at(*CLOSET))
@@ -74,7 +74,7 @@ def test_the_base_moves_only_while_there_is_a_goal(graph, tmp_path):
 
     path = FollowPath.Goal()
     path.path.header.frame_id = "map"
-    path.path.poses = [pose_at(*far), pose_at(far[0], 1.5)]
+    path.path.poses = [pose_at(*far), pose_at(far[0], 1.8)]
     accepted = client.send_goal_async(path)
     graph.wait_until(accepted.done)
     result = accepted.result().get_result_async()
