@@ -12,24 +12,40 @@ from collections.abc import Mapping
 
 from ros_ppo.errors import RosPpoError
 
-# Each of these can make DDS talk to other hosts, whatever the discovery range.
+# Variables that start so can make a middleware talk to other hosts, whatever the discovery range.
 _WAYS_OUT = (
     "ROS_STATIC_PEERS",
     "ROS_DISCOVERY_SERVER",
     "ROS_SUPER_CLIENT",
-    "FASTRTPS_DEFAULT_PROFILES_FILE",
-    "FASTDDS_DEFAULT_PROFILES_FILE",
-    "CYCLONEDDS_URI",
+    "ROS2_EASY_MODE",
+    "FASTRTPS_",
+    "FASTDDS_",
+    "CYCLONEDDS_",
+    "ZENOH_",
+    "GZ_RELAY",
 )
+_KEPT_IN = {
+    "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
+    "GZ_IP": "127.0.0.1",
+    # Fast DDS reads a profiles file in the working folder. Its manual and its code differ here.
+    "SKIP_DEFAULT_XML": "1",
+    "SKIP_DEFAULT_XML_FILE": "1",
+}
+# These honour the discovery range. Zenoh, for one, joins whatever its router is connected to.
+_CONTAINED = ("rmw_fastrtps_cpp", "rmw_fastrtps_dynamic_cpp", "rmw_cyclonedds_cpp")
+_HIGHEST_DOMAIN = 232
 _DOMAINS = range(40, 101)  # Higher ones overlap Linux's ephemeral ports.
 _claims: dict[int, socket.socket] = {}
 
 
 def simulation_environment(domain: int | None = None) -> dict[str, str]:
     """Return this process's environment, made safe for simulated nodes."""
-    environment = {key: value for key, value in os.environ.items() if key not in _WAYS_OUT}
+    if not 0 <= (domain or 0) <= _HIGHEST_DOMAIN:
+        raise RosPpoError(f"the ROS domain is {domain}: it must be from 0 to {_HIGHEST_DOMAIN}")
+    environment = {k: v for k, v in os.environ.items() if not k.startswith(_WAYS_OUT)} | _KEPT_IN
     environment["ROS_DOMAIN_ID"] = str(_claim_domain() if domain is None else domain)
-    environment |= {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "GZ_IP": "127.0.0.1"}
+    if (environment.get("RMW_IMPLEMENTATION") or _CONTAINED[0]) not in _CONTAINED:
+        environment["RMW_IMPLEMENTATION"] = _CONTAINED[0]
     # An emergency stop ends with its simulation, since the next in this domain has other robots.
     environment["ROS_PPO_STOPS_DIR"] = tempfile.mkdtemp(prefix="ros_ppo-stops-")
     atexit.register(shutil.rmtree, environment["ROS_PPO_STOPS_DIR"], ignore_errors=True)
@@ -44,9 +60,11 @@ def release_domain(environment: Mapping[str, str]) -> None:
 
 
 def how_to_join(environment: Mapping[str, str]) -> str:
-    names = ("ROS_DOMAIN_ID", "ROS_AUTOMATIC_DISCOVERY_RANGE", "ROS_LOCALHOST_ONLY")
-    exports = " ".join(f"{name}={environment[name]}" for name in names if name in environment)
-    return f"The simulation stays on this host. To look in from another shell: export {exports}"
+    domain = environment["ROS_DOMAIN_ID"]
+    return (
+        f"The simulation stays on this host, in ROS_DOMAIN_ID={domain}. "
+        f"To look in from another shell: ros-ppo isolate --domain-id {domain}"
+    )
 
 
 def _claim_domain() -> int:

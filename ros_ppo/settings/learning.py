@@ -4,17 +4,17 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from ros_ppo.settings.group import Count, CountOrZero, Fraction, Group, NonNegative, Positive
+from ros_ppo.settings.group import Count, CountOrZero, Fraction, Group, NonNegative, Positive, Steps, Width
 
 
 class RolloutSettings(Group):
     """How experience reaches the learner."""
 
-    steps: Count = 512
+    steps: Steps = 512
     """New steps in one PPO update, rounded up to whole segments, and to a segment per collector."""
-    episodes: CountOrZero = 0
+    episodes: Annotated[CountOrZero, Field(le=100_000)] = 0
     """If above 0, an update takes this many whole episodes in place of `rollout.steps`."""
-    segment_steps: Count = 64
+    segment_steps: Annotated[Count, Field(le=1_000_000)] = 64
     """Steps that a collector sends in one piece of experience."""
     max_lag: CountOrZero = 4
     """Updates by which experience may be out of date. 0 makes a lock-step run repeatable."""
@@ -27,17 +27,17 @@ class RolloutSettings(Group):
 class PolicySettings(Group):
     """The networks."""
 
-    hidden_sizes: tuple[Count, ...] = (128,)
+    hidden_sizes: Annotated[tuple[Width, ...], Field(max_length=16)] = (128,)
     """Widths of the hidden layers of the actor, and of the critic."""
     activation: Literal["tanh", "relu", "elu"] = "tanh"
     """Activation of those layers."""
-    image_channels: Annotated[tuple[Count, ...], Field(min_length=1)] = (16, 32)
+    image_channels: Annotated[tuple[Width, ...], Field(min_length=1, max_length=16)] = (16, 32)
     """Channels of each convolution in an image encoder."""
-    image_features: Count = 128
+    image_features: Width = 128
     """Features that an image encoder gives."""
     memory: Literal["none", "gru", "lstm"] = "none"
     """A recurrent layer, for tasks in which one observation does not tell enough."""
-    memory_size: Count = 64
+    memory_size: Width = 64
     """Width of the recurrent layer."""
     initial_std: Positive = 1.0
     """Exploration noise at the start, where the action's range is -1 to 1."""
@@ -66,17 +66,17 @@ class PpoSettings(Group):
     """Weight of a penalty on mean actions beyond their bounds, where noise explores nothing."""
     value_weight: NonNegative = 3.0
     """Weight of the critic's loss, and so its say in the encoders that the actor shares."""
-    epochs: Count = 2
+    epochs: Annotated[Count, Field(le=1000)] = 2
     """Passes over the steps of an update, new and reused."""
-    reused_rollouts: CountOrZero = 3
+    reused_rollouts: Annotated[CountOrZero, Field(le=1000)] = 3
     """Earlier rollouts that an update learns from again, beside its own. Saves steps, costs CPU."""
-    minibatch_size: Count = 128
+    minibatch_size: Steps = 128
     """Steps in a minibatch."""
-    minibatches: CountOrZero = 0
+    minibatches: Annotated[CountOrZero, Field(le=100_000)] = 0
     """If above 0, the number of minibatches in an epoch, in place of `ppo.minibatch_size`."""
     sampling: Literal["auto", "steps", "chunks", "sequences"] = "auto"
     """What a minibatch is made of. `auto` is `chunks` with memory, and `steps` without."""
-    chunk_length: Count = 16
+    chunk_length: Annotated[Count, Field(le=10_000)] = 16
     """Steps in a chunk, which is how far gradients flow back through memory."""
     max_grad_norm: Positive = 0.5
     """Longer gradients are scaled down to this norm."""
@@ -99,11 +99,11 @@ class Td7Settings(Group):
     """AdamW's. It keeps the networks from learning a few thousand steps by heart."""
     gamma: Fraction = 0.95
     """Discount."""
-    batch_size: Count = 64
+    batch_size: Annotated[Count, Field(le=100_000)] = 64
     """Transitions in a gradient step."""
-    updates_per_step: Positive = 2.0
+    updates_per_step: Annotated[Positive, Field(le=1000)] = 2.0
     """Gradient steps for each step of the robot. In real time, an upper limit."""
-    n_step: Count = 3
+    n_step: Annotated[Count, Field(le=1000)] = 3
     """Rewards summed before the critic's estimate takes over."""
     outcome_weight: Fraction = 0.5
     """How far a value target is raised to the return that really followed, if that was higher."""
@@ -121,7 +121,7 @@ class Td7Settings(Group):
     """Gradient steps between copies to the target and fixed networks."""
     actor_period: Count = 2
     """Gradient steps of the critics for each one of the actor."""
-    hidden_size: Count = 96
+    hidden_size: Width = 96
     """Width of the hidden layers and of the embeddings."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """Of training CNNs and layers 128 wide or more. `auto` is bfloat16 on a CPU that has it."""
@@ -142,7 +142,7 @@ class Td7Settings(Group):
 class ReplaySettings(Group):
     """The replay buffer of TD7."""
 
-    capacity: Count = 100_000
+    capacity: Annotated[Count, Field(le=1_000_000_000)] = 100_000
     """Transitions kept."""
     prioritized: bool = True
     """Sample in proportion to priority. False samples uniformly."""
@@ -155,7 +155,7 @@ class ReplaySettings(Group):
 class AugmentSettings(Group):
     """Random changes to the images that the learner trains on."""
 
-    shift: CountOrZero = 0
+    shift: Annotated[CountOrZero, Field(le=256)] = 0
     """Largest shift, in pixels; TD7 uses at least 2. It blurs how far away things are."""
     brightness: Fraction = 0.0
     """Largest relative change of brightness."""
@@ -170,5 +170,5 @@ class DemonstrationSettings(Group):
 
     path: str = ""
     """The imported file. It seeds TD7's replay buffer, or pre-trains PPO's policy."""
-    gradient_steps: CountOrZero = 3000
+    gradient_steps: Annotated[CountOrZero, Field(le=10_000_000)] = 3000
     """Gradient steps on it before the robot first moves."""

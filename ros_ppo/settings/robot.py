@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from ros_ppo.settings.group import (
     Area,
@@ -159,7 +159,7 @@ class EpisodeSettings(Group):
 class TeamSettings(Group):
     """Several robots that learn one task together."""
 
-    robots: tuple[str, ...] = ()
+    robots: Annotated[tuple[str, ...], Field(max_length=256)] = ()
     """Their namespaces. Empty is one robot, in the node's own namespace."""
     shared_reward: bool = False
     """Give each robot the mean reward of those still active."""

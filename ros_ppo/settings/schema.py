@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from ros_ppo.settings.arena import ArenaSettings
 from ros_ppo.settings.gazebo import GazeboSettings
@@ -44,6 +44,7 @@ DEFAULT_OBSERVATIONS = {
 }
 # The actor's graph and the team's critic have inputs and outputs of these names.
 _RESERVED_NAMES = ("action", "action_mask", "distribution", "memory", "next_memory", "team_state")
+_MOST_PIXELS = 4096 * 2160
 
 
 class Settings(Group):
@@ -57,15 +58,15 @@ class Settings(Group):
     """The ONNX file that the `policy` node runs."""
     map: str = ""
     """A ROS map's YAML file. The arena drives in it, and the goal node plans in it."""
-    seed: CountOrZero = 0
+    seed: Annotated[CountOrZero, Field(le=2**62)] = 0
     """Seeds the networks, the exploration and the simulators."""
-    total_steps: Count = 100_000
+    total_steps: Annotated[Count, Field(le=10**12)] = 100_000
     """Steps to train on, over all collectors."""
     algorithm: str = "ppo"
     """`ppo`; `td7`, for fewer steps at more computing each; `file.py:Class` or `module:Class`."""
     device: str = "auto"
     """`cpu`, `cuda`, `cuda:1`... `auto` takes CUDA if there is one."""
-    threads: CountOrZero = 0
+    threads: Annotated[CountOrZero, Field(le=1024)] = 0
     """The learner's CPU threads. 0 takes half of the cores, up to 8."""
     topic_prefix: str = "/ppo"
     """Prefix of the topics that a fleet shares. Change it to keep two experiments apart."""
@@ -147,6 +148,10 @@ class Settings(Group):
                 raise ValueError(f"observations.{name}: that name cannot be used, choose another")
             if not each.topic and each.type != "last_action":
                 raise ValueError(f"observations.{name}.topic is missing")
+            if each.width * each.height * each.frames > _MOST_PIXELS:
+                raise ValueError(
+                    f"observations.{name}: width x height x frames can be at most {_MOST_PIXELS}"
+                )
         if all(each.critic_only for each in self.enabled_observations.values()):
             raise ValueError("observations: the actor needs at least one")
         if self.lockstep and self.episode.reset != "service":

@@ -184,7 +184,7 @@ def test_an_output_replaces_only_an_earlier_one(run, tmp_path, command):
 def test_recordings_and_scores_replace_only_their_own_kind(tmp_path):
     recording, scores = tmp_path / "recording", tmp_path / "scores"
     write_segments(recording, VECTOR, [])
-    scores.write_text(json.dumps(evaluation_scores([Episode(total=1, length=1, ending="timeout")])))
+    scores.write_text(json.dumps(evaluation_scores([Episode(total=1, length=1, ending="timeout", terms={})])))
     assert output_path(recording, "recording") and output_path(scores, "scores")
     for path, kind in ((recording, "scores"), (scores, "recording"), (tmp_path, "recording")):
         with pytest.raises(RosPpoError, match="choose another name"):
