@@ -60,11 +60,14 @@ def release_domain(environment: Mapping[str, str]) -> None:
 
 
 def how_to_join(environment: Mapping[str, str]) -> str:
-    domain = environment["ROS_DOMAIN_ID"]
-    return (
-        f"The simulation stays on this host, in ROS_DOMAIN_ID={domain}. "
-        f"To look in from another shell: ros-ppo isolate --domain-id {domain}"
+    names = (
+        "ROS_DOMAIN_ID",
+        "ROS_AUTOMATIC_DISCOVERY_RANGE",
+        "ROS_LOCALHOST_ONLY",
+        "RMW_IMPLEMENTATION",
     )
+    exports = " ".join(f"{name}={environment[name]}" for name in names if name in environment)
+    return f"The simulation stays on this host. To look in from another shell: export {exports}"
 
 
 def _claim_domain() -> int:

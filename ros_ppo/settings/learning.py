@@ -4,7 +4,16 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from ros_ppo.settings.group import Count, CountOrZero, Fraction, Group, NonNegative, Positive, Steps, Width
+from ros_ppo.settings.group import (
+    Count,
+    CountOrZero,
+    Fraction,
+    Group,
+    NonNegative,
+    Positive,
+    Steps,
+    Width,
+)
 
 
 class RolloutSettings(Group):

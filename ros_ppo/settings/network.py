@@ -6,17 +6,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from ros_ppo.errors import RosPpoError
+from ros_ppo.settings.meaning import meaning_of
 from ros_ppo.settings.schema import Settings
 
 # Every other parameter of `policy` shapes the networks.
 _EXPLORATION = ("policy.initial_std", "policy.noise_correlation")
-# What an observation of each type looks like to the networks.
-_VIEW = ("type", "frames", "critic_only", "encoder")
-_VIEW_OF_TYPE = {
-    "image": ("width", "height", "grayscale"),
-    "depth": ("width", "height", "max_range"),
-    "scan": ("beams", "max_range", "field_of_view", "sectors_by"),
-}
 # These go with a topic, so they are not handed down where the user names one.
 _WIRING = ("topic", "field", "message_type", "qos", "joints", "scan_yaw", "scan_upside_down")
 
@@ -63,10 +57,12 @@ def _depended_on(settings: Settings) -> dict[str, Any]:
         del parameters["policy.memory_size"]
     if not settings.team.robots:
         del parameters["team.centralized_critic"]
+    for name, value in meaning_of(settings).items():
+        # Another robot may have the same numbers elsewhere in its messages.
+        if name.startswith("observations.") and not name.endswith(".field"):
+            parameters[name] = value
     for name, observation in settings.enabled_observations.items():
-        for key, value in observation.model_dump(mode="json").items():
-            if key in _VIEW or key in _VIEW_OF_TYPE.get(observation.type, ()):
-                parameters[f"observations.{name}.{key}"] = value
+        parameters[f"observations.{name}.encoder"] = observation.encoder
     return parameters
 
 

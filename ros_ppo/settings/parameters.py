@@ -52,7 +52,7 @@ def allowed_values(field: FieldInfo) -> str:
     """Return a parameter's range or choices, in words."""
     if get_origin(field.annotation) is Literal:
         return ", ".join(get_args(field.annotation))
-    signs = {"gt": ">", "ge": ">=", "lt": "<", "le": "<="}
+    signs = {"gt": ">", "ge": ">=", "lt": "<", "le": "<=", "max_length": "entries <="}
     return ", ".join(
         f"{sign} {getattr(limit, kind)}"
         for limit in field.metadata

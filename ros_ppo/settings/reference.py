@@ -10,10 +10,11 @@ from pydantic.fields import FieldInfo
 
 from ros_ppo.settings.group import Group
 from ros_ppo.settings.parameters import TUNABLE, allowed_values, describe
+from ros_ppo.settings.ros_yaml import MOST_BYTES, MOST_LEVELS, MOST_VALUES
 from ros_ppo.settings.schema import Settings, flatten
 from ros_ppo.settings.sensors import ObservationSettings, Source
 
-_INTRODUCTION = """\
+_INTRODUCTION = f"""\
 # Parameters
 
 <!-- Generated from ros_ppo/settings by `make docs`. Edit the definitions, not this page. -->
@@ -29,12 +30,18 @@ One file serves every node, and every parameter has a default. Names may be nest
     action.low: [0.0, -1.5]
 ```
 
-- A section for one node, such as `/robot_1/collector:`, wins over `/**:`. On the command line,
-  `-p name:=value` and launch arguments win over the file.
+- A section for one node, such as `/robot_1/collector:`, wins over `/**:`, wherever it stands.
+  `--params-file` may be repeated, and the later file wins. `-p name:=value` and launch arguments
+  win over every file. Commands, launch files and nodes started by hand all read them alike.
 - A misspelt name or a value out of range stops the node, with a line that names it.
-- ROS cannot read a list that mixes integers and decimals, such as `[0, -1.5]`. `ros-ppo demo`,
-  `ros-ppo train` and the launch files accept it; for a bare node, write `[0.0, -1.5]`.
-- ROS has no empty list: write `""`.
+- Blocks that repeat all count. One name with two values in a section is refused.
+- So is a section that could have no effect: one for a misspelt node, `/guard:` for a guard in a
+  namespace, or `guard.*` under another node alone. Other packages' sections may share the file.
+- Text stays as typed, even `1.10` or `2026-01-02`. `0100` is refused, since ROS reads it as 64.
+- For an empty list, write `[]` or `""`. ROS's own tools take only the second.
+- A file may have {MOST_BYTES // 1024} KiB, and stand for {MOST_VALUES:,} values,
+  {MOST_LEVELS} levels deep. There may be 64 observations, each of at most 4096 x 2160 pixels
+  over all its frames.
 - Parameters marked **Live** can be changed while training, with `ros2 param set`.
 """
 _NAME = "NAME"

@@ -152,3 +152,19 @@ def test_a_bare_node_reads_its_parameters_as_a_command_does(write):
 def test_a_bare_node_refuses_what_ros_would_pass_over(words):
     with pytest.raises(RosPpoError, match="--ros-args"):
         NodeArguments.parse(words)
+
+
+@pytest.mark.parametrize(
+    "assignment",
+    [
+        "rollout.steps:=1e9",
+        "policy.hidden_sizes:=[1000000,1000000]",
+        "observations.image.width:=1e5",
+        "observations.goal_distance.frames:=1e9",
+        "threads:=1e6",
+        "seed:=1e30",
+    ],
+)
+def test_absurd_sizes_are_refused_by_name(assignment):
+    with pytest.raises(RosPpoError, match=assignment.partition(":=")[0].rpartition(".")[2]):
+        from_parameters(parse_assignments([assignment]))
