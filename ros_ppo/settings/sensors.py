@@ -14,6 +14,7 @@ from ros_ppo.settings.group import (
     NonNegative,
     Positive,
     Real,
+    Width,
 )
 
 
@@ -44,9 +45,9 @@ class ObservationSettings(Source):
     """How the message is read."""
     enabled: bool = True
     """False leaves the observation out, which is how a default one is removed."""
-    width: Count = 32
+    width: Annotated[Count, Field(le=4096)] = 32
     """Images are resized to this width."""
-    height: Count = 32
+    height: Annotated[Count, Field(le=4096)] = 32
     """Images are resized to this height."""
     grayscale: bool = False
     """Keep one channel of an image."""
@@ -54,7 +55,7 @@ class ObservationSettings(Source):
     """Metres at which depth images and scans are cut off."""
     limit: NonNegative = 0.0
     """A field's numbers are cut off at plus and minus this. 0 leaves them as they are."""
-    beams: Count = 36
+    beams: Width = 36
     """Sectors of a scan, from right to left. Each holds its nearest return."""
     field_of_view: Annotated[Real, Field(ge=0.01, le=6.3)] = math.tau
     """Radians that the sectors span, with straight ahead in the middle."""
@@ -68,7 +69,7 @@ class ObservationSettings(Source):
     """What a part of a scan or a depth image counts as when it has no reading."""
     joints: tuple[str, ...] = ()
     """The joints to read. Empty takes all that are published at the start, sorted by name."""
-    frames: Count = 1
+    frames: Annotated[Count, Field(le=256)] = 1
     """Readings stacked into one observation."""
     encoder: str = ""
     """Your own network for it, as `file.py:Class` or `module:Class`. Only the learner loads it."""
@@ -105,7 +106,7 @@ class ControlSettings(Group):
 
     mode: Literal["realtime", "lockstep"] = "realtime"
     """In `lockstep` the robot advances one period for each command."""
-    rate_hz: Positive = 10.0
+    rate_hz: Annotated[Real, Field(ge=0.001, le=10_000)] = 10.0
     """Commands a second."""
     sensor_timeout: Positive = 0.5
     """In real time, seconds of silence from a sensor after which the robot is stopped."""
