@@ -13,7 +13,7 @@ from ros_ppo.resources import shipped
 from ros_ppo.runs.resume import Basis, run_basis
 from ros_ppo.settings import Settings
 from ros_ppo.settings.files import parameter_file_text, read_parameters
-from ros_ppo.settings.parameters import from_parameters, uses_sim_time
+from ros_ppo.settings.parameters import from_parameters, uses_sim_time, with_changes
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 SIMULATOR_FILES = {"arena": "config/demo.yaml", "gazebo": "config/gazebo.yaml"}
@@ -112,6 +112,14 @@ def robot_nodes(sources: Sources, agent: str, namespace: str = "") -> list[NodeP
         if settings.goal.enabled:
             nodes.append(sources.node("goal", home))
     return nodes
+
+
+def guard_in_place_of(killed: NodePlan) -> NodePlan:
+    """Return a guard that sends the stop which a killed one could not, and lets nothing through.
+
+    Leave the collector or policy running meanwhile: it stops the base sooner than this can start.
+    """
+    return replace(killed, settings=with_changes(killed.settings, {"guard.start_disarmed": True}))
 
 
 def deployed_nodes(sources: Sources, namespace: str = "") -> list[NodePlan]:

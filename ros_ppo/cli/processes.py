@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from ros_ppo.deployment import STOP_SIGNALS, NodePlan
+from ros_ppo.deployment import STOP_SIGNALS, NodePlan, guard_in_place_of
 from ros_ppo.errors import RosPpoError
 
 _POLL_SECONDS = 0.1
@@ -96,11 +96,9 @@ class NodeGroup:
         if any(plan.executable in ("learner", "policy") and not code for plan, code in ended):
             return True
         for plan, code in ended:
-            if plan.executable == "guard":
-                self._stop(_STOP_ORDER[0])
-                if code < 0:  # Killed, it sent no last stop, so a new one does.
-                    self.start(plan)
-                    time.sleep(_LAST_STOP_SECONDS)
+            if plan.executable == "guard" and code < 0:
+                self.start(guard_in_place_of(plan))
+                time.sleep(_LAST_STOP_SECONDS)
             if code:
                 cause = signal.Signals(-code).name if code < 0 else f"status {code}"
                 raise RosPpoError(f"the {plan.executable} node ended with {cause}")

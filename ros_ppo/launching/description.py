@@ -5,7 +5,6 @@ from __future__ import annotations
 import atexit
 import os
 import shutil
-import signal
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -15,16 +14,14 @@ from typing import Any
 from launch import LaunchDescription
 from launch.actions import (
     DeclareLaunchArgument,
-    EmitEvent,
     LogInfo,
     OpaqueFunction,
     Shutdown,
     TimerAction,
 )
-from launch.events.process import SignalProcess
 from launch_ros.actions import Node
 
-from ros_ppo.deployment import NodePlan
+from ros_ppo.deployment import NodePlan, guard_in_place_of
 from ros_ppo.errors import RosPpoError
 from ros_ppo.isolation import how_to_join, simulation_environment
 from ros_ppo.launching.jobs import ARGUMENTS, Arguments, whole_number
@@ -93,22 +90,13 @@ class _Nodes:
             fail = OpaqueFunction(function=_fail, args=[problem])
             if plan.executable != "guard" or event.returncode > 0:
                 return [fail]
-            # Killed, it sent no last stop, so a new one does.
             later = TimerAction(period=_LAST_STOP_SECONDS, actions=[fail])
-            return [self._stop_drivers(), self._node(plan), later]
+            return [self._node(guard_in_place_of(plan)), later]
         done = Shutdown(reason=f"the {plan.executable} node is done")
         if plan.executable == "policy" or not self._running:
             return [done]
         # At the end of a run, the others leave by themselves.
         return [TimerAction(period=_FOLLOW_SECONDS, actions=[done])]
-
-    def _stop_drivers(self) -> Any:
-        def is_driver(node: Any) -> bool:
-            plan = self._running.get(node)
-            return plan is not None and plan.executable in ("collector", "policy")
-
-        stop = SignalProcess(signal_number=signal.SIGINT, process_matcher=is_driver)
-        return EmitEvent(event=stop)
 
 
 def _fail(_context: Any, problem: str) -> None:

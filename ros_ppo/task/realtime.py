@@ -42,7 +42,7 @@ class RealtimeLoop(EpisodeLoop):
         self._moving = self._go_ahead = False
         self._lags: deque[tuple[float, float]] = deque(maxlen=settings.rollout.segment_steps)
         self._now = self._last_sent = -math.inf
-        self._invalid: str | None = None
+        self._setback: str | None = None  # Why the last try to begin an episode failed.
         self._trip = 0
 
     def tick(self, now: float) -> float:
@@ -180,17 +180,18 @@ class RealtimeLoop(EpisodeLoop):
         if silent := self._silent(now):
             return self._wait(awaited(silent))
         if late := self._not_fresh():
-            return self._wait(self._invalid or awaited(late))
+            return self._wait(self._setback or awaited(late))
         if now < self._fresh_after:
-            return self._wait(self._invalid, self._fresh_after - now)
+            return self._wait(self._setback, self._fresh_after - now)
         try:
             self._begin()
-            self._invalid = None
         except InvalidReadingError as error:
-            self._invalid = f"a valid reading ({error})"
-        if missing := self._invalid or self._agent_missing():
+            self._setback = f"a valid reading ({error})"
+        else:
+            self._setback = self._agent_missing()
+        if self._setback:
             self._fresh_after = now + self._period
-            return self._wait(missing)
+            return self._wait(self._setback)
         self._grid, self._state = now, self._stepping
         self._act(now)
         return 0.0

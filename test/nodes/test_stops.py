@@ -88,6 +88,20 @@ def test_train_ends_the_collector_when_the_guard_dies(graph, make_robot, tmp_pat
     next(child for child in children if "guard" in child.cmdline()).send_signal(signal.SIGKILL)
     assert train.wait(90) == 1 and "the guard node ended with SIGKILL" in train.output
     assert not any(child.is_running() for child in children)
+    assert stays_stopped(graph, robot)
+
+
+def test_live_evaluation_of_a_lockstep_run_goes_through_the_guard(graph, make_robot, tmp_path):
+    short = ["--steps", 16, "--episodes", 0, "--run-dir", tmp_path / "run"]
+    arguments = [word for name, value in PATIENT.items() for word in ("-p", f"{name}:={value}")]
+    assert graph.run("demo", *short, *arguments).wait(180) == 0
+    robot = make_robot()
+    graph.run("eval", tmp_path / "run", "--live")
+    graph.wait_until(robot.moving, 180)
+    senders = graph.node.get_publishers_info_by_topic("/cmd_vel")
+    assert [each.node_name for each in senders] == ["guard"]
+    graph.wait_until(lambda: robot.estop.publish(Bool(data=True)) or not robot.moving())
+    assert stays_stopped(graph, robot)
 
 
 def test_the_guard_hears_a_latched_estop_arming_and_teleop(graph, make_robot):

@@ -34,13 +34,14 @@ class World:
             settings, self.team, self, self
         )
         self.now, self.distance, self.camera_on = 1000.0, 2.0, True
-        self.sent, self.steps, self.thinking, self.lacking = [], [], 0.0, None
+        self.sent, self.steps, self.thinking = [], [], 0.0
+        self.lacking = self.agent_lacks = None
         self.shown = self.actions = self.resets = self.interruptions = 0
         self._timing, self._rng = (latency, jitter, offset), np.random.default_rng(0)
         self._in_flight, self._order = [], itertools.count()
 
     def missing(self, spec=None):
-        return None if spec else self.lacking
+        return self.agent_lacks if spec else self.lacking
 
     def send(self, commands):
         rows = [[0, 0] if each is None else each.tolist() for each in commands]
@@ -218,14 +219,21 @@ def test_an_action_whose_readings_went_stale_meanwhile_is_not_sent():
     assert len(world.steps) > 5 and not world.wrongly_paired()
 
 
-def test_an_invalid_sensor_is_never_called_silent():
+@pytest.mark.parametrize(
+    "fault, cause",
+    [
+        (("distance", math.nan), "a valid reading (goal_distance: the reading is NaN or infinite)"),
+        (("agent_lacks", "a learner"), "a learner"),
+    ],
+)
+def test_a_sensor_that_speaks_is_never_called_silent(fault, cause):
     world, said = World(), set()
-    world.distance = math.nan
+    setattr(world, *fault)
     world.run(0.5)
     for _ in range(30):
         world.run(0.01, tick=0.01)
         said.add(world.loop.waiting_for)
-    assert said == {"a valid reading (goal_distance: the reading is NaN or infinite)"}
+    assert said == {cause}
     assert not world.sent
 
 
