@@ -110,8 +110,14 @@ class Mppi:
                 _moved(state.numpy(), command.numpy(), self._limits, settings.period)
             )
 
-        def cost(states, _):
-            return torch.from_numpy(_cost(states[0].numpy(), self._room, self._path, body, weights))
+        # The library's own price on commands holds the robot to half speed, so most is refunded.
+        refund = torch.tensor(0.95 * tuning["temperature"] / noise**2).float()
+
+        def cost(states, commands):
+            costs = _cost(states[0].numpy(), self._room, self._path, body, weights)
+            return (
+                torch.from_numpy(costs) - commands[0].flatten(1) @ (self._mean * refund).flatten()
+            )
 
         self._solvers = [
             MPPI(
@@ -148,7 +154,10 @@ class Mppi:
             free[cells[:, 0], cells[:, 1]] = 0
             self._room, self._path = cv2.distanceTransform(free, cv2.DIST_L2, 5), path
             state = torch.tensor([0, 0, 0, *arena.velocities[robot, ::2]], dtype=torch.float32)
-            speed, turn = self._solvers[robot].command(state).tolist()
+            solver = self._solvers[robot]
+            solver.shift_nominal_trajectory()
+            self._mean = solver.U
+            speed, turn = solver.command(state, shift_nominal_trajectory=False).tolist()
             # With something in its cone, the guard allows only turning on the spot.
             ahead = ranges[np.abs(angles) <= guard.stop_angle].min() - guard.stop_distance
             commands.append((speed if ahead > 0.02 + 0.15 * speed else 0.0, turn))
@@ -171,7 +180,7 @@ def _moved(states, commands, limits, period):
     return after
 
 
-@njit(cache=True, fastmath=True, inline="always")
+@njit(cache=True, fastmath=True)
 def _clearance(room, x, y):
     u, v = int(x / _CELL + _SIDE / 2), int(y / _CELL + _SIDE / 2)
     return room[u, v] * _CELL if 0 <= u < _SIDE and 0 <= v < _SIDE else 9.0
@@ -188,14 +197,19 @@ def _cost(states, room, path, body, weights):
             in_front = _clearance(room, x + nose * math.cos(yaw), y + nose * math.sin(yaw)) - radius
             costs[k] += 300 * max(spare - min(gap, in_front), 0) / horizon
             costs[k] += nearness * max(1 - gap / berth, 0) ** 2 / horizon
-            if (horizon - 1 - t) % math.ceil(horizon / 3):
-                continue
-            # At three times: the way back to the route plus what is left of it, and the heading.
-            to_go, join = 1e9, 0
-            for i in range(len(path)):
-                back = math.sqrt((path[i, 0] - x) ** 2 + (path[i, 1] - y) ** 2)
-                if (total := 1.5 * back + SPACING * (len(path) - 1 - i)) < to_go:
-                    to_go, join = total, min(i + 3, len(path) - 1)
-            off = math.atan2(path[join, 1] - y, path[join, 0] - x) - yaw
-            costs[k] += to_go + heading * abs((off + math.pi) % math.tau - math.pi)
+            if (horizon - 1 - t) % math.ceil(horizon / 3) == 0:
+                costs[k] += _to_go(path, x, y, yaw, heading)
     return costs
+
+
+@njit(cache=True, fastmath=True)
+def _to_go(path, x, y, yaw, heading):
+    """The way back to the route, what is left of it from there, and the turn towards it."""
+    least, join = 1e9, 0
+    for i in range(len(path)):
+        back = math.sqrt((path[i, 0] - x) ** 2 + (path[i, 1] - y) ** 2)
+        total = 1.5 * back + SPACING * (len(path) - 1 - i)
+        if total < least:
+            least, join = total, min(i + 3, len(path) - 1)
+    off = math.atan2(path[join, 1] - y, path[join, 0] - x) - yaw
+    return least + heading * abs((off + math.pi) % math.tau - math.pi)

@@ -101,7 +101,7 @@ class Places:
 
     def __init__(self, field: Field, radius: float, berth: float) -> None:
         """A robot needs `radius` to pass. Places have `berth` metres more, where any have."""
-        self._field = field
+        self._field, self._radius = field, radius
         count, self._labels, stats, _ = cv2.connectedComponentsWithStats(
             (field.metres >= radius).view(np.uint8)
         )
@@ -142,6 +142,17 @@ class Places:
         if not len(near):
             return 0
         return int(self._labels[tuple(near[np.hypot(*(near + 0.5 - (v, u)).T).argmin()])])
+
+    def outline(self, region: int) -> list[Array]:
+        """Return the edges of the floor in and around a region, as polygons of `[points, 2]`."""
+        left, bottom, width, height = self._boxes[region, :4]
+        pad = math.ceil(self._radius / self._field.cell) + 3
+        low = max(left - pad, 0), max(bottom - pad, 0)
+        box = self._field.metres[low[1] : bottom + height + pad, low[0] : left + width + pad]
+        floor = (box > 0).view(np.uint8)
+        edges, _ = cv2.findContours(floor, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+        corners = (cv2.approxPolyDP(edge, 0.8, True)[:, 0] for edge in edges)
+        return [to_world(self._field, each + low + 0.5) for each in corners]
 
     def draw(self, rng: np.random.Generator, region: int, count: int) -> Array:
         """Return `[count, 2]` places, spread evenly over a region."""

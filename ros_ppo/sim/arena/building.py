@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ from ros_ppo.sim.arena.geometry import BODY, Walls
 from ros_ppo.sim.arena.trips import Trip, draw_trip, outlines
 from ros_ppo.spec import Array, Arrays
 
-_TRAIL_POINTS = 200
+_TRAIL_POINTS, _MOST_FLOORS = 200, 6
 _LOOK_SECONDS = 0.15  # Between the scans that routes take in.
 _WANDER_RATE = 0.5  # Radians a second, at most, of the waves in a localiser's error.
 
@@ -117,11 +118,22 @@ class Building:
             .astype(float)
             .round(2)
             .tolist(),
+            "region": self._places.region(start),
             "goal": goal.round(2).tolist(),
             "boxes": outlines(boxes).reshape(-1, 16, 2)[:, ::4].round(2).tolist(),
             "driven": float(self._driven[copy]),
             "shortest": max(float(lengths(way)[-1]) - self._settings.episode.goal_radius, 0.0),
         }
+
+    def outline(self, trips: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """Return the floors where most trips failed as JSON, so that a report needs no map."""
+        failures: Counter[int] = Counter()
+        for trip in trips:
+            failures[trip["region"]] += trip["ending"] != "success"
+        return [
+            {"region": region, "floor": [p.round(2).tolist() for p in self._places.outline(region)]}
+            for region, _ in failures.most_common(_MOST_FLOORS)
+        ]
 
     def _trail_ends(self) -> Array:
         ends: Array = np.ceil(self._times / self._trail_seconds).clip(max=_TRAIL_POINTS - 1)
