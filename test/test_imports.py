@@ -10,12 +10,12 @@ import pytest
 import ros_ppo
 
 PACKAGE = Path(ros_ppo.__file__).parent
-FOUNDATION = {"errors", "experience", "resources", "settings", "spec"}
+FOUNDATION = {"errors", "experience", "plugins", "resources", "settings", "spec"}
 # Each part may also use the foundation, and whatever the parts listed for it may use.
 BUILDS_ON = {
     "buffers": [],
     "models": [],
-    "algorithms": ["buffers", "models"],
+    "algorithms": ["models", "wire"],
     "wire": ["buffers"],
     "acting": ["wire"],
     "safety": [],

@@ -14,6 +14,7 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 from ros_ppo.acting.actor import Actor, with_weights
 from ros_ppo.acting.recorder import Recorder
 from ros_ppo.acting.runner import PolicyRunner
+from ros_ppo.algorithms import algorithm_class
 from ros_ppo.errors import RosPpoError
 from ros_ppo.learning.learner import Learner
 from ros_ppo.runs.directory import Row
@@ -21,7 +22,7 @@ from ros_ppo.runs.resume import run_basis
 from ros_ppo.runs.scores import evaluation_scores
 from ros_ppo.settings import Settings
 from ros_ppo.settings.parameters import from_parameters
-from ros_ppo.sim.environments import ARENA, Environments
+from ros_ppo.sim.environments import ARENA, Environments, Task, is_instance
 
 _COPIES, _MOST_COPIES = 8, 4096
 _MINIBATCH = 256
@@ -62,11 +63,11 @@ _VECTOR_DEFAULTS = {
     "replay.capacity": 1_000_000,
 }
 _TD7_RANDOM_STEPS = 25_000
-_TD7_SEGMENT_STEPS = 250
+_OFF_POLICY_SEGMENT_STEPS = 250
 
 
 def train_gym(
-    env_id: str,
+    env_id: Task,
     parameters: Mapping[str, Any] | None = None,
     *,
     copies: int | None = None,
@@ -74,15 +75,23 @@ def train_gym(
 ) -> Row:
     """Train, or resume, then evaluate greedily. Return what `summary.json` holds.
 
-    `parameters` has ROS parameter names. Those left out take defaults that suit the task.
+    `env_id` is an id, a function that makes an environment, or an environment. That one is a single
+    copy, and is left open. `parameters` has ROS parameter names. Those left out take defaults
+    that suit the task.
     """
     if evaluation_episodes < 1 or (copies is not None and copies < 1):
         raise RosPpoError("the numbers of copies and of evaluation episodes must be at least 1")
     if (copies or 1) > _MOST_COPIES:
         raise RosPpoError(f"the number of copies can be at most {_MOST_COPIES}")
+    if is_instance(env_id):
+        if (copies or 1) > 1:
+            raise RosPpoError("several copies need a function that makes the environment")
+        copies = 1
     settings, copies = settings_for(env_id, parameters or {}, copies)
     learner = Learner(settings)
-    figures: dict[str, Any] = {"env_id": env_id, "run_dir": str(learner.directory.path)}
+    figures: dict[str, Any] = {"run_dir": str(learner.directory.path)}
+    if isinstance(env_id, str):
+        figures["env_id"] = env_id
     try:
         # A resumed run must not live through its first episodes again.
         seed = settings.seed + (learner.progress.step << 20)
@@ -98,9 +107,11 @@ def train_gym(
 
 
 def settings_for(
-    env_id: str, parameters: Mapping[str, Any], copies: int | None = None
+    env_id: Task, parameters: Mapping[str, Any], copies: int | None = None
 ) -> tuple[Settings, int]:
     """Return the settings for a task, and how many copies of it to step side by side."""
+    if env_id != ARENA:
+        parameters = _with_topics(parameters)
     basis = run_basis(parameters, {})
     if basis.resumes and copies is None and "rollout.steps" not in parameters:
         settings = from_parameters(basis.under(parameters))
@@ -122,23 +133,33 @@ def settings_for(
     rollout = from_parameters({**defaults, **parameters}).rollout
     if rollout.episodes and (copies or 1) > 1:
         raise RosPpoError("rollout.episodes takes whole episodes from one copy: leave out --copies")
-    copies = copies or (1 if rollout.episodes or given.algorithm == "td7" else _COPIES)
-    if given.algorithm == "ppo":
+    on_policy = algorithm_class(given.algorithm).on_policy
+    copies = copies or (1 if rollout.episodes or not on_policy else _COPIES)
+    if on_policy:
         defaults["rollout.segment_steps"] = math.ceil(rollout.steps / copies)
     elif not has_images:
-        defaults["rollout.segment_steps"] = math.ceil(_TD7_SEGMENT_STEPS / copies)
+        defaults["rollout.segment_steps"] = math.ceil(_OFF_POLICY_SEGMENT_STEPS / copies)
         defaults["td7.random_steps"] = min(_TD7_RANDOM_STEPS, given.total_steps // 10)
     return from_parameters({**defaults, **parameters}), copies
 
 
+def _with_topics(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """Settings want a topic for each observation, though a Gymnasium task's has none."""
+    names = {name.split(".")[1] for name in parameters if name.startswith("observations.")}
+    new = names - Settings().observations.keys()
+    return {**{f"observations.{name}.topic": name for name in new}, **parameters}
+
+
 def _copies_of(run: Settings) -> int:
     """Return how many copies a run was started with, from the length of its segments."""
-    if run.rollout.episodes or run.algorithm == "td7":
+    if run.rollout.episodes or not algorithm_class(run.algorithm).on_policy:
         return 1
     return max(1, round(run.rollout.steps / run.rollout.segment_steps))
 
 
-def greedy_scores(actor: Actor, env_id: str, settings: Settings, episodes: int) -> dict[str, float]:
+def greedy_scores(
+    actor: Actor, env_id: Task, settings: Settings, episodes: int
+) -> dict[str, float]:
     """Act greedily, on one copy: of several, those with short episodes would count too often."""
     seed = _EVALUATION_SEED + settings.seed
     with closing(Environments(env_id, settings, seed=seed)) as environments:
@@ -155,9 +176,8 @@ def _train(learner: Learner, environments: Environments, rng: np.random.Generato
     bar = tqdm(total=settings.total_steps, initial=learner.progress.step, unit="step", disable=None)
     with bar, logging_redirect_tqdm():
         while not learner.finished:
-            weights = learner.weights()
-            recorder.set_actor(Actor(with_weights(weights.graph, weights.tensors)), weights.version)
-            while not _enough(recorder, settings):
+            recorder.set_actor(learner.actor(), learner.progress.version)
+            while not _enough(recorder, learner):
                 _step(recorder, environments)
             for segment in recorder.segments:
                 learner.inspect(segment)
@@ -168,9 +188,9 @@ def _train(learner: Learner, environments: Environments, rng: np.random.Generato
             bar.update(min(metrics["step"], settings.total_steps) - bar.n)
 
 
-def _enough(recorder: Recorder, settings: Settings) -> bool:
-    segments = recorder.segments
-    if not segments or settings.algorithm == "td7":
+def _enough(recorder: Recorder, learner: Learner) -> bool:
+    segments, settings = recorder.segments, learner.settings
+    if not segments or not learner.algorithm.on_policy:
         return bool(segments)
     if settings.rollout.episodes:
         return len(segments) >= settings.rollout.episodes

@@ -108,7 +108,7 @@ class Health:
     def _policy(self, rollouts: Iterable[Rollout], metrics: Mapping[str, Any]) -> Iterator[str]:
         if metrics.get("success_rate", 0) > 0.5 or self._improved:
             return  # A policy that has learned its task may well be sure of itself.
-        action, name = self._spec.action, self._settings.algorithm
+        action = self._spec.action
         taken = np.concatenate([each.columns["action"][each.valid] for each in rollouts])
         if (
             not action.discrete
@@ -116,7 +116,7 @@ class Health:
             and (abs(taken) >= 1).mean() > _SATURATED
         ):
             yield (
-                f"the actions are saturated at their bounds: raise {name}.saturation_weight, or "
+                "the actions are saturated at their bounds: raise the saturation_weight, or "
                 "widen action.low and action.high"
             )
         # For continuous actions, the entropy at a deviation of 0.02.

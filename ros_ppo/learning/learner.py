@@ -13,26 +13,28 @@ import numpy as np
 import torch
 from pydantic import BaseModel
 
-from ros_ppo.algorithms import NonFiniteUpdateError
-from ros_ppo.algorithms.state import choose_device
+from ros_ppo.acting.actor import Actor
+from ros_ppo.algorithms import Algorithm, NonFiniteUpdateError, algorithm_class
 from ros_ppo.errors import RosPpoError
 from ros_ppo.experience import Episode
+from ros_ppo.learning.checks import checked_graph
 from ros_ppo.learning.cpu import prepare_cpu
 from ros_ppo.learning.health import Health
-from ros_ppo.learning.trainers import Trainer, make_trainer
-from ros_ppo.models.graph import ActorGraph
+from ros_ppo.learning.journal import Journal
+from ros_ppo.models.devices import choose_device
+from ros_ppo.plugins import load_named
 from ros_ppo.runs.checkpoints import Checkpoint, Checkpoints
 from ros_ppo.runs.clips import Clips
 from ros_ppo.runs.directory import Row, RunDirectory, write_summary
 from ros_ppo.runs.resume import Changes
 from ros_ppo.runs.scores import RECENT_EPISODES, recent_scores
-from ros_ppo.runs.segment_files import Sourced, read_segments
+from ros_ppo.runs.segment_files import read_segments
 from ros_ppo.settings import Settings
 from ros_ppo.settings.meaning import trained_spec, transferable
 from ros_ppo.settings.parameters import with_changes
 from ros_ppo.spec import Spec
 from ros_ppo.wire.framing import new_identity
-from ros_ppo.wire.messages import Segment, Weights
+from ros_ppo.wire.messages import Segment, Sourced, Weights
 
 _log = logging.getLogger(__name__)
 _EPISODES_FOR_BEST = 20
@@ -60,15 +62,21 @@ class Progress(BaseModel):
 class Learner:
     """Opens or resumes the run in `settings.run_dir`. Call `start` once the spec is known."""
 
-    trainer: Trainer
+    algorithm: Algorithm
 
     def __init__(self, settings: Settings, *, use_sim_time: bool = False) -> None:
         prepare_cpu(settings.threads)
         choose_device(settings.device)
+        self.algorithm_class = algorithm_class(settings.algorithm)
+        self.algorithm_class.check(settings)
+        for key, each in settings.enabled_observations.items():
+            if each.encoder:  # A wrong name need not wait for a robot.
+                load_named(f"observations.{key}.encoder", each.encoder)
         self.settings, self._use_sim_time = settings, use_sim_time
         self.directory = RunDirectory(settings.run_dir)
         self._reward_weights = settings.reward
         self._started = False
+        self._actor: Actor | None = None
         self.saved_step: int | None = None
         # Any other task shows that it has a notion of success by its first one.
         self.defines_success = bool(settings.distance.topic)
@@ -113,14 +121,19 @@ class Learner:
                 source = path if self._resumed else f"init_from {settings.init_from}"
                 raise RosPpoError(f"{source} was trained on another spec: {'; '.join(lines)}")
         self.progress.spec = spec
-        self.trainer = make_trainer(spec, settings, path)
+        self.algorithm = self.algorithm_class(spec, settings)
         if saved:
-            state = {key: torch.tensor(array) for key, array in saved.state.items()}
-            self.trainer.algorithm.load_state(state, weights_only=saved is self._parent)
+            state = {
+                key: torch.tensor(array) for key, array in saved.state.items()
+            }
+            self.algorithm.load_state(state, weights_only=saved is self._parent)
+        self._graph, self._frozen = checked_graph(self.algorithm), self.algorithm.frozen_state()
         recorded = settings.demonstrations.path
         demonstrations = read_segments(Path(recorded).expanduser(), spec) if recorded else []
-        self.trainer.start(demonstrations, resumed=self._resumed is not None)
-        self._graph = ActorGraph(self.trainer.explorer, spec)
+        self._journal = Journal(path / "replay", spec, settings.replay.capacity)
+        self.algorithm.start(
+            demonstrations, self._journal.read(), resumed=self._resumed is not None
+        )
         self._health = Health(spec, settings)
         self._clips = Clips(path, spec, settings.period)
         self._clip_time = self._update_time = time.monotonic()
@@ -136,8 +149,20 @@ class Learner:
         self._resumed = self._parent = None
 
     def weights(self) -> Weights:
-        tensors = self._graph.weights(self.trainer.explorer)
-        return Weights(version=self.progress.version, graph=self._graph.serialized, tensors=tensors)
+        return Weights(
+            version=self.progress.version,
+            graph_id=self._graph.frozen_id,
+            graph=self._graph.serialized,
+            tensors=self._graph.weights(self.algorithm.explorer),
+        )
+
+    def actor(self, *, deployed: bool = False) -> Actor:
+        """Return the actor that explores, or the one to deploy, as it is now."""
+        weights = self._graph.weights(
+            self.algorithm.deployed if deployed else self.algorithm.explorer
+        )
+        self._actor = Actor.from_graph(self._graph.serialized, weights, self._actor)
+        return self._actor
 
     def inspect(self, segment: Segment) -> None:
         """Warn of what is wrong with the robot, without waiting for an update's worth of steps."""
@@ -147,14 +172,14 @@ class Learner:
     def update(self, segments: list[Sourced], figures: Mapping[str, float] | None = None) -> Row:
         """Learn from the segments, save, and return the metrics, which include `figures`."""
         progress, began = self.progress, time.monotonic()
+        if not self.algorithm.on_policy:
+            self._journal.write(segments, progress.step)
         try:
-            statistics = self.trainer.train(segments, progress.step)
+            statistics = self.algorithm.learn(segments, progress.step)
         except NonFiniteUpdateError as error:
             statistics = {}
             progress.non_finite_updates += 1
-            self._warn(
-                f"{error}; if it happens again, lower {self.settings.algorithm}.learning_rate"
-            )
+            self._warn(f"{error}; if it happens again, lower the learning_rate")
         measured = _measure(segments, progress.version)
         steps = sum(segment.steps for _, segment in segments)
         episodes = [each for _, segment in segments for each in segment.episodes]
@@ -195,7 +220,7 @@ class Learner:
         before, self.settings = self.settings, with_changes(self.settings, changes)
         changed = self.changes.tune(before, self.settings)
         if self._started and changed:
-            self.trainer.algorithm.settings = self.settings
+            self.algorithm.settings = self.settings
             self.save()
             self._note(changed)
 
@@ -204,8 +229,8 @@ class Learner:
             raise RosPpoError("there is nothing to save until a collector has joined")
         self.progress.settings = self.settings.flat()
         self.progress.tuned_from = self.changes.tuned_from
-        state = {key: each.cpu().numpy() for key, each in self.trainer.algorithm.state().items()}
-        weights = self._graph.weights(self.trainer.deployed)
+        state = {key: each.cpu().numpy() for key, each in self.algorithm.state().items()}
+        weights = self._graph.weights(self.algorithm.deployed)
         record = self.progress.model_dump(mode="json")
         checkpoint = Checkpoint(record, state, self._graph.serialized, weights)
         self.directory.checkpoints.save(checkpoint, self.progress.version, best=best)

@@ -11,13 +11,14 @@ from typing import Any
 from std_msgs.msg import Float64
 
 from ros_ppo.learning.fleet import Fleet
+from ros_ppo.learning.graph_delivery import GraphDelivery
 from ros_ppo.learning.learner import Learner
 from ros_ppo.nodes.channel import Inlet, LatchedOutlet, Outlet, shared_topic
 from ros_ppo.nodes.runtime import BaseNode, Every, run
 from ros_ppo.runs.resume import run_basis
 from ros_ppo.settings.parameters import REWARD_WEIGHTS, TUNABLE
 from ros_ppo.wire.framing import RefusedError, new_identity
-from ros_ppo.wire.messages import Hello, Message, Segment, Status, Weights
+from ros_ppo.wire.messages import Graph, Hello, Message, Segment, Status, Weights
 
 _HEADLINES = ("step", "episode_return", "success_rate", "collision_rate", "steps_per_second")
 _RESEND_SECONDS, _LONGEST_RESEND_SECONDS = 2.0, 30.0
@@ -58,6 +59,7 @@ class LearnerNode(BaseNode):
         identity = new_identity()
         self._refused: Counter[str] = Counter()
         self._weights_outlet = LatchedOutlet(self, "weights", identity)
+        self._graph_outlet, self._delivery = LatchedOutlet(self, "graph", identity), GraphDelivery()
         self._status_outlet = Outlet(self, "status", identity)
         Inlet(self, "rollouts", self._on_rollouts, self._refused)
         self._headlines = {
@@ -114,6 +116,8 @@ class LearnerNode(BaseNode):
             self._uninspected.append(message)
         elif isinstance(message, Hello):
             self._fleet.on_hello(run, sender, message, now)
+            if self._weights and sender not in self._fleet.refusals:
+                self._deliver_graph(self._weights, sender, message, now)
             lacking = self._weights and message.version < self._weights.version
             overdue = now - self._published > self._resend_seconds
             if lacking and overdue and sender not in self._fleet.refusals:
@@ -122,6 +126,13 @@ class LearnerNode(BaseNode):
                 self._send_weights()
         else:
             raise RefusedError("foreign")
+
+    def _deliver_graph(self, weights: Weights, sender: str, hello: Hello, now: float) -> None:
+        lacking = weights.graph_id not in ("", hello.graph_id)
+        if self._delivery.due(sender, now, lacking=lacking and not hello.leaving):
+            self._graph_outlet.send(
+                self._run, Graph(graph_id=weights.graph_id, graph=weights.graph)
+            )
 
     def _start_job(self) -> None:
         learner, fleet = self._learner, self._fleet
@@ -149,7 +160,7 @@ class LearnerNode(BaseNode):
 
     def _publish(self, weights: Weights) -> None:
         self._weights, self._resend_seconds = weights, _RESEND_SECONDS
-        self._fleet.memory_size = self._learner.trainer.explorer.memory_size
+        self._fleet.memory_size = self._learner.algorithm.explorer.memory_size
         self._fleet.update_done()
         self._send_weights()
         self._change_status(version=weights.version, finished=self._learner.finished)

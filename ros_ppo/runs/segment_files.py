@@ -14,10 +14,9 @@ from ros_ppo.settings.stored import ADDED_TO_OBSERVATIONS
 from ros_ppo.spec import Spec
 from ros_ppo.wire.codec import decode, encode
 from ros_ppo.wire.framing import RefusedError
-from ros_ppo.wire.messages import Segment
+from ros_ppo.wire.messages import Segment, Sourced
 
 FORMAT = 1
-Sourced = tuple[str, Segment]
 
 
 def write_segments(path: Path, spec: Spec, segments: Iterable[Sourced]) -> None:

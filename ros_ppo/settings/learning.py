@@ -96,7 +96,7 @@ class PpoSettings(Group):
     normalize_values: bool = True
     """Let the critic predict returns scaled to mean 0 and deviation 1."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    """Of training CNNs. `auto` is bfloat16 on a CPU that has it."""
+    """Of training the built-in CNN. `auto` is bfloat16 on a CPU that has it."""
 
 
 class Td7Settings(Group):
@@ -133,7 +133,7 @@ class Td7Settings(Group):
     hidden_size: Width = 96
     """Width of the hidden layers and of the embeddings."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    """Of training CNNs and layers 128 wide or more. `auto` is bfloat16 on a CPU that has it."""
+    """Of training the built-in CNN. `auto` is bfloat16 on a CPU that has it."""
     reward_model_weight: NonNegative = 1.0
     """Weight of predicting the reward's terms, which trains the image encoders."""
     saturation_weight: NonNegative = 0.003
@@ -149,7 +149,7 @@ class Td7Settings(Group):
 
 
 class ReplaySettings(Group):
-    """The replay buffer of TD7."""
+    """The replay buffer of TD7, and of any other off-policy algorithm."""
 
     capacity: Annotated[Count, Field(le=1_000_000_000)] = 100_000
     """Transitions kept."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import importlib.util
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, get_args
 
 import gymnasium
@@ -20,6 +20,8 @@ from ros_ppo.sim.spaces import Observations, action_spec, find_mask, to_action
 from ros_ppo.spec import Array, Arrays, Spec
 
 ARENA = "ros_ppo.sim:Arena-v0"
+Task = str | gymnasium.Env | Callable[[], Any]
+"""An id, an environment (PettingZoo's parallel ones too), or a function that makes one."""
 _PETTINGZOO_FAMILIES = ("mpe2", "pettingzoo.sisl", "pettingzoo.butterfly", "pettingzoo.classic")
 _ENDINGS = get_args(Ending)
 _CUSTOM = REWARD_TERMS.index("custom")
@@ -33,7 +35,7 @@ class _TeamOfOne:
     def __init__(self, env: gymnasium.Env) -> None:
         self._env = env
         self.max_cycles = env.spec.max_episode_steps if env.spec else None
-        self.close = env.close
+        self.close, self.unwrapped = env.close, env.unwrapped
 
     def observation_space(self, agent: int) -> gymnasium.Space:
         return self._env.observation_space
@@ -48,7 +50,24 @@ class _TeamOfOne:
         return [{0: each} for each in self._env.step(actions[0])]
 
 
-def _make(env_id: str, settings: Settings) -> Any:
+def is_instance(task: Task) -> bool:
+    return not (isinstance(task, str) or callable(task))
+
+
+def _make(task: Task, settings: Settings) -> Any:
+    if isinstance(task, str):
+        return _make_by_id(task, settings)
+    env: Any = task() if callable(task) else task
+    if isinstance(env, gymnasium.Env):
+        return _TeamOfOne(env)
+    if hasattr(env, "possible_agents") and not hasattr(env, "agent_iter"):
+        return env
+    raise RosPpoError(
+        f"{type(env).__name__} is neither one Gymnasium environment nor a parallel PettingZoo one"
+    )
+
+
+def _make_by_id(env_id: str, settings: Settings) -> Any:
     """`Name-v0` and `module:Name-v0` are Gymnasium's; `name_v0` and `a.name_v0` PettingZoo's."""
     if env_id == ARENA:
         from ros_ppo.sim.arena.env import ArenaEnv  # Other tasks need no OpenCV.
@@ -98,8 +117,15 @@ class Environments:
     observation: Arrays
     action_mask: Array | None
 
-    def __init__(self, env_id: str, settings: Settings, copies: int = 1, seed: int = 0) -> None:
+    def __init__(self, env_id: Task, settings: Settings, copies: int = 1, seed: int = 0) -> None:
         self._envs = [_make(env_id, settings) for _ in range(copies)]
+        self._borrowed = is_instance(env_id)
+        if (
+            len({id(env.unwrapped) for env in self._envs if hasattr(env, "unwrapped")})
+            == 1
+            < copies
+        ):
+            raise RosPpoError("the function must make a new environment at each call")
         self._team, self._max_steps = settings.team, settings.episode.max_steps
         # The arena's spec is in the robot's units, so that its runs and bags suit the nodes too.
         self._robot_action = settings.action.spec() if env_id == ARENA else None
@@ -114,7 +140,7 @@ class Environments:
         for name, own in zip(self._names, observed, strict=True):
             if own.specs != self._observations.specs or first.action_space(name) != self._space:
                 raise RosPpoError(f"{env_id}: agents share an actor, but {name} has other spaces")
-        self.time_limit: int | None = getattr(
+        self.time_limit: int | None = getattr(first, "max_cycles", None) or getattr(
             getattr(first, "unwrapped", first), "max_cycles", None
         )
         self.streams = copies * len(self._names)
@@ -151,7 +177,7 @@ class Environments:
         return outcome
 
     def close(self) -> None:
-        for env in self._envs:
+        for env in [] if self._borrowed else self._envs:
             env.close()
 
     def _make_spec(self) -> Spec:

@@ -5,6 +5,7 @@ import gymnasium
 import numpy as np
 import pytest
 
+from ros_ppo.errors import RosPpoError
 from ros_ppo.learning.gym_loop import settings_for, train_gym
 from ros_ppo.runs.directory import read_rows, read_summary
 from ros_ppo.runs.segment_files import read_segments
@@ -100,3 +101,40 @@ def test_the_discount_looks_no_further_than_half_a_short_episode():
     pytest.importorskip("mpe2")
     assert settings_for("simple_spread_v3", {})[0].ppo.gamma == pytest.approx(1 - 2 / 25)
     assert settings_for("simple_spread_v3", {"ppo.gamma": 0.99})[0].ppo.gamma == 0.99
+
+
+class Counted(Hold):
+    made = closed = 0
+
+    def __init__(self):
+        Counted.made += 1
+
+    def close(self):
+        Counted.closed += 1
+
+
+def test_it_takes_a_function_that_makes_environments_and_closes_them(tmp_path):
+    Counted.made = Counted.closed = 0
+    summary = train_gym(Counted, {**SHORT, "run_dir": str(tmp_path)}, copies=4)
+    assert (summary["step"], summary["eval_success_rate"]) == (64, 1)
+    assert Counted.closed == Counted.made >= 4
+
+
+def test_it_takes_an_environment_with_its_wrappers_and_leaves_it_open(tmp_path):
+    Counted.closed = 0
+    env = gymnasium.wrappers.TransformReward(Counted(), lambda _: 2.0)
+    assert train_gym(env, {**SHORT, "run_dir": str(tmp_path)})["eval_return"] == 20
+    assert not Counted.closed
+
+
+@pytest.mark.parametrize(
+    ("task", "cause"),
+    [
+        (Hold(), "several copies need a function"),
+        (lambda same=Hold(): same, "a new environment at each call"),  # noqa: B008
+        (lambda: gymnasium.make_vec("CartPole-v1", 2), "neither one Gymnasium environment"),
+    ],
+)
+def test_what_cannot_be_stepped_as_copies_is_refused(tmp_path, task, cause):
+    with pytest.raises(RosPpoError, match=cause):
+        train_gym(task, {**SHORT, "run_dir": str(tmp_path)}, copies=2)

@@ -36,7 +36,7 @@ def fill(rollout, **values):
         ({"image": 90}, {}, "is frozen.*observations.image.topic"),
         ({"goal_distance": 1, "progress": 0}, {}, "distance never changes.*distance.topic"),
         ({"image": 90, "goal_distance": 1, "progress": 0}, {}, "move nothing.*action.topic"),
-        ({"action": np.array([1, -1])}, {}, "saturated.*ppo.saturation_weight"),
+        ({"action": np.array([1, -1])}, {}, "saturated.*saturation_weight"),
         ({}, {"entropy": -6}, "entropy has collapsed.*ppo.entropy_bonus"),
         ({}, {"step": 50_000}, "no progress.*reward"),
         ({}, {"step": 5000, "steps_dropped": 3000}, "cannot keep up.*ppo.epochs"),

@@ -44,8 +44,8 @@ def test_resumes_with_everything(start, tmp_path, algorithm):
     with (tmp_path / "metrics.jsonl").open("a") as file:
         file.write('{"step": 3')
     second = start({"algorithm": algorithm})
-    assert any(key.startswith("optimizer/") for key in first.trainer.algorithm.state())
-    assert_same(second.trainer.algorithm.state(), first.trainer.algorithm.state())
+    assert any(key.startswith("optimizer/") for key in first.algorithm.state())
+    assert_same(second.algorithm.state(), first.algorithm.state())
     assert_same(second.weights().tensors, first.weights().tensors)
     assert (second.progress.run, second.weights().version) == (first.progress.run, 2)
     metrics = train_once(second)
@@ -57,35 +57,35 @@ def test_resumes_with_everything(start, tmp_path, algorithm):
 
 def test_td7_deploys_its_actor_with_the_embedding_that_it_was_trained_on(start):
     learner = start({"algorithm": "td7", "td7.target_period": 20})
-    trainer, actor = learner.trainer, learner.trainer.algorithm.model.actor
+    td7, actor = learner.algorithm, learner.algorithm.model.actor
     trained_on = copy.deepcopy(actor.embedding.state_dict())
     assert train_once(learner)["gradient_steps"] == 20
     assert not torch.equal(actor.embedding.state[0].weight, trained_on["state.0.weight"])
-    assert_same(trainer.deployed.embedding.state_dict(), trained_on)
-    assert_same(trainer.deployed.head.state_dict(), actor.head.state_dict())
+    assert_same(td7.deployed.embedding.state_dict(), trained_on)
+    assert_same(td7.deployed.head.state_dict(), actor.head.state_dict())
 
 
 def test_a_restart_does_not_let_a_worse_policy_displace_the_deployed_one(start):
     assessing = {"algorithm": "td7", "td7.checkpoint_after": 0, "td7.checkpoint_episodes": 1}
     first = start(assessing)
     train_once(first, endings={(8, 0): "success"})
-    first.trainer.algorithm.model.checkpoint_record[0] = 1e6
+    first.algorithm.model.checkpoint_record[0] = 1e6
     first.save()
     second = start(assessing)
     assert train_once(second, 1, endings={(8, 0): "success"})["gradient_steps"]
-    assert_same(second.trainer.deployed.state_dict(), first.trainer.deployed.state_dict())
+    assert_same(second.algorithm.deployed.state_dict(), first.algorithm.deployed.state_dict())
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[:-50], lambda data: data[:-50] + b"x" * 50])
 def test_a_damaged_checkpoint_gives_way_to_the_one_before(start, tmp_path, caplog, damage):
     learner = start(updates=1)
-    good = learner.trainer.algorithm.state()
+    good = learner.algorithm.state()
     train_once(learner)
     newest = tmp_path / "checkpoints/update-00000002.safetensors"
     newest.write_bytes(damage(newest.read_bytes()))
     learner = start()
     assert "is damaged" in caplog.text
-    assert_same(learner.trainer.algorithm.state(), good)
+    assert_same(learner.algorithm.state(), good)
     assert train_once(learner)["step"] == 30
     for path in tmp_path.glob("checkpoints/*.safetensors"):
         path.write_bytes(b"")
@@ -116,7 +116,7 @@ def test_init_from_takes_only_the_weights(start, tmp_path):
     child = start({"run_dir": str(tmp_path / "child"), "init_from": str(tmp_path), "seed": 5})
     assert_same(child.weights().tensors, parent.weights().tensors)
     assert child.progress.step == 0 and child.progress.run != parent.progress.run
-    assert not child.trainer.algorithm.optimizers[0].state["exp_avg"].any()
+    assert not child.algorithm.optimizers[0].state
 
 
 def test_a_run_refuses_another_robot_or_network(start):
@@ -130,7 +130,7 @@ def test_a_run_refuses_another_robot_or_network(start):
 def test_a_non_finite_update_is_reported_and_not_published(start, tmp_path):
     learner = start()
     before = learner.weights().tensors
-    (segment,) = record(VECTOR, learner.settings, exported(learner.trainer.explorer, VECTOR))
+    (segment,) = record(VECTOR, learner.settings, exported(learner.algorithm.explorer, VECTOR))
     segment.rollout.columns["reward"][0] = np.inf
     with np.errstate(invalid="ignore"):
         assert learner.update([("robot", segment)])["non_finite_updates"] == 1
@@ -176,7 +176,7 @@ def test_a_kept_checkpoint_is_never_pruned(start, tmp_path):
 )
 def test_demonstrations_train_before_the_first_step(start, tmp_path, changes):
     plain = start({"run_dir": str(tmp_path / "plain")})
-    shown = record(VECTOR, plain.settings, exported(plain.trainer.explorer, VECTOR), segments=2)
+    shown = record(VECTOR, plain.settings, exported(plain.algorithm.explorer, VECTOR), segments=2)
     write_segments(tmp_path / "shown.zip", VECTOR, [("bag", each) for each in shown])
     untrained = start({**changes, "run_dir": str(tmp_path / "untrained")}).weights().tensors
     given = {"demonstrations.path": str(tmp_path / "shown.zip"), "demonstrations.gradient_steps": 4}
@@ -190,5 +190,5 @@ def test_the_replay_journal_is_bounded_and_holds_takeovers(start, tmp_path):
     learner = start({"algorithm": "td7", "replay.capacity": 15})
     train_once(learner, takeovers=[9])
     assert len(list(tmp_path.glob("replay/*.zip"))) == 2
-    sample = learner.trainer.replay.sample(500)
+    sample = learner.algorithm.replay.sample(500)
     assert [0.5, -0.5] in sample.action.tolist()

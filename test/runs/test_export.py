@@ -26,7 +26,7 @@ def test_the_export_acts_as_torch_does(case, tmp_path):
     train_once(learner), train_once(learner, seed=1)
     learner.finish()
     export(tmp_path, tmp_path / "policy.onnx")
-    actor, network = Actor.load(tmp_path / "policy.onnx"), learner.trainer.deployed
+    actor, network = Actor.load(tmp_path / "policy.onnx"), learner.algorithm.deployed
     assert actor.spec == spec.for_actor()
     rng, memory, state = np.random.default_rng(0), None, torch.zeros(5, network.memory_size)
     for _ in range(4):

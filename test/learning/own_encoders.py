@@ -1,0 +1,76 @@
+"""Encoders as users write them, right and wrong."""
+
+import math
+
+import torch
+from torch import nn
+
+
+class Plain(nn.Module):
+    def __init__(self, shape):
+        super().__init__()
+        self.layers = nn.Sequential(
+            nn.Flatten(), nn.Linear(math.prod(shape), 6), nn.BatchNorm1d(6), nn.Dropout(0.5)
+        )
+
+    def forward(self, batch):
+        return self.layers(batch.sub_(0.5).view(batch.size(0), -1))
+
+
+class Frozen(nn.Module):
+    def __init__(self, shape):
+        super().__init__()
+        self.trunk = nn.Sequential(nn.Flatten(), nn.Linear(math.prod(shape), 400))
+        self.trunk.requires_grad_(False)
+        self.head = nn.Sequential(nn.ReLU(inplace=True), nn.Linear(400, 6))
+
+    def forward(self, batch):
+        with torch.no_grad():
+            features = self.trunk(batch - torch.tensor(0.5))
+        return self.head(features)
+
+
+class Skipping(Frozen):
+    def forward(self, batch):
+        return torch.cat([super().forward(batch), batch.mean((2, 3))], 1)
+
+
+class AllFrozen(Frozen):
+    def __init__(self, shape):
+        super().__init__(shape)
+        self.requires_grad_(False)
+
+
+class NoGrad(Frozen):
+    def __init__(self, shape):
+        super().__init__(shape)
+        self.requires_grad_(True)
+
+
+class Branching(Frozen):
+    def forward(self, batch):
+        return super().forward(batch if batch.ndim == 4 and batch.shape[1] == 3 else -batch)
+
+
+class Sized(Frozen):
+    def forward(self, batch):
+        return super().forward(batch).view(batch.size(0), -1)
+
+
+def changed(change):
+    class Changed(Plain):
+        def forward(self, batch):
+            return change(super().forward(batch))
+
+    return Changed
+
+
+Unflattened = changed(lambda features: features[..., None])
+Squeezed = changed(lambda features: features.squeeze())
+Detached = changed(lambda features: features.detach())
+Noisy = changed(lambda features: nn.functional.dropout(features))
+Unlisted = changed(lambda features: nn.Linear(6, 6).eval()(features * 0) * 0 + features)
+Unexportable = changed(lambda features: features.cummax(1).values)
+FixedBatch = changed(lambda features: features.view(len(features), -1))
+NotAModule = list
+Failing = nn.Linear
