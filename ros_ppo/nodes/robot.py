@@ -18,6 +18,8 @@ from ros_ppo.nodes.runtime import BaseNode
 from ros_ppo.nodes.stalls import StallWatch
 from ros_ppo.nodes.topics import Follower, under
 from ros_ppo.safety.guard import Applied
+from ros_ppo.sensors.feeds import Feed
+from ros_ppo.sensors.fields import is_ranging
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Array
 from ros_ppo.task.robot_task import RobotTask
@@ -34,7 +36,7 @@ class RosRobot:
         names = settings.team.robots or ("",)
         self.team = [RobotTask(settings) for _ in names]
         self._links: list[BaseLink] = []
-        self._followers: list[Follower] = []
+        self._followers: dict[Feed, Follower] = {}
         self._estops: list[Estop] = []
         # A team's own `estop` stops all of its robots.
         self._team_estop = Estop(node) if settings.team.robots else None
@@ -66,7 +68,9 @@ class RosRobot:
             return
         for estop in filter(None, [*self._estops, self._team_estop]):
             estop.connect()
-        silent = [each.topic for each in self._followers if not each.connect()]
+        silent = [each.topic for each in self._followers.values() if not each.connect()]
+        for feed, follower in self._followers.items():  # Known before its first message.
+            feed.streams |= is_ranging(follower.message_type)
         missing = [
             f"a publisher on {', '.join(silent)}" if silent else None,
             *(link.connect() for link in self._links),
@@ -112,7 +116,7 @@ class RosRobot:
             def receive(message: Any, feed: Any = feed) -> None:
                 feed.receive(message, self._clock())
 
-            self._followers.append(Follower(node, feed.source, feed.usual_type, receive, name))
+            self._followers[feed] = Follower(node, feed.source, feed.usual_type, receive, name)
         self._estops.append(Estop(node, name))
 
         def on_guard(applied: Applied) -> None:

@@ -9,6 +9,7 @@ from ros_ppo.experience import Outcome
 from ros_ppo.learning.fleet import Fleet
 from ros_ppo.models.graph import ActorGraph
 from ros_ppo.settings import load_settings
+from ros_ppo.settings.meaning import described
 from ros_ppo.spec import ActionSpec, ObservationSpec, Spec
 from ros_ppo.task.reward import reward_terms
 from ros_ppo.wire.framing import RefusedError
@@ -151,3 +152,20 @@ def test_another_run_is_refused_until_the_first_is_long_gone(weights):
     network.fleet = Fleet(network.settings, OTHER_RUN, None, {})
     network.advance(20)
     assert network.accounts()[1:3] == [0, 0] and client.version == network.version > 0
+
+
+def test_a_collector_with_a_sensor_scaled_otherwise_is_refused_even_if_it_is_the_first():
+    def settings(**changes):
+        leaves = {"type": "scan", "topic": "scan", "beams": 1, "max_range": 3.5, **changes}
+        return load_settings(None, {f"observations.x.{k}": v for k, v in leaves.items()})
+
+    fleet, counts = Fleet(settings(), RUN, None, {}), ("steps_taken", "steps_sent", "segments_sent")
+    for name, changes in {"a": {"max_range": 12}, "b": {}, "c": {"sectors_by": "index"}}.items():
+        spec = described(SPEC, settings(**changes))
+        fleet.on_hello(
+            RUN, name, Hello(name=name, spec=spec, version=0, **dict.fromkeys(counts, 0)), 0
+        )
+    assert len(fleet) == 1 and fleet.refusals == {
+        "a": "observations.x.max_range is 12.0, not 3.5",
+        "c": "observations.x.sectors_by is index, not angle",
+    }

@@ -133,6 +133,15 @@ def test_a_camera_that_may_be_late_or_offset_holds_the_robot_and_says_what_to_se
     assert not world.sent and "control.max_latency" in world.loop.waiting_for
 
 
+def test_a_camera_later_than_the_limit_holds_the_robot_and_says_what_to_set():
+    world = World(latency=1.5)
+    world.run(10)
+    assert not world.sent and "control.max_latency" in world.loop.waiting_for
+    world = World({"control.max_latency": 2}, latency=1.5)
+    world.run(30)
+    assert len(world.steps) > 10 and world.wrongly_paired() == 0
+
+
 def test_a_prompt_camera_keeps_the_rate_and_a_slow_one_gets_its_command_repeated():
     prompt, slow = World({"episode.max_steps": 999}), World({"episode.max_steps": 999}, latency=0.4)
     prompt.run(20, tick=0.01), slow.run(20, tick=0.01)
