@@ -32,3 +32,18 @@
 
     goal: {enabled: true, source: rviz, plan_without_map: true}
     episode: {reset: none, max_steps: 800}
+
+    # Learning.
+    reward: {progress: 1.0, success: 2.0, collision: -5.0, step: -0.01}
+    policy: {hidden_sizes: [128, 128], memory: none, initial_std: 0.6, noise_correlation: 0.0}
+    rollout: {steps: 4096, segment_steps: 32}
+    ppo:
+      learning_rate: 0.0015
+      gamma: 0.98
+      gae_lambda: 0.9
+      epochs: 3
+      minibatch_size: 512
+      reused_rollouts: 0
+      entropy_bonus: 0.002
+      saturation_weight: 0.005    # standing still and top speed are both on a bound
+      value_weight: 1.0
