@@ -11,6 +11,7 @@ from ros_ppo.errors import RosPpoError
 from ros_ppo.spec import Array
 
 Pose = tuple[float, float, float]
+FARTHEST = 1e8  # Metres from a frame's origin. Map projections stay below a tenth of it.
 _MOST_FRAMES = 10_000
 
 

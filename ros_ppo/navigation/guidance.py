@@ -9,12 +9,13 @@ import numpy as np
 from ros_ppo.errors import RosPpoError
 from ros_ppo.navigation.frames import Pose
 from ros_ppo.navigation.maps import load_map
-from ros_ppo.navigation.routes import LOOKAHEAD, Routes, passing_radius, warm_up
+from ros_ppo.navigation.routes import LOOKAHEAD, NoRouteError, Routes, passing_radius, warm_up
 from ros_ppo.sensors import scans
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Array
 
 _AS_NEAR = 0.25  # Metres.
+_OUT_OF_REACH = 5.0  # Metres from the robot to a path, which then is not meant for where it is.
 
 
 class Guide:
@@ -49,6 +50,8 @@ class Guide:
             # The robot may be some way along already. On a loop, its start is the place.
             path = self.routes.path(0)
             away = np.hypot(*(path - pose[:2]).T)
+            if away.min() > _OUT_OF_REACH:
+                raise NoRouteError(f"the path is nowhere within {_OUT_OF_REACH:g} m of the robot")
             self.routes.adopt(0, path[np.argmax(away <= away.min() + _AS_NEAR) :])
         elif self.routes:
             self.routes.plan(0, pose, points[-1])

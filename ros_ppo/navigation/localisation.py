@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import math
 from collections import deque
 
-from ros_ppo.navigation.frames import Frames, LostError, Pose, matrix_at, planar
+from ros_ppo.navigation.frames import FARTHEST, Frames, LostError, Pose, matrix_at, planar
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Array
 
@@ -27,7 +26,9 @@ class Localisation:
 
     def take(self, pose: Pose, frame: str, base: str, captured: float) -> None:
         """`base` is the robot's own frame, if the message names it."""
-        self.trouble = None if all(map(math.isfinite, pose)) else "it is NaN or infinite"
+        self.trouble = (
+            None if all(abs(each) < FARTHEST for each in pose) else "it is NaN, or far too large"
+        )
         if self.trouble or frame != self.frame:
             self.forget()
         if not self.trouble:

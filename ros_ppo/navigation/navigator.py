@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from ros_ppo.errors import RosPpoError
-from ros_ppo.navigation.frames import Frames, LostError, Pose, matrix_at, on_floor, planar
+from ros_ppo.navigation.frames import FARTHEST, Frames, LostError, Pose, matrix_at, on_floor, planar
 from ros_ppo.navigation.goals import OwnGoals
 from ros_ppo.navigation.guidance import Guide
 from ros_ppo.navigation.localisation import Localisation
@@ -55,8 +55,8 @@ class Navigator:
         old = self.trip
         trip = self.trip = Trip(request, old.number + 1 if old else 1)
         self._choose_at = math.inf
-        if not (len(request.points) and np.isfinite(request.points).all()):
-            self._end("refused", "it is empty, NaN or infinite")
+        if not (len(request.points) and (np.abs(request.points) < FARTHEST).all()):
+            self._end("refused", "it is empty, NaN or far too large")
         elif not math.isfinite(request.heading or 0):
             self._end("refused", "its heading is NaN or infinite")
         elif not self._lost(now) and old and not old.outcome and self._continues(trip, old):
@@ -67,9 +67,9 @@ class Navigator:
             old.end("replaced", "another goal took its place")
         return trip
 
-    def cancel(self) -> None:
+    def cancel(self, cause: str = "on request") -> None:
         self._choose_at = math.inf
-        self._end("cancelled", "on request")
+        self._end("cancelled", cause)
 
     def new_goal(self, now: float) -> Trip:
         """Choose the next goal, unless goals are sent. Raises if there is none to drive to."""
@@ -109,7 +109,7 @@ class Navigator:
         state: State = "driving"
         waiting_for, turn = lost, None
         if trip is None or trip.outcome:
-            state, waiting_for = trip.outcome if trip else "waiting", lost or self._wanted()
+            state, waiting_for = (trip and trip.outcome) or "waiting", lost or self._wanted()
         elif lost or self._waits_for_way(trip):
             state, waiting_for = "waiting", lost or "the way to the goal to clear"
         elif (turn := trip.heading_error) is not None:

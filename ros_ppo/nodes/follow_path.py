@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from ros_ppo.sensors.fields import pose_of
 _ACTION = "follow_path"
 _CONTROLLER = "FollowPath"  # Nav2's usual name for its one controller.
 _MOST_POSES = 200_000
+_LAST_WORDS_SECONDS = 0.5
 
 
 class _Goal(NamedTuple):
@@ -32,6 +34,7 @@ class FollowPathServer:
     def __init__(self, node: BaseNode, navigator: Navigator) -> None:
         self._node, self._navigator = node, navigator
         self._goals: list[_Goal] = []
+        self._served = False
         self._server = ActionServer(
             node,
             FollowPath,
@@ -55,15 +58,23 @@ class FollowPathServer:
                     FollowPath.Feedback(distance_to_goal=trip.distance, speed=speed)
                 )
 
+    def close(self) -> None:
+        """Send the last result, for which a client would otherwise wait for ever."""
+        deadline = time.monotonic() + _LAST_WORDS_SECONDS * self._served
+        while self._node.executor and time.monotonic() < deadline:
+            self._node.executor.spin_once(timeout_sec=0.05)
+            self.tick()
+
     async def _execute(self, handle: Any) -> Any:
         if problem := self._problem(handle.request):
-            self._navigator.cancel()
+            self._navigator.cancel("a path that cannot be followed took its place")
             self._node.get_logger().warning(f"refused a path: {problem[1]}")
             handle.abort()
             return _result(*problem)
         trip = self._navigator.request(_request(handle.request.path), self._node.now())
         over: Any = Future(executor=self._node.executor)
         self._goals.append(_Goal(handle, trip, over))
+        self._served = True
         await over
         if trip.outcome == "arrived":
             handle.succeed()

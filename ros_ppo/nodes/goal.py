@@ -49,7 +49,7 @@ class GoalNode(BaseNode):
         self._view = TripView(self, self._guide.building)
         self._values = [self.create_publisher(Float32, topic, 10) for topic in TOPICS]
         self._changed = self.create_publisher(Empty, "goal_changed", 10)
-        self._status = self.create_publisher(goal_status.TYPE, goal_status.TOPIC, latched_qos(10))
+        self._status = self.create_publisher(goal_status.TYPE, goal_status.TOPIC, latched_qos())
         self._poses = Feed(rules.pose, "nav_msgs/msg/Odometry", control)
         self._scans = Feed(rules.scan, "sensor_msgs/msg/LaserScan", control)
         self._followers = [Follower(self, rules.pose, self._poses.usual_type, self._on_pose)]
@@ -83,6 +83,12 @@ class GoalNode(BaseNode):
             self.report(status.waiting_for or None, figures)
         return 1.0
 
+    def close(self) -> None:
+        self._navigator.cancel("the goal node is leaving")
+        self._tell(self.now())
+        if self._paths:
+            self._paths.close()
+
     def _serve_paths(self) -> Any:
         rules = self.settings.goal
         if rules.requested and self._guide.routes and find_spec("nav2_msgs"):
@@ -103,9 +109,9 @@ class GoalNode(BaseNode):
 
     def _tell(self, now: float) -> GoalStatus:
         """Publish what has changed."""
-        navigator, status = self._navigator, self._navigator.tick(now)
         if self._paths:
             self._paths.tick()
+        navigator, status = self._navigator, self._navigator.tick(now)
         if status != self._told:
             self._told = status
             self._status.publish(goal_status.to_message(status))

@@ -102,7 +102,7 @@ def test_a_closed_door_is_driven_round_and_two_are_waited_at(on_map):
     robot.run(2)
     assert robot.values[0] > direct + 2
     robot.walls.append((3.8, 4.8))
-    robot.pose[:2] = 1.3, 1.3
+    robot.pose[:2] = 2.2, 3.4
     assert robot.run(8).waiting_for == "the way to the goal to clear"
     robot.walls = []
     assert robot.run(25, 0.5).state == "arrived"

@@ -99,8 +99,8 @@ def test_a_goal_on_the_map_needs_tf_and_is_shown(graph, tmp_path):
 
 def test_follow_path_ends_in_each_of_the_controller_servers_ways(graph):
     base, client, feedback = Base(graph), ActionClient(graph.node, FollowPath, "follow_path"), []
-    graph.start("goal", {**PATIENT, "goal.source": "nav2", "goal.path_patience": 4.0})
-    base.until(client.server_is_ready)
+    server = graph.start("goal", {**PATIENT, "goal.source": "nav2", "goal.path_patience": 4.0})
+    base.until(lambda: client.server_is_ready() and "follow_path" in base.status.waiting_for)
 
     def send(*poses, **fields):
         goal = FollowPath.Goal(**fields)
@@ -117,6 +117,7 @@ def test_follow_path_ends_in_each_of_the_controller_servers_ways(graph):
     aborted = GoalStatus.STATUS_ABORTED
     assert end_of(send()) == (aborted, Result.INVALID_PATH)
     assert end_of(send(WEST, (math.inf, 0))) == (aborted, Result.INVALID_PATH)
+    assert end_of(send((40, 0), (41, 0))) == (aborted, Result.INVALID_PATH)
     assert end_of(send(WEST, controller_id="MPPI")) == (aborted, Result.INVALID_CONTROLLER)
 
     first = send(WEST, (1, 3), (3, 3), controller_id="FollowPath")
@@ -137,3 +138,9 @@ def test_follow_path_ends_in_each_of_the_controller_servers_ways(graph):
     assert end_of(send((2, 1), EAST)) == (aborted, Result.FAILED_TO_MAKE_PROGRESS)
     base.localised = False
     assert end_of(send((2, 1), EAST)) == (aborted, Result.TF_ERROR)
+
+    base.localised, last = True, send((2, 1), EAST).get_result_async()
+    base.until(lambda: base.status.state == "driving")
+    server.terminate()
+    base.until(last.done)
+    assert last.result().status == aborted and server.wait(30) == 0

@@ -87,7 +87,7 @@ class Layouts:
                 apart = np.hypot(*(np.vstack([ends, obstacles]) - spot).T).min()
                 rings = (more[:, None] + (size + _BERTH / 4) * _RING).reshape(-1, 2)
                 roomy = apart > size + planner.radius + _BERTH
-                if roomy and planner.path(*ends, rings) is not None:
+                if roomy and planner.path(ends[0], ends[1], rings) is not None:
                     obstacles = more
             if len(obstacles) == len(self._rules.obstacles):
                 return np.append(start, rng.uniform(-math.pi, math.pi)), ends[1:], obstacles
