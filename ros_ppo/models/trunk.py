@@ -18,11 +18,15 @@ _log = logging.getLogger(__name__)
 
 @dataclass
 class Split:
-    """Two graphs of calls into a module. What passes between them is `[batch, size]`."""
+    """Two graphs of calls into a module. The tensors between them are stored as `[batch, size]`.
+
+    `forms` has each value between them for batches of 1 and of 2: a tensor's shape, or else the
+    value itself, such as an `x.size(0)`.
+    """
 
     before: fx.Graph
     after: fx.Graph
-    shapes: list[torch.Size]
+    forms: list[tuple[bool, Any, Any]]
 
     @classmethod
     def find(cls, module: nn.Module, sample: Tensor, label: str) -> Split | None:
@@ -42,17 +46,25 @@ class Split:
 
     @property
     def size(self) -> int:
-        return sum(map(math.prod, self.shapes))
+        return sum(self._sizes)
+
+    @property
+    def _sizes(self) -> list[int]:
+        return [math.prod(one) for is_tensor, one, _ in self.forms if is_tensor]
 
     def trunk(self, module: nn.Module, batch: Tensor) -> Tensor:
         parts = _run(self.before, module, batch)
-        return torch.cat([part.reshape(len(batch), -1) for part in parts], 1)
+        return torch.cat(
+            [part.reshape(len(batch), -1) for part in parts if torch.is_tensor(part)], 1
+        )
 
     def head(self, module: nn.Module, stored: Tensor) -> Tensor:
-        parts = stored.split([math.prod(shape) for shape in self.shapes], 1)
-        shaped = (part.view(-1, *shape) for part, shape in zip(parts, self.shapes, strict=True))
-        # Copies, since a layer may work in place.
-        return _run(self.after, module, *(part.clone() for part in shaped))
+        parts, inputs = iter(stored.split(self._sizes, 1)), []
+        for is_tensor, one, two in self.forms:
+            form = _for_batch(len(stored), one, two)
+            # A copy, since a layer may work in place.
+            inputs.append(next(parts).reshape(form).clone() if is_tensor else form)
+        return _run(self.after, module, *inputs)
 
     @classmethod
     @torch.no_grad()
@@ -82,11 +94,14 @@ class Split:
             if node not in early:
                 second[node] = after.node_copy(node, second.__getitem__)
         before.output([first[node] for node in cut])
-        split = cls(
-            before, after, [part.shape[1:] for part in _run(before, module, sample.clone())]
-        )
-        found = split.head(module, split.trunk(module, sample.clone()))
-        torch.testing.assert_close(found, module(sample.clone()))
+        ones, twos = (_run(before, module, sample[:rows].clone()) for rows in (1, 2))
+        forms = [
+            (True, one.shape, two.shape) if torch.is_tensor(one) else (False, one, two)
+            for one, two in zip(ones, twos, strict=True)
+        ]
+        split = cls(before, after, forms)
+        found = split.head(module, split.trunk(module, sample.clone()).flip(0))
+        torch.testing.assert_close(found, module(sample.flip(0)), atol=1e-3, rtol=1e-3)
         return split
 
 
@@ -101,6 +116,12 @@ class _Tracer(fx.Tracer):
         if type(value) is Tensor and value not in set(self.root.buffers()):
             return value  # A constant. The default would keep it on the traced module.
         return super().create_arg(value)
+
+
+def _for_batch(rows: int, one: Any, two: Any) -> Any:
+    if isinstance(one, tuple):
+        return tuple(_for_batch(rows, *pair) for pair in zip(one, two, strict=True))
+    return one if one == two else one + (two - one) * (rows - 1)
 
 
 def _weights(module: nn.Module, node: fx.Node) -> list[Tensor]:

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import importlib
 import math
-import runpy
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 from ros_ppo.errors import RosPpoError
+from ros_ppo.plugins import load_named
 from ros_ppo.spec import Array, Arrays
 
 
@@ -34,16 +32,7 @@ class Verdict:
 
 def load_function(name: str) -> Callable[[Transition], Verdict]:
     """Load `module:function` or `file.py:function`. It may return a plain number too."""
-    place, _, attribute = name.rpartition(":")
-    try:
-        if place.endswith(".py"):
-            function = runpy.run_path(str(Path(place).expanduser()))[attribute]
-        else:
-            function = getattr(importlib.import_module(place), attribute)
-    except Exception as error:
-        raise RosPpoError(
-            f"task.function {name} cannot be loaded as module:name or file.py:name: {error!r}"
-        ) from None
+    function = load_named("task.function", name)
 
     def checked(transition: Transition) -> Verdict:
         try:

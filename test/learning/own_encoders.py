@@ -54,7 +54,8 @@ class Branching(Frozen):
 
 class Sized(Frozen):
     def forward(self, batch):
-        return super().forward(batch).view(batch.size(0), -1)
+        rows, channels, height, width = batch.shape
+        return super().forward(batch).view(rows, channels * 2)
 
 
 def changed(change):
