@@ -24,13 +24,13 @@ from ros_ppo.learning.cpu import prepare_cpu
 from ros_ppo.models.graph import ActorGraph
 from ros_ppo.settings import load_settings
 from ros_ppo.settings.parameters import with_changes
-from ros_ppo.sim.environments import ARENA, Environments
+from ros_ppo.sim.arena.task import ArenaTask
 from ros_ppo.wire.codec import decode, encode
 from ros_ppo.wire.framing import Sender, new_identity
 
 # With no early stop, both sides take the same number of gradient steps.
 SETTINGS = load_settings(overrides={"ppo.target_kl": 0, "device": "cpu"})
-SPEC = Environments(ARENA, SETTINGS).spec
+SPEC = ArenaTask(SETTINGS).spec
 WHOLE_FRAMES = load_settings(
     None, {f"observations.image.{side}": 64 for side in ("width", "height")}
 )
@@ -65,7 +65,7 @@ def new_actor(spec=SPEC):
 
 def collect(steps, settings=SETTINGS):
     """Return segments of a new policy's driving in the arena."""
-    arena = Environments(ARENA, settings)
+    arena = ArenaTask(settings)
     recorder = Recorder(arena.spec, 1, settings, _rng())
     recorder.set_actor(new_actor(arena.spec), 0)
     for _ in range(steps):
@@ -96,7 +96,7 @@ def update():
 
 def inference():
     actor, peer, sampler = new_actor(), matched(SETTINGS), Sampler(_rng())
-    batch = Environments(ARENA, SETTINGS).observation
+    batch = ArenaTask(SETTINGS).observation
     single = {key: array[0] for key, array in batch.items()}
     sampled, greedy, their_sampled, their_greedy = in_turn(
         lambda: actor.act(batch, sampler=sampler),
@@ -117,7 +117,7 @@ def inference():
 
 
 def rollout_buffer(steps=2048, streams=8, epochs=4, size=256):
-    rng, spec = _rng(), Environments(ARENA, WHOLE_FRAMES).spec
+    rng, spec = _rng(), ArenaTask(WHOLE_FRAMES).spec
     observation = {
         "image": rng.integers(0, 256, (streams, 64, 64, 3), np.uint8),
         "goal_distance": rng.random((streams, 1), np.float32),

@@ -101,6 +101,11 @@ def _full_name(executable: str, namespace: str) -> str:
     return "/" + "/".join(filter(None, [*namespace.split("/"), executable]))
 
 
+def learner_node(sources: Sources, simulator: str | None, namespace: str = "") -> NodePlan:
+    """Only where it trains in the arena does the batched one say how good a policy is."""
+    return sources.node("learner", namespace, **{"evaluation.arena": simulator == "arena"})
+
+
 def robot_nodes(sources: Sources, agent: str, namespace: str = "") -> list[NodePlan]:
     """Return the `collector` or `policy`, with any guard and goal node of each robot."""
     plan = sources.node(agent, namespace)

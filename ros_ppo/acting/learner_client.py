@@ -144,7 +144,7 @@ class LearnerClient:
                 raise RosPpoError("; ".join(differences))
         except Exception as error:  # ONNX and protobuf errors share no base class.
             raise RefusedError("damaged", f"unusable weights: {error}") from None
-        self.recorder.set_actor(actor, weights.version)
+        self.recorder.set_actor(actor, weights.version, on_policy=weights.on_policy)
 
     def exchange(self, timing: Callable[[], dict[str, float]]) -> None:
         """Send what is due: at most one segment, so that a backlog delays no command."""

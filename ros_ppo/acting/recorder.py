@@ -33,8 +33,8 @@ class Recorder(PolicyRunner):
     """A runner that explores, and appends to `segments` each time one is complete."""
 
     def __init__(self, spec: Spec, streams: int, settings: Settings, rng: np.random.Generator):
-        sampler = Sampler(rng, settings.policy.noise_correlation)
-        super().__init__(streams, spec.agents, settings.reward, sampler)
+        self._noise, self._correlation = Sampler(rng), settings.policy.noise_correlation
+        super().__init__(streams, spec.agents, settings.reward, self._noise)
         self.segments: list[Segment] = []
         self.version = -1
         self.steps = 0
@@ -49,7 +49,9 @@ class Recorder(PolicyRunner):
     def mid_segment(self) -> bool:
         return bool(self._buffer or self._unstored)
 
-    def set_actor(self, actor: Actor, version: int) -> None:
+    def set_actor(self, actor: Actor, version: int, *, on_policy: bool = True) -> None:
+        # An on-policy ratio takes each step's noise to be drawn afresh.
+        self._noise.correlation = 0.0 if on_policy else self._correlation
         if self._buffer is None or actor.memory_size != self.actor.memory_size:
             self._buffer = RolloutBuffer(
                 self.spec, self._length, self._streams, actor.memory_size, len(REWARD_TERMS)

@@ -17,7 +17,7 @@ class Sampler:
     """
 
     def __init__(self, rng: np.random.Generator, correlation: float = 0.0) -> None:
-        self._rng, self._correlation = rng, correlation
+        self._rng, self.correlation = rng, correlation
         self._noise: Array | None = None
 
     def draw(self, spec: ActionSpec, parameters: Array) -> tuple[Array, Array]:
@@ -26,8 +26,8 @@ class Sampler:
             return _categorical(spec.choices, parameters, self._rng)
         mean, log_std = parameters[:, : spec.size], parameters[:, spec.size :]
         noise = self._rng.standard_normal(mean.shape)
-        if self._correlation and self._noise is not None:
-            noise = self._correlation * self._noise + math.sqrt(1 - self._correlation**2) * noise
+        if self.correlation and self._noise is not None:
+            noise = self.correlation * self._noise + math.sqrt(1 - self.correlation**2) * noise
         self._noise = noise
         return _clipped_normal(mean, log_std, noise)
 

@@ -25,7 +25,6 @@ def add_commands(subparsers: Any) -> None:
 
 def _run(args: argparse.Namespace) -> int:
     from ros_ppo.learning.gym_loop import train_gym
-    from ros_ppo.runs.scores import describe_evaluation
 
     summary = train_gym(
         args.env_id,
@@ -33,6 +32,5 @@ def _run(args: argparse.Namespace) -> int:
         copies=args.copies,
         evaluation_episodes=args.eval_episodes,
     )
-    print(describe_evaluation(summary))
     print(f"The run is in {summary['run_dir']}")
     return 0

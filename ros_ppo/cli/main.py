@@ -12,7 +12,17 @@ from collections.abc import Sequence
 from ros_ppo.errors import RosPpoError
 
 NODES = ("collector", "learner", "guard", "policy", "goal", "arena", "gazebo")
-_COMMAND_MODULES = ("training", "deploy", "gym", "doctor", "results", "bag", "isolate")
+_COMMAND_MODULES = (
+    "pretrain",
+    "training",
+    "evaluation",
+    "deploy",
+    "gym",
+    "doctor",
+    "results",
+    "bag",
+    "isolate",
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -8,6 +8,13 @@ from ros_ppo.deployment import Sources
 from ros_ppo.settings.files import parse_assignments
 
 _FLAGS = {"steps": "total_steps", "run_dir": "run_dir", "seed": "seed", "model": "model"}
+_MOST_EPISODES = 1_000_000
+
+
+def episode_count(text: str) -> int:
+    if not 0 <= int(text) <= _MOST_EPISODES:
+        raise argparse.ArgumentTypeError(f"must be from 0 to {_MOST_EPISODES}")
+    return int(text)
 
 
 def add_parameter_options(parser: argparse.ArgumentParser) -> None:

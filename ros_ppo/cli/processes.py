@@ -9,7 +9,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from ros_ppo.deployment import STOP_SIGNALS, NodePlan, guard_in_place_of
@@ -63,6 +64,17 @@ def run_nodes(
     watch()
     if signals:
         raise KeyboardInterrupt
+
+
+@contextmanager
+def interrupt_on_signals() -> Iterator[None]:
+    """Take SIGTERM and SIGHUP as Ctrl-C, so that work done in this process is kept too."""
+    handlers = {each: signal.signal(each, signal.default_int_handler) for each in STOP_SIGNALS}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
 
 
 class NodeGroup:

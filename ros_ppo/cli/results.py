@@ -15,9 +15,7 @@ def add_commands(subparsers: Any) -> None:
     export = subparsers.add_parser("export", help="write a run's policy as one ONNX file")
     export.add_argument("run_dir", metavar="RUN_DIR")
     export.add_argument("--output", metavar="FILE", help="default: policy.onnx in the run")
-    export.add_argument(
-        "--checkpoint", default="latest", help="latest, best, or a saved one's name"
-    )
+    export.add_argument("--checkpoint", help="best, latest, or a saved one's name")
     export.set_defaults(run=_export)
 
     parameters = subparsers.add_parser("parameters", help="print the reference of the parameters")
@@ -35,8 +33,8 @@ def _export(args: argparse.Namespace) -> int:
     from ros_ppo.runs.export import export
 
     output = args.output or f"{args.run_dir.rstrip('/')}/policy.onnx"
-    export(args.run_dir, output, args.checkpoint)
-    print(f"Wrote {output}")
+    source = export(args.run_dir, output, args.checkpoint)
+    print(f"Wrote {output}, from the {source['checkpoint']} checkpoint, of step {source['step']}")
     return 0
 
 

@@ -10,6 +10,7 @@ from ros_ppo.deployment import (
     NodePlan,
     Sources,
     deployed_nodes,
+    learner_node,
     robot_nodes,
     simulated_nodes,
 )
@@ -61,7 +62,7 @@ def train(arguments: Arguments) -> list[NodePlan]:
     only = arguments.get("only", "")
     if only not in ("", "collector", "learner"):
         raise RosPpoError(f"only:={only} must be collector or learner")
-    learner = [] if only == "collector" else [sources.node("learner", namespace)]
+    learner = [] if only == "collector" else [learner_node(sources, None, namespace)]
     return learner + ([] if only == "learner" else robot_nodes(sources, "collector", namespace))
 
 
@@ -85,7 +86,7 @@ def _simulation(arguments: Arguments, simulator: str) -> list[NodePlan]:
     sources = sources.for_training(namespace)
     copies = whole_number(arguments, "sims", 1) or 1
     robots = simulated_nodes(sources, simulator, "collector", namespace, copies)
-    return [sources.node("learner", namespace), *robots]
+    return [learner_node(sources, simulator, namespace), *robots]
 
 
 def _sources(arguments: Arguments) -> Sources:

@@ -3,37 +3,36 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from typing import Any
 
-import numpy as np
-from tqdm import tqdm
-from tqdm.contrib.logging import logging_redirect_tqdm
-
-from ros_ppo.acting.actor import Actor, with_weights
-from ros_ppo.acting.recorder import Recorder
+from ros_ppo.acting.actor import Actor
 from ros_ppo.acting.runner import PolicyRunner
 from ros_ppo.algorithms import algorithm_class
 from ros_ppo.errors import RosPpoError
 from ros_ppo.learning.learner import Learner
+from ros_ppo.learning.local_loop import seed_of, train
+from ros_ppo.learning.scorekeeping import keeping_score
 from ros_ppo.runs.directory import Row
+from ros_ppo.runs.episode_log import Played
+from ros_ppo.runs.evaluations import CHECK_SEED, SCORE_SEED, Evaluation
 from ros_ppo.runs.resume import run_basis
-from ros_ppo.runs.scores import evaluation_scores
 from ros_ppo.settings import Settings
 from ros_ppo.settings.parameters import from_parameters
+from ros_ppo.sim import Simulator
 from ros_ppo.sim.environments import ARENA, Environments, Task, is_instance
 
 _COPIES, _MOST_COPIES = 8, 4096
 _MINIBATCH = 256
 _LONGEST_EPISODE = 10_000
 _SHORTEST_HORIZON = 10
-# Far from any training seed, so that evaluation meets new episodes.
-_EVALUATION_SEED = 2**40
+_CHECK_EPISODES = 10
 _VECTOR_DEFAULTS = {
     "threads": 1,
     "policy.hidden_sizes": [64, 64],
     "policy.initial_std": 0.6,
+    "policy.memory": "none",
     "policy.noise_correlation": 0.0,
     "rollout.steps": 2048,
     "ppo.learning_rate": 1e-3,
@@ -88,19 +87,22 @@ def train_gym(
             raise RosPpoError("several copies need a function that makes the environment")
         copies = 1
     settings, copies = settings_for(env_id, parameters or {}, copies)
-    learner = Learner(settings)
+
+    def check(actor: Actor, episodes: int) -> Iterator[Played]:
+        with closing(
+            open_simulator(env_id, settings, seed=CHECK_SEED + settings.seed)
+        ) as simulator:
+            yield from _play(actor, simulator, settings, episodes)
+
+    # A task that is stepped as a single copy may not bear a second one beside it.
+    learner = Learner(settings, play=check if copies > 1 and env_id != ARENA else None)
     figures: dict[str, Any] = {"run_dir": str(learner.directory.path)}
     if isinstance(env_id, str):
         figures["env_id"] = env_id
     try:
-        # A resumed run must not live through its first episodes again.
-        seed = settings.seed + (learner.progress.step << 20)
-        with closing(Environments(env_id, settings, copies, seed)) as environments:
-            learner.start(environments.spec)
-            _train(learner, environments, np.random.default_rng(seed))
-        saved = learner.directory.checkpoints.load()
-        actor = Actor(with_weights(saved.graph, saved.weights))
-        figures |= greedy_scores(actor, env_id, settings, evaluation_episodes)
+        with closing(open_simulator(env_id, settings, copies, seed_of(learner))) as simulator:
+            train(learner, simulator)
+        figures |= _score(learner, env_id, evaluation_episodes)
     finally:
         summary = learner.finish(figures)
     return summary
@@ -119,17 +121,18 @@ def settings_for(
     resized = {"rollout.segment_steps"} - parameters.keys() if basis.resumes else set()
     parameters = {k: v for k, v in basis.under(parameters).items() if k not in resized}
     given = from_parameters(parameters)
-    with closing(Environments(env_id, given)) as probe:
+    with closing(open_simulator(env_id, given)) as probe:
         has_images = probe.spec.has_images
         defaults: dict[str, Any] = {}
         if not has_images:
             defaults = {**_VECTOR_DEFAULTS, "ppo.minibatch_size": _MINIBATCH * probe.spec.agents}
-        if env_id != ARENA:
+        if isinstance(probe, Environments):
+            defaults["evaluation.episodes"] = _CHECK_EPISODES
             limit = defaults["episode.max_steps"] = probe.time_limit or _LONGEST_EPISODE
             # Past the time limit the critic has only its own guesses to learn from.
             gamma = from_parameters(defaults).ppo.gamma
             defaults["ppo.gamma"] = min(gamma, 1 - 1 / max(limit / 2, _SHORTEST_HORIZON))
-    defaults["control.mode"] = "lockstep"
+    defaults |= {"control.mode": "lockstep", "evaluation.arena": env_id == ARENA}
     rollout = from_parameters({**defaults, **parameters}).rollout
     if rollout.episodes and (copies or 1) > 1:
         raise RosPpoError("rollout.episodes takes whole episodes from one copy: leave out --copies")
@@ -157,47 +160,35 @@ def _copies_of(run: Settings) -> int:
     return max(1, round(run.rollout.steps / run.rollout.segment_steps))
 
 
-def greedy_scores(
-    actor: Actor, env_id: Task, settings: Settings, episodes: int
-) -> dict[str, float]:
-    """Act greedily, on one copy: of several, those with short episodes would count too often."""
-    seed = _EVALUATION_SEED + settings.seed
-    with closing(Environments(env_id, settings, seed=seed)) as environments:
-        runner = PolicyRunner(environments.streams, environments.spec.agents, settings.reward)
-        runner.actor = actor
-        while len(runner.episodes) < episodes:
-            _step(runner, environments)
-    return evaluation_scores(runner.episodes, defines_success=environments.defines_success)
+def open_simulator(env_id: Task, settings: Settings, copies: int = 1, seed: int = 0) -> Simulator:
+    if env_id == ARENA:  # In the robot's units, so that its runs and bags suit the nodes too.
+        from ros_ppo.sim.arena.task import ArenaTask  # Other tasks need no OpenCV and no numba.
+
+        return ArenaTask(settings, copies, seed)
+    return Environments(env_id, settings, copies, seed)
 
 
-def _train(learner: Learner, environments: Environments, rng: np.random.Generator) -> None:
-    settings = learner.settings
-    recorder = Recorder(environments.spec, environments.streams, settings, rng)
-    bar = tqdm(total=settings.total_steps, initial=learner.progress.step, unit="step", disable=None)
-    with bar, logging_redirect_tqdm():
-        while not learner.finished:
-            recorder.set_actor(learner.actor(), learner.progress.version)
-            while not _enough(recorder, learner):
-                _step(recorder, environments)
-            for segment in recorder.segments:
-                learner.inspect(segment)
-            learner.defines_success = environments.defines_success
-            metrics = learner.update([("gym", segment) for segment in recorder.segments])
-            recorder.segments = []
-            bar.set_postfix_str(f"return {metrics['episode_return']:.1f}", refresh=False)
-            bar.update(min(metrics["step"], settings.total_steps) - bar.n)
+def _play(
+    actor: Actor, simulator: Simulator, settings: Settings, episodes: int
+) -> Iterator[Played]:
+    """Give it one copy: of several, those with short episodes would count too often."""
+    runner = PolicyRunner(simulator.streams, simulator.spec.agents, settings.reward)
+    runner.actor = actor
+    for _ in range(episodes):
+        while not runner.episodes:
+            runner.observe(simulator.step(runner.act(simulator.observation, simulator.action_mask)))
+        yield Played(runner.episodes.pop())
 
 
-def _enough(recorder: Recorder, learner: Learner) -> bool:
-    segments, settings = recorder.segments, learner.settings
-    if not segments or not learner.algorithm.on_policy:
-        return bool(segments)
-    if settings.rollout.episodes:
-        return len(segments) >= settings.rollout.episodes
-    return sum(segment.steps for segment in segments) >= settings.rollout.steps
-
-
-def _step(runner: PolicyRunner, environments: Environments) -> None:
-    runner.observe(
-        environments.step(runner.act(environments.observation, environments.action_mask))
-    )
+def _score(learner: Learner, env_id: Task, episodes: int) -> dict[str, float]:
+    settings, (name, best) = learner.settings, learner.directory.checkpoints.chosen()
+    evaluation = Evaluation(env_id if isinstance(env_id, str) else "Gymnasium", settings.period)
+    about = {"checkpoint": name, "step": best.record["step"]}
+    with (
+        closing(open_simulator(env_id, settings, seed=SCORE_SEED + settings.seed)) as simulator,
+        keeping_score(evaluation, episodes, learner.directory.path, about) as add,
+    ):
+        for played in _play(best.actor(), simulator, settings, episodes):
+            evaluation.defines_success = simulator.defines_success
+            add([played])
+    return evaluation.scores()

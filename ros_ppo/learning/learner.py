@@ -21,6 +21,7 @@ from ros_ppo.learning.checks import checked_graph
 from ros_ppo.learning.cpu import prepare_cpu
 from ros_ppo.learning.health import Health
 from ros_ppo.learning.journal import Journal
+from ros_ppo.learning.selection import Player, select_by
 from ros_ppo.models.devices import choose_device
 from ros_ppo.plugins import load_named
 from ros_ppo.runs.checkpoints import Checkpoint, Checkpoints
@@ -55,16 +56,22 @@ class Progress(BaseModel):
     recent: list[Episode] = []
     has_succeeded: bool = False
     best_return: float | None = None
+    best_is_greedy: bool = False
     non_finite_updates: int = 0
     fleet: dict[str, Any] = {}
 
 
 class Learner:
-    """Opens or resumes the run in `settings.run_dir`. Call `start` once the spec is known."""
+    """Opens or resumes the run in `settings.run_dir`. Call `start` once the spec is known.
+
+    `play` is for the greedy checks that pick `best`, in a simulator other than the arena.
+    """
 
     algorithm: Algorithm
 
-    def __init__(self, settings: Settings, *, use_sim_time: bool = False) -> None:
+    def __init__(
+        self, settings: Settings, *, use_sim_time: bool = False, play: Player | None = None
+    ) -> None:
         prepare_cpu(settings.threads)
         choose_device(settings.device)
         self.algorithm_class = algorithm_class(settings.algorithm)
@@ -75,6 +82,7 @@ class Learner:
         self.settings, self._use_sim_time = settings, use_sim_time
         self.directory = RunDirectory(settings.run_dir)
         self._reward_weights = settings.reward
+        self._play = play
         self._started = False
         self._actor: Actor | None = None
         self.saved_step: int | None = None
@@ -95,7 +103,7 @@ class Learner:
             _log.info("resuming %s at step %d", self.directory.path, self.progress.step)
         else:
             self.progress = Progress(run=new_identity())
-            self._parent = Checkpoints(init_from).load() if init_from else None
+            self._parent = Checkpoints(init_from).chosen()[1] if init_from else None
         record = self._resumed.record if self._resumed else None
         self.changes = Changes(self.directory.path, record, self.settings)
         for name, value in self.changes.tuned_from.items():
@@ -124,7 +132,7 @@ class Learner:
         self.algorithm = self.algorithm_class(spec, settings)
         if saved:
             state = {
-                key: torch.tensor(array) for key, array in saved.state.items()
+                key: torch.tensor(array) for key, array in (saved.frozen | saved.state).items()
             }
             self.algorithm.load_state(state, weights_only=saved is self._parent)
         self._graph, self._frozen = checked_graph(self.algorithm), self.algorithm.frozen_state()
@@ -134,6 +142,7 @@ class Learner:
         self.algorithm.start(
             demonstrations, self._journal.read(), resumed=self._resumed is not None
         )
+        self._selection = select_by(self._play, settings, spec, self.directory.checkpoints)
         self._health = Health(spec, settings)
         self._clips = Clips(path, spec, settings.period)
         self._clip_time = self._update_time = time.monotonic()
@@ -151,6 +160,7 @@ class Learner:
     def weights(self) -> Weights:
         return Weights(
             version=self.progress.version,
+            on_policy=self.algorithm.on_policy,
             graph_id=self._graph.frozen_id,
             graph=self._graph.serialized,
             tensors=self._graph.weights(self.algorithm.explorer),
@@ -193,12 +203,18 @@ class Learner:
         progress.has_succeeded |= any(each.ending == "success" for each in episodes)
         defines_success = self.defines_success or progress.has_succeeded
         scores = recent_scores(progress.recent, defines_success=defines_success)
+        best, greedy = self._is_best(scores["episode_return"], steps)
         metrics = {
             "step": progress.step,
             "wall_time": progress.wall_time,
             "policy_version": progress.version,
             "episodes": progress.episodes,
             **scores,
+            **{
+                key: value
+                for key, value in greedy.items()
+                if defines_success or "success" not in key
+            },
             "return_per": "agent",
             "team_return": scores["episode_return"] * progress.spec.agents,
             **statistics,
@@ -209,7 +225,7 @@ class Learner:
             "steps_per_second": steps / (now - self._update_time),
         }
         self._update_time = now
-        self.save(best=self._is_best(scores["episode_return"]))
+        self.save(best=best)
         self.metrics = metrics  # Only now, so that the summary tells of what was saved.
         self.directory.add_metrics(self.metrics)
         self._watch(segments)
@@ -232,7 +248,7 @@ class Learner:
         state = {key: each.cpu().numpy() for key, each in self.algorithm.state().items()}
         weights = self._graph.weights(self.algorithm.deployed)
         record = self.progress.model_dump(mode="json")
-        checkpoint = Checkpoint(record, state, self._graph.serialized, weights)
+        checkpoint = Checkpoint(record, state, self._graph.serialized, weights, self._frozen)
         self.directory.checkpoints.save(checkpoint, self.progress.version, best=best)
         self.saved_step = self.progress.step
 
@@ -246,14 +262,19 @@ class Learner:
         self.directory.close()
         return summary
 
-    def _is_best(self, score: float) -> bool:
+    def _is_best(self, mean_return: float, steps: int) -> tuple[bool, dict[str, float]]:
+        """Return whether the update is the best so far, and the figures of any greedy check."""
         progress = self.progress
-        if len(progress.recent) < _EPISODES_FOR_BEST:
-            return False
-        if progress.best_return is not None and score <= progress.best_return:
-            return False
-        progress.best_return = score
-        return True
+        if self._selection:
+            if not self._selection.due(progress.step - steps, progress.step):
+                return False, {}
+            progress.best_is_greedy = True
+            return self._selection.check(self.actor(deployed=True))
+        progress.best_is_greedy = False
+        beaten = progress.best_return is None or mean_return > progress.best_return
+        if best := beaten and len(progress.recent) >= _EPISODES_FOR_BEST:
+            progress.best_return = mean_return
+        return best, {}
 
     def _watch(self, segments: list[Sourced]) -> None:
         weights = segments[-1][1].reward_weights

@@ -8,7 +8,7 @@ import json
 import logging
 import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +16,13 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
+from ros_ppo.acting.actor import Actor
 from ros_ppo.errors import RosPpoError
 from ros_ppo.runs.files import write_atomically, writing
-from ros_ppo.spec import Arrays
+from ros_ppo.spec import Array, Arrays
 
-FORMAT = 1
+FORMAT = 2
+_READABLE = ("1", "2")  # `algorithms.moments` takes the first one's optimisers.
 _KEPT = 2
 _KEEP_ATTEMPTS = 3
 _VERSION = "[0-9]" * 8
@@ -34,42 +36,75 @@ class DamagedCheckpointError(RosPpoError):
 
 @dataclass
 class Checkpoint:
-    """`state` is the algorithm's. `graph` and `weights` are the actor to deploy."""
+    """`state` and `frozen` are the algorithm's. `graph` and `weights` are the actor to deploy.
+
+    Frozen weights, and the graph that then holds them too, are in a file that checkpoints share.
+    """
 
     record: dict[str, Any]
     state: Arrays
     graph: bytes
     weights: Arrays
+    frozen: Arrays = field(default_factory=dict)
 
-    def to_bytes(self) -> bytes:
-        tensors = {
-            "record": np.frombuffer(json.dumps(self.record).encode(), np.uint8),
-            "graph": np.frombuffer(self.graph, np.uint8),
-            **{f"state/{key}": array for key, array in self.state.items()},
-            **{f"weights/{key}": array for key, array in self.weights.items()},
+    def actor(self) -> Actor:
+        return Actor.from_graph(self.graph, self.weights)
+
+    def to_bytes(self, frozen_id: str = "") -> bytes:
+        """`frozen_id` names the file that has the `constants`, if this one is not to."""
+        return _packed(
+            {
+                "record": _as_array(json.dumps(self.record).encode()),
+                **{f"state/{key}": array for key, array in self.state.items()},
+                **{f"weights/{key}": array for key, array in self.weights.items()},
+                **({"frozen_id": _as_array(frozen_id.encode())} if frozen_id else self.constants()),
+            }
+        )
+
+    def constants(self) -> Arrays:
+        return {
+            "graph": _as_array(self.graph),
+            **{f"frozen/{k}": v for k, v in self.frozen.items()},
         }
-        tensors = {key: np.require(array, requirements="C") for key, array in tensors.items()}
-        metadata = {"format": str(FORMAT), "crc32": _checksum(tensors)}
-        return safetensors.numpy.save(tensors, metadata)
 
     @classmethod
     def read(cls, path: Path) -> Checkpoint:
-        try:
-            with safetensors.safe_open(path, "numpy") as file:
-                metadata, names = file.metadata() or {}, file.keys()
-                tensors = {name: file.get_tensor(name) for name in names}
-        except (OSError, safetensors.SafetensorError) as error:
-            raise DamagedCheckpointError(f"the checkpoint {path} is damaged ({error})") from None
-        if metadata.get("format", str(FORMAT)) != str(FORMAT):
-            raise RosPpoError(f"{path} has format {metadata['format']}: upgrade ros_ppo to read it")
-        if metadata.get("crc32") != _checksum(tensors):
-            raise DamagedCheckpointError(f"the checkpoint {path} is damaged (wrong checksum)")
-        state, weights = (
+        tensors = _unpacked(path)
+        if "frozen_id" in tensors:
+            tensors |= _unpacked(_frozen_path(path.parent, tensors["frozen_id"].tobytes().decode()))
+        state, weights, frozen = (
             {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
-            for prefix in ("state/", "weights/")
+            for prefix in ("state/", "weights/", "frozen/")
         )
         record = json.loads(tensors["record"].tobytes())
-        return cls(record, state, tensors["graph"].tobytes(), weights)
+        return cls(record, state, tensors["graph"].tobytes(), weights, frozen)
+
+
+def _frozen_path(folder: Path, frozen_id: str) -> Path:
+    return folder / "frozen" / Path(f"{frozen_id}.safetensors").name
+
+
+def _as_array(data: bytes) -> Array:
+    return np.frombuffer(data, np.uint8)
+
+
+def _packed(tensors: Arrays) -> bytes:
+    tensors = {key: np.require(array, requirements="C") for key, array in tensors.items()}
+    return safetensors.numpy.save(tensors, {"format": str(FORMAT), "crc32": _checksum(tensors)})
+
+
+def _unpacked(path: Path) -> Arrays:
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            metadata, names = file.metadata() or {}, file.keys()
+            tensors = {name: file.get_tensor(name) for name in names}
+    except (OSError, safetensors.SafetensorError) as error:
+        raise DamagedCheckpointError(f"the checkpoint {path} is damaged ({error})") from None
+    if metadata.get("format", str(FORMAT)) not in _READABLE:
+        raise RosPpoError(f"{path} has format {metadata['format']}: upgrade ros_ppo to read it")
+    if metadata.get("crc32") != _checksum(tensors):
+        raise DamagedCheckpointError(f"the checkpoint {path} is damaged (wrong checksum)")
+    return tensors
 
 
 def _checksum(tensors: Arrays) -> str:
@@ -86,9 +121,16 @@ class Checkpoints:
     def __init__(self, run_dir: str | Path) -> None:
         self._run_dir = Path(run_dir).expanduser()
         self._folder = self._run_dir / "checkpoints"
+        self._frozen: Arrays = {}
+        self._frozen_id = ""
 
     def save(self, checkpoint: Checkpoint, version: int, *, best: bool = False) -> None:
-        data = checkpoint.to_bytes()
+        if checkpoint.frozen and checkpoint.frozen is not self._frozen:
+            constants = checkpoint.constants()
+            self._frozen_id = _checksum({k: np.ascontiguousarray(v) for k, v in constants.items()})
+            write_atomically(_frozen_path(self._folder, self._frozen_id), _packed(constants))
+            self._frozen = checkpoint.frozen
+        data = checkpoint.to_bytes(self._frozen_id if checkpoint.frozen else "")
         write_atomically(self._folder / f"update-{version:08d}.safetensors", data)
         if best:
             write_atomically(self._folder / "best.safetensors", data)
@@ -128,6 +170,19 @@ class Checkpoints:
 
     def names(self) -> list[str]:
         return [path.stem for path in sorted(self._folder.glob("*.safetensors"))]
+
+    def chosen(self, which: str | None = None) -> tuple[str, Checkpoint]:
+        """Return that one and its name; by default `best` if greedy checks picked it, or `latest`.
+
+        A `best` that went by the return in training says little about the greedy policy.
+        """
+        checkpoint = self.load(which or "latest")
+        if not which and checkpoint.record.get("best_is_greedy") and "best" in self.names():
+            try:
+                return "best", self.load("best")
+            except DamagedCheckpointError as error:
+                _log.warning("%s: using the latest instead", error)
+        return which or "latest", checkpoint
 
     def load(self, which: str = "latest") -> Checkpoint:
         """Return the `latest`, the `best`, or one by name."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+from collections.abc import Sequence
 from pathlib import Path
 
 from PIL import Image
@@ -47,11 +48,12 @@ class Clips:
         if self._camera is None or not self._finished:
             return
         spec = self._spec.observations[self._camera]
-        first, *rest = (
-            Image.fromarray(spec.viewable(frame)).quantize(method=Image.Quantize.FASTOCTREE)
-            for frame in self._finished
-        )
-        file = io.BytesIO()
-        duration = max(1000 * self._period, 20)
-        first.save(file, "GIF", save_all=True, append_images=rest, duration=duration, loop=0)
-        write_atomically(self._folder / f"{name}.gif", file.getvalue())
+        clip = to_gif([spec.viewable(frame) for frame in self._finished], self._period)
+        write_atomically(self._folder / f"{name}.gif", clip)
+
+
+def to_gif(frames: Sequence[Array], period: float) -> bytes:
+    first, *rest = (Image.fromarray(f).quantize(method=Image.Quantize.FASTOCTREE) for f in frames)
+    file, duration = io.BytesIO(), max(1000 * period, 20)
+    first.save(file, "GIF", save_all=True, append_images=rest, duration=duration, loop=0)
+    return file.getvalue()

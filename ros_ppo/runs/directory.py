@@ -72,7 +72,10 @@ def read_rows(path: Path) -> list[Row]:
 
 
 def read_summary(run_dir: Path) -> Row:
-    path = run_dir / "summary.json"
+    return read_json(run_dir / "summary.json")
+
+
+def read_json(path: Path) -> Row:
     try:
         return json.loads(path.read_bytes()) if path.exists() else {}
     except ValueError as error:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import json
 import os
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -14,12 +15,38 @@ from typing import Any
 import jinja2
 
 from ros_ppo.errors import RosPpoError
-from ros_ppo.runs.directory import Row, read_rows, read_summary
+from ros_ppo.runs.directory import Row, read_json, read_rows, read_summary
+from ros_ppo.runs.evaluations import stored_evaluations
 from ros_ppo.runs.files import output_path, write_atomically
 from ros_ppo.runs.report_charts import COLORS, draw_charts
 from ros_ppo.runs.scores import RECENT_EPISODES, describe_evaluation
+from ros_ppo.runs.trips import LEGEND, trip_picture
 from ros_ppo.settings import Settings
 from ros_ppo.settings.files import read_parameters
+
+
+@dataclass
+class _Evaluation:
+    folder: Path
+    scores: Row
+
+    @property
+    def when(self) -> str:
+        return time.strftime("%Y-%m-%d %H:%M", time.localtime(self.scores["time"]))
+
+    @property
+    def failures(self) -> list[tuple[str, str]]:
+        """How each ended, and its clip."""
+        return [
+            (clip.stem.partition("-")[2], _data_address("image/gif", clip.read_bytes()))
+            for clip in sorted(self.folder.glob("*.gif"))
+        ]
+
+    @property
+    def picture(self) -> str:
+        drawing = read_json(self.folder / "trips.json")
+        svg = trip_picture(drawing["trips"], drawing["walls"]) if drawing else ""
+        return svg and _data_address("image/svg+xml", svg.encode())
 
 
 @dataclass
@@ -31,6 +58,7 @@ class _Run:
     summary: Row
     parameters: dict[str, Any]
     clips: dict[str, str]
+    evaluations: list[_Evaluation]
 
     @classmethod
     def read(cls, path: Path, name: str, color: str) -> _Run:
@@ -44,6 +72,7 @@ class _Run:
             metrics=read_rows(path / "metrics.jsonl"),
             events=read_rows(path / "events.jsonl"),
             summary=read_summary(path),
+            evaluations=[_Evaluation(*each) for each in stored_evaluations(path)],
             parameters=read_parameters(parameters) if parameters.exists() else {},
             clips={
                 when: _data_address("image/gif", clip.read_bytes())
@@ -74,6 +103,9 @@ class _Run:
 
     @property
     def evaluation(self) -> str:
+        if self.evaluations:
+            last = self.evaluations[-1].scores
+            return f"{describe_evaluation(last)} ({last['place']}, step {last['step']:,})"
         evaluated = self._summary_is_current and "eval_episodes" in self.summary
         return describe_evaluation(self.summary) if evaluated else ""
 
@@ -102,7 +134,7 @@ def write_report(run_dirs: Sequence[str | Path], output: str | Path | None = Non
         trim_blocks=True,
     )
     page = environment.get_template("report.html").render(
-        runs=runs, sections=sections, **_settings_tables(runs)
+        runs=runs, sections=sections, legend=LEGEND, **_settings_tables(runs)
     )
     target = Path(output).expanduser() if output else paths[0] / "report.html"
     write_atomically(output_path(target, "report"), page.encode(errors="replace"))

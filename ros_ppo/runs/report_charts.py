@@ -17,14 +17,14 @@ COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#00
 
 # A metric goes to the first section whose pattern it matches, so new metrics need no entry here.
 _SECTIONS = {
-    "Learning": "success_rate|episode_return|team_return|episode_length",
+    "Learning": "success_rate|greedy_.*|episode_return|team_return|episode_length",
     "Outcomes": "(collision|guard.*|timeout|interrupted|takeover)_rate|reward/.*",
     "Updates": ".*_loss|entropy|kl|clip_fraction|explained_variance|learning_rate|q|.*_norm",
     "Timing": ".*(second|late|lag|_ms).*",
     "Other figures": ".*",
 }
 _NOT_DRAWN = ("format", "step", "wall_time", "policy_version", "episodes")
-_FIRST = ("success_rate", "episode_return")
+_FIRST = ("greedy_success_rate", "success_rate", "episode_return")
 _STYLE = {
     "svg.fonttype": "none",
     "font.size": 9,

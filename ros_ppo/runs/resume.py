@@ -13,10 +13,14 @@ from ros_ppo.runs.checkpoints import Checkpoints
 from ros_ppo.settings import Settings
 from ros_ppo.settings.files import read_parameters
 from ros_ppo.settings.network import check_weights_fit, network_parameters
-from ros_ppo.settings.parameters import TUNABLE, from_parameters, with_changes
+from ros_ppo.settings.parameters import REWARD_WEIGHTS, TUNABLE, from_parameters, with_changes
 from ros_ppo.settings.stored import is_stored, stored_settings
 
 Parameters = Mapping[str, Any]
+# Steps that suit a blank network would throw a trained one off what it knows.
+_GENTLE = {"ppo.learning_rate": 1e-4, "ppo.target_kl": 0.01, "td7.learning_rate": 1e-4}
+# The critic's values are wrong under any others.
+_VALUED_BY = ("ppo.gamma", "td7.gamma", *REWARD_WEIGHTS)
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,7 @@ def run_basis(given: Parameters, defaults: Parameters) -> Basis:
     """Find what lies under the user's parameters, and refuse what saved weights cannot take.
 
     For a run that is resumed, that is its own settings. For a new one it is `defaults`, changed
-    by the networks and observations of any run in `init_from`.
+    by the networks and observations of any run in `init_from`, and by gentle steps.
     """
     places = from_parameters({k: given[k] for k in ("run_dir", "init_from") if k in given})
     if places.run_dir and (checkpoint := Checkpoints(places.run_dir).newest_intact()):
@@ -63,13 +67,17 @@ def run_basis(given: Parameters, defaults: Parameters) -> Basis:
                 "init_from to resume it, or choose another run_dir"
             )
     elif places.init_from:
-        trained = stored_settings(Checkpoints(places.init_from).load().record["settings"])
-        basis = Basis({**defaults, **network_parameters(trained, given)})
+        trained = stored_settings(Checkpoints(places.init_from).chosen()[1].record["settings"])
+        basis = Basis({**defaults, **_fine_tuning(trained), **network_parameters(trained, given)})
         source = f"init_from {places.init_from}"
     else:
         return Basis(defaults)
     check_weights_fit(trained, from_parameters(basis.under(given)), source)
     return basis
+
+
+def _fine_tuning(trained: Settings) -> dict[str, Any]:
+    return {name: value for name, value in trained.flat().items() if name in _VALUED_BY} | _GENTLE
 
 
 class Changes:

@@ -59,10 +59,11 @@ def evaluation_scores(
 
 def describe_evaluation(scores: dict[str, float]) -> str:
     success = (
-        "success {eval_success_rate:.0%} "
-        "(95% interval {eval_success_low:.0%} to {eval_success_high:.0%}), "
+        "success {eval_success_rate:.1%} "
+        "(95% interval {eval_success_low:.1%} to {eval_success_high:.1%}), "
     )
     if "eval_success_rate" not in scores:
         success = ""
     returns = "return {eval_return:.2f} ± {eval_return_margin:.2f}"
+    returns += ", SPL {eval_spl:.3f}" if "eval_spl" in scores else ""
     return ("Greedy over {eval_episodes} episodes: " + success + returns).format(**scores)

@@ -44,14 +44,17 @@ class PolicySettings(Group):
     """Channels of each convolution in an image encoder."""
     image_features: Width = 128
     """Features that an image encoder gives."""
-    memory: Literal["none", "gru", "lstm"] = "none"
-    """A recurrent layer, for tasks in which one observation does not tell enough."""
+    memory: Literal["auto", "none", "gru", "lstm"] = "auto"
+    """A recurrent layer. `auto` is a GRU for PPO with a camera, which sees only what is ahead."""
     memory_size: Width = 64
     """Width of the recurrent layer."""
-    initial_std: Positive = 1.0
+    initial_std: Positive = 0.75
     """Exploration noise at the start, where the action's range is -1 to 1."""
     noise_correlation: Annotated[Fraction, Field(lt=1)] = 0.5
-    """Of one step's exploration noise with the last step's. 0 draws it afresh each step."""
+    """Of a step's exploration noise with the last step's, off policy. PPO's is always 0."""
+
+    def memory_kind(self, *, has_camera: bool) -> str:
+        return ("gru" if has_camera else "none") if self.memory == "auto" else self.memory
 
 
 class PpoSettings(Group):
@@ -63,13 +66,13 @@ class PpoSettings(Group):
     """`linear` lowers the learning rate to 0 at `total_steps`."""
     final_std: NonNegative = 0.0
     """With `linear`, a bound on the exploration noise falls to this. 0 sets no such bound."""
-    gamma: Fraction = 0.96
+    gamma: Fraction = 0.98
     """Discount. The policy looks about 1 / (1 - gamma) steps ahead."""
-    gae_lambda: Fraction = 0.8
+    gae_lambda: Fraction = 0.9
     """0 trusts the critic, 1 trusts the rewards that followed."""
     clip_range: Positive = 0.2
     """How far an update may move an action's probability, as a ratio."""
-    entropy_bonus: NonNegative = 0.005
+    entropy_bonus: NonNegative = 0.002
     """Weight of the reward for staying random."""
     saturation_weight: NonNegative = 0.04
     """Weight of a penalty on mean actions beyond their bounds, where noise explores nothing."""

@@ -53,7 +53,10 @@ def _networks(settings: Settings) -> dict[str, Any]:
 
 def _depended_on(settings: Settings) -> dict[str, Any]:
     parameters = _networks(settings)
-    if settings.policy.memory == "none":
+    seen = [each.type for each in settings.enabled_observations.values() if not each.critic_only]
+    has_camera = "image" in seen or "depth" in seen
+    parameters["policy.memory"] = settings.policy.memory_kind(has_camera=has_camera)
+    if parameters["policy.memory"] == "none":
         del parameters["policy.memory_size"]
     if not settings.team.robots:
         del parameters["team.centralized_critic"]

@@ -154,6 +154,8 @@ class EpisodeSettings(Group):
     """The `policy` node exits after this many episodes. 0 runs on."""
     results_file: str = ""
     """Where the `policy` node then writes its scores, as JSON."""
+    log_dir: str = ""
+    """A folder in which it leaves each of those episodes as it ends. `ros-ppo eval` sets it."""
 
 
 class TeamSettings(Group):

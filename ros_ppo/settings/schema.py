@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from pydantic import Field, field_validator, model_validator
 
 from ros_ppo.settings.arena import ArenaSettings
+from ros_ppo.settings.batched import EvaluationSettings, PretrainSettings
 from ros_ppo.settings.gazebo import GazeboSettings
 from ros_ppo.settings.group import Count, CountOrZero, Group
 from ros_ppo.settings.learning import (
@@ -91,6 +92,8 @@ class Settings(Group):
     replay: ReplaySettings = ReplaySettings()
     augment: AugmentSettings = AugmentSettings()
     demonstrations: DemonstrationSettings = DemonstrationSettings()
+    pretrain: PretrainSettings = PretrainSettings()
+    evaluation: EvaluationSettings = EvaluationSettings()
     arena: ArenaSettings = ArenaSettings()
     gazebo: GazeboSettings = GazeboSettings()
 

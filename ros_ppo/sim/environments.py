@@ -15,7 +15,7 @@ from ros_ppo.acting.team import add_team_state, with_team_state
 from ros_ppo.errors import RosPpoError
 from ros_ppo.experience import TRUNCATIONS, Ending, Outcome
 from ros_ppo.settings import Settings
-from ros_ppo.settings.parameters import REWARD_TERMS, with_changes
+from ros_ppo.settings.parameters import REWARD_TERMS
 from ros_ppo.sim.spaces import Observations, action_spec, find_mask, to_action
 from ros_ppo.spec import Array, Arrays, Spec
 
@@ -54,9 +54,9 @@ def is_instance(task: Task) -> bool:
     return not (isinstance(task, str) or callable(task))
 
 
-def _make(task: Task, settings: Settings) -> Any:
+def _make(task: Task) -> Any:
     if isinstance(task, str):
-        return _make_by_id(task, settings)
+        return _make_by_id(task)
     env: Any = task() if callable(task) else task
     if isinstance(env, gymnasium.Env):
         return _TeamOfOne(env)
@@ -67,13 +67,8 @@ def _make(task: Task, settings: Settings) -> Any:
     )
 
 
-def _make_by_id(env_id: str, settings: Settings) -> Any:
+def _make_by_id(env_id: str) -> Any:
     """`Name-v0` and `module:Name-v0` are Gymnasium's; `name_v0` and `a.name_v0` PettingZoo's."""
-    if env_id == ARENA:
-        from ros_ppo.sim.arena.env import ArenaEnv  # Other tasks need no OpenCV.
-
-        single = {f"observations.{name}.frames": 1 for name in settings.observations}
-        return _TeamOfOne(ArenaEnv(with_changes(settings, single)))
     try:
         if ":" in env_id or env_id in gymnasium.registry or not re.search(r"\.|_v\d+$", env_id):
             return _TeamOfOne(gymnasium.make(env_id))
@@ -118,7 +113,7 @@ class Environments:
     action_mask: Array | None
 
     def __init__(self, env_id: Task, settings: Settings, copies: int = 1, seed: int = 0) -> None:
-        self._envs = [_make(env_id, settings) for _ in range(copies)]
+        self._envs = [_make(env_id) for _ in range(copies)]
         self._borrowed = is_instance(env_id)
         if (
             len({id(env.unwrapped) for env in self._envs if hasattr(env, "unwrapped")})
@@ -127,8 +122,6 @@ class Environments:
         ):
             raise RosPpoError("the function must make a new environment at each call")
         self._team, self._max_steps = settings.team, settings.episode.max_steps
-        # The arena's spec is in the robot's units, so that its runs and bags suit the nodes too.
-        self._robot_action = settings.action.spec() if env_id == ARENA else None
         first = self._envs[0]
         self._names = list(first.possible_agents)
         self._space = first.action_space(self._names[0])
@@ -159,8 +152,6 @@ class Environments:
 
     def step(self, commands: Array) -> Outcome:
         """Apply `[stream, size]` commands. The outcome's observation is from before any reset."""
-        if self._robot_action:
-            commands = self._robot_action.from_command(commands)
         outcome = Outcome(
             observation={},
             reward_terms=np.zeros((self.streams, len(REWARD_TERMS)), np.float32),
@@ -184,7 +175,7 @@ class Environments:
         masked = any(mask is not None for mask in self._masks)
         spec = Spec(
             observations=self._observations.specs,
-            action=self._robot_action or action_spec(self._space, masked=masked),
+            action=action_spec(self._space, masked=masked),
             agents=len(self._names),
         )
         return with_team_state(spec) if self._team.centralized_critic else spec

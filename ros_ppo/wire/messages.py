@@ -54,6 +54,7 @@ class Weights(Message):
     """
 
     version: NonNegativeInt
+    on_policy: bool = True
     graph_id: str = ""
     graph: bytes = Field(exclude=True)
     tensors: dict[str, Any] = Field(exclude=True)

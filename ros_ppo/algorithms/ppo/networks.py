@@ -34,12 +34,14 @@ class Evaluation(NamedTuple):
 class Tower(nn.Module):
     """The layers between the shared encoders and one head."""
 
-    def __init__(self, keys: Iterable[str], encoders: Encoders, settings: PolicySettings) -> None:
+    def __init__(
+        self, keys: Iterable[str], encoders: Encoders, settings: PolicySettings, memory: str
+    ) -> None:
         super().__init__()
         self.keys = sorted(keys)
         sizes = [encoders.size(self.keys), *settings.hidden_sizes]
         self.layers = mlp(sizes, settings.activation)
-        self.memory = Memory(settings.memory, sizes[-1], settings.memory_size)
+        self.memory = Memory(memory, sizes[-1], settings.memory_size)
 
     def forward(self, features: Mapping[str, Tensor]) -> Tensor:
         return self.layers(joined(features, self.keys))
@@ -52,8 +54,9 @@ class ActorCritic(nn.Module):
         super().__init__()
         self.spec = spec
         self.encoders = Encoders(spec, settings)
-        self.actor = Tower(spec.actor_observations, self.encoders, settings.policy)
-        self.critic = Tower(spec.observations, self.encoders, settings.policy)
+        memory = settings.policy.memory_kind(has_camera=spec.first_camera is not None)
+        self.actor = Tower(spec.actor_observations, self.encoders, settings.policy, memory)
+        self.critic = Tower(spec.observations, self.encoders, settings.policy, memory)
         outputs = sum(spec.action.choices) or spec.action.size
         self.action_head = linear(self.actor.memory.outputs, outputs, gain=0.01)
         self.value_head = ValueHead(self.critic.memory.outputs)

@@ -53,7 +53,7 @@ class TD7(OffPolicy):
 
     @classmethod
     def check(cls, settings: Settings) -> None:
-        if settings.policy.memory != "none" or settings.action.choices:
+        if settings.policy.memory not in ("auto", "none") or settings.action.choices:
             raise RosPpoError("algorithm td7 needs continuous actions and policy.memory none")
 
     @property

@@ -18,6 +18,10 @@ from ros_ppo.sim.arena.world import Arena
 from ros_ppo.spec import Array, Arrays
 
 
+class NotInArenaError(RosPpoError):
+    """The task reads something that only another node could give."""
+
+
 def observe(arena: Arena, robots: Array, commands: Array) -> Arrays:
     """Return one `[robot, ...]` reading of each observation. `commands` are those robots' last."""
     readings = {}
@@ -25,7 +29,7 @@ def observe(arena: Arena, robots: Array, commands: Array) -> Arrays:
         try:
             readings[name] = _read(arena, robots, commands, each)
         except RosPpoError as error:
-            raise RosPpoError(f"observations.{name}: {error}") from None
+            raise NotInArenaError(f"observations.{name}: {error}") from None
     return readings
 
 

@@ -11,8 +11,9 @@ from ros_ppo.errors import RosPpoError
 from ros_ppo.experience import Ending, Outcome
 from ros_ppo.sensors.scans import measured
 from ros_ppo.settings import Settings
+from ros_ppo.settings.meaning import described
 from ros_ppo.settings.parameters import REWARD_TERMS
-from ros_ppo.sim.arena.observations import observe
+from ros_ppo.sim.arena.observations import NotInArenaError, observe
 from ros_ppo.sim.arena.world import Arena, Scene
 from ros_ppo.spec import Array, Arrays, ObservationSpec, Spec
 from ros_ppo.task.custom import Transition, load_function
@@ -24,7 +25,7 @@ _SUCCESS, _CUSTOM = REWARD_TERMS.index("success"), REWARD_TERMS.index("custom")
 class ArenaTask:
     """Each robot is a stream. `observation` is what to act on next; its arrays never change."""
 
-    action_mask = None
+    action_mask: Array | None = None
 
     def __init__(
         self, settings: Settings, copies: int = 1, seed: int = 0, scene: Scene | None = None
@@ -47,13 +48,14 @@ class ArenaTask:
             for key, array in self._seen.items()
         }
         spec = Spec(observations=observations, action=settings.action.spec(), agents=team)
+        spec = described(spec, settings)
         self.spec = with_team_state(spec) if settings.team.centralized_critic else spec
         self._present()
 
     def step(self, commands: Array) -> Outcome:
         """Apply `[stream, size]` commands, and start again where an episode is over."""
         outcome = self.advance(commands)
-        self.restart(np.flatnonzero(~self._active.reshape(self.arena.copies, -1).any(1)))
+        self.restart(self.over())
         return outcome
 
     def advance(self, commands: Array) -> Outcome:
@@ -95,6 +97,10 @@ class ArenaTask:
             terms[active] = (totals / playing).repeat(arena.team, 0)[active]
         self._active = active & ~endings.astype(bool)
         return Outcome(self.observation, terms, endings.tolist(), active)
+
+    def over(self) -> Array:
+        """Return the copies whose episode is over."""
+        return np.flatnonzero(~self._active.reshape(self.arena.copies, -1).any(1))
 
     def restart(self, copies: Array) -> None:
         """Begin the next episode in those copies."""
@@ -168,4 +174,4 @@ def _check(settings: Settings) -> None:
         )
     for name in ("reward", "done"):
         if topic := getattr(settings.task, name).topic:
-            raise RosPpoError(f"task.{name}.topic: the arena has no {topic}; use task.function")
+            raise NotInArenaError(f"task.{name}.topic: the arena has no {topic}; use task.function")

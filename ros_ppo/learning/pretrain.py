@@ -1,0 +1,81 @@
+"""Trains many robots at once in the batched arena, with no ROS."""
+
+from __future__ import annotations
+
+import logging
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from ros_ppo.learning.evaluation import arena_for, evaluate_in_arena
+from ros_ppo.learning.learner import Learner
+from ros_ppo.learning.local_loop import seed_of, train
+from ros_ppo.runs.directory import Row
+from ros_ppo.runs.evaluations import SCORE_SEED
+from ros_ppo.runs.resume import run_settings
+from ros_ppo.settings import Settings
+from ros_ppo.settings.parameters import with_changes
+from ros_ppo.sim.arena.task import ArenaTask
+
+_log = logging.getLogger(__name__)
+# Simulated steps are cheap, so none is learned from twice.
+_DEFAULTS = {
+    "total_steps": 3_000_000,
+    "rollout.steps": 2048,
+    "rollout.segment_steps": 16,
+    "ppo.minibatch_size": 256,
+    "ppo.reused_rollouts": 0,
+}
+# `arena.randomize` at a `pretrain.variation` of 1.
+_WIDEST = {
+    "colors": 0.4,
+    "lighting": 0.8,
+    "texture": 0.4,
+    "camera_pose": 0.4,
+    "noise": 0.03,
+    "latency": 0.8,
+    "motor_lag": 0.8,
+    "wheel_slip": 0.15,
+}
+_OFF_POLICY_COPIES = 8
+
+
+def pretrain(
+    parameters: Mapping[str, Any], task: Mapping[str, Any] | None = None, episodes: int = 1000
+) -> Row:
+    """Train, or resume, and score the best policy. Return what `summary.json` holds.
+
+    `parameters` are the user's, and win over `task`'s.
+    """
+    settings = run_settings({**parameters, "evaluation.arena": True}, {**(task or {}), **_DEFAULTS})
+    scoring = arena_for(settings, episodes, SCORE_SEED)  # Refuses before a run exists.
+    learner = Learner(settings)
+    figures: dict[str, Any] = {"run_dir": str(learner.directory.path)}
+    try:
+        on_policy = learner.algorithm_class.on_policy
+        arena = ArenaTask(_varied(settings), _copies(settings, on_policy), seed_of(learner))
+        train(learner, arena, overlap=on_policy and settings.rollout.max_lag > 0)
+        if episodes:
+            name, best = learner.directory.checkpoints.chosen()
+            about = {"checkpoint": name, "step": best.record["step"]}
+            figures |= evaluate_in_arena(
+                best.actor(), scoring, episodes, learner.directory.path, about
+            )
+    finally:
+        summary = learner.finish(figures)
+        _log.info("The run is in %s", learner.directory.path)
+    return summary
+
+
+def _copies(settings: Settings, on_policy: bool) -> int:
+    rollout = settings.rollout
+    if rollout.episodes:  # A segment is then one copy's episode.
+        return 1
+    usual = math.ceil(rollout.steps / rollout.segment_steps) if on_policy else _OFF_POLICY_COPIES
+    return settings.pretrain.copies or usual
+
+
+def _varied(settings: Settings) -> Settings:
+    given, variation = dict(settings.arena.randomize), settings.pretrain.variation
+    amounts = {name: given[name] or variation * widest for name, widest in _WIDEST.items()}
+    return with_changes(settings, {f"arena.randomize.{k}": v for k, v in amounts.items()})

@@ -1,0 +1,27 @@
+"""Parameters of what is done in the batched arena: pretraining, and greedy evaluation."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from ros_ppo.settings.group import Count, CountOrZero, Fraction, Group
+
+
+class PretrainSettings(Group):
+    """`ros-ppo pretrain`."""
+
+    copies: Annotated[CountOrZero, Field(le=8192)] = 0
+    """Copies of the arena stepped side by side. 0 is one for each segment of an update."""
+    variation: Fraction = 0.5
+    """How far training varies whatever `arena.randomize` leaves fixed. Scores are without it."""
+
+
+class EvaluationSettings(Group):
+    """The greedy checks during training, which pick the `best` checkpoint."""
+
+    arena: bool = False
+    """The learner checks in the batched arena. `pretrain` and `demo` set it; `train` clears it."""
+    checks: Annotated[CountOrZero, Field(le=1000)] = 10
+    """Spread evenly over `total_steps`. With 0, `best` goes by the return in training."""
+    episodes: Annotated[Count, Field(le=100_000)] = 500
+    """In each check, but at most one for each 200 steps of the run, and 10 in a Gymnasium task."""
