@@ -21,6 +21,7 @@ from ros_ppo.learning.checks import checked_graph
 from ros_ppo.learning.cpu import prepare_cpu
 from ros_ppo.learning.health import Health
 from ros_ppo.learning.journal import Journal
+from ros_ppo.learning.memory import check_rollouts_fit, explaining_lack_of_memory
 from ros_ppo.learning.selection import Player, select_by
 from ros_ppo.models.devices import choose_device
 from ros_ppo.plugins import load_named
@@ -117,6 +118,7 @@ class Learner:
     def finished(self) -> bool:
         return self.progress.step >= self.settings.total_steps
 
+    @explaining_lack_of_memory()
     def start(self, spec: Spec) -> None:
         settings, path = self.settings, self.directory.path
         saved = self._resumed or self._parent
@@ -129,6 +131,7 @@ class Learner:
                 source = path if self._resumed else f"init_from {settings.init_from}"
                 raise RosPpoError(f"{source} was trained on another spec: {'; '.join(lines)}")
         self.progress.spec = spec
+        check_rollouts_fit(spec, settings, on_policy=self.algorithm_class.on_policy)
         self.algorithm = self.algorithm_class(spec, settings)
         if saved:
             state = {
@@ -179,6 +182,7 @@ class Learner:
         for warning in self._health.check_robot(segment.rollout):
             self._warn(warning)
 
+    @explaining_lack_of_memory()
     def update(self, segments: list[Sourced], figures: Mapping[str, float] | None = None) -> Row:
         """Learn from the segments, save, and return the metrics, which include `figures`."""
         progress, began = self.progress, time.monotonic()

@@ -23,7 +23,14 @@ from ros_ppo.settings.stored import is_stored
 FORMAT = 1
 Row = dict[str, Any]
 _LOGS = ("metrics.jsonl", "events.jsonl")
-_WRITTEN = ("params.yaml", "summary.json", *_LOGS, "replay/*.zip", "clips/*.gif")
+_WRITTEN = (
+    "params.yaml",
+    "summary.json",
+    *_LOGS,
+    "replay/[0-9]*.zip",
+    "clips/early.gif",
+    "clips/late.gif",
+)
 _WRITTEN_LINE = re.compile(r'    (\S+): (?:".*"|\[.*\]|\S+)')
 _log = logging.getLogger(__name__)
 
