@@ -208,3 +208,9 @@ class GuardSettings(Group):
     """Hold the robot still until `guard/arm` is called."""
     heartbeat_timeout: NonNegative = 0.0
     """Stop after this many seconds without an `Empty` on `heartbeat`. 0 is off."""
+
+    @model_validator(mode="after")
+    def _check(self) -> GuardSettings:
+        if (fence := self.geofence) and not (fence[0] < fence[2] and fence[1] < fence[3]):
+            raise ValueError("geofence is [x min, y min, x max, y max], each min below its max")
+        return self
