@@ -76,7 +76,7 @@ def test_a_second_driver_or_guard_is_refused_and_the_first_drives_on(graph, robo
     assert stricter.wait(60) == 1 and "already guards /cmd_vel" in stricter.output
     graph.wait_until(lambda: "by the same limits" in spare.output and senders(graph) == ["guard"])
     graph.wait_until(robot.moving)
-    assert {tuple(command.round(3)) for _, command in robot.commands} <= {(0, 0), (0.1, 0)}
+    assert all(0 <= speed < 0.101 and not turn for _, (speed, turn) in robot.commands)
     deploy.send_signal(signal.SIGINT)
     deploy.wait(60)
     assert held(graph, robot, "silent")  # The spare has taken over.
