@@ -11,7 +11,7 @@
     arena:
       robot_radius: 0.18
       max_acceleration: [2.0, 6.0]
-      scanner: {rays: 180, range_max: 4.0, noise: 0.005}
+      scanner: {rays: 120, range_max: 4.0, noise: 0.005}
       buildings: 48               # generated, if no map is given
       obstacles: 3                # boxes along each trip, which the map does not show
       randomize: {latency: 0.5, motor_lag: 0.5, wheel_slip: 0.05}
@@ -34,16 +34,11 @@
     episode: {reset: none, max_steps: 800}
 
     # Learning.
-    reward: {progress: 1.0, success: 2.0, collision: -5.0, step: -0.01}
-    policy: {hidden_sizes: [128, 128], memory: none, initial_std: 0.6, noise_correlation: 0.0}
-    rollout: {steps: 4096, segment_steps: 32}
+    reward: {progress: 5.0, success: 5.0, collision: -5.0, step: -0.02}
+    policy: {hidden_sizes: [128, 128], initial_std: 0.6}
+    rollout: {steps: 2048, segment_steps: 16}
     ppo:
-      learning_rate: 0.0015
-      gamma: 0.98
-      gae_lambda: 0.9
+      gamma: 0.97
       epochs: 3
-      minibatch_size: 512
-      reused_rollouts: 0
-      entropy_bonus: 0.002
       saturation_weight: 0.005    # standing still and top speed are both on a bound
       value_weight: 1.0

@@ -25,8 +25,8 @@ _MAX_UNMAPPED = OPEN_SIDE - 20  # Metres to a goal with no map.
 _BERTH = 0.15  # Metres of free floor round a robot at a random goal.
 _BLUR = 0.2  # Metres over which a robot's place along its route is averaged.
 _STRAY = 0.6  # Metres off its route at which a robot gets a new one.
-_GRAZE = 0.1  # A thing this near the robot's side, as it follows the route, is in the way.
-_PAUSE = 0.45  # Seconds between plans, and twice that while there is no way.
+_GRAZE = 0.07  # A thing this near the robot's side, as it follows the route, is in the way.
+_PAUSE, _RETRY = 0.45, 1.45  # Seconds between plans, and between tries for a better way.
 _PATIENCE = 20.0  # With no way left, what has been out of sight for so many seconds may be gone.
 _REJOIN = 3.0  # Metres past what is in the way at which a mended route meets the old one.
 _DETOUR = 1.0  # Metres added, beyond which the route is planned again as things move away.
@@ -68,6 +68,8 @@ class Routes:
         """Whether there is no way round what the robot has seen. It then keeps its route."""
         self.revision = np.zeros(robots, np.int64)
         """Counts the changes of each route."""
+        self.added = np.zeros(robots)
+        """The metres by which planning again changed each route, in the last `follow`."""
 
     @cached_property
     def places(self) -> Places:
@@ -149,14 +151,17 @@ class Routes:
         """Return `[robots, 3]` as in `TOPICS`, NaN with no route, planning again where needed."""
         robots, poses, times = self._batch(robots, poses, now)
         route = self._locate(robots, poses)
-        due = self._due | self.blocked | (self._seen.vanished & (self._detour > _DETOUR))
-        rested = np.abs(times - self._planned[robots]) >= _PAUSE * (1 + self.blocked[robots])
-        wanted = (due[robots] | (route[:, 3] > _STRAY)) & rested & np.isfinite(route[:, 0])
+        urgent = (self._due[robots] | (route[:, 3] > _STRAY)) & ~self.blocked[robots]
+        hopeful = self.blocked | (self._seen.vanished & (self._detour > _DETOUR))
+        rested = np.abs(times - self._planned[robots])
+        wanted = urgent & (rested >= _PAUSE) | hopeful[robots] & (rested >= _RETRY)
+        wanted &= np.isfinite(route[:, 0])
+        self.added[robots] = 0
         if len(rows := np.flatnonzero(wanted)):
             for row in rows:
                 self._replan(robots[row], poses[row, :2], times[row], route[row, 3] > _STRAY)
             again = self._locate(robots[rows], poses[rows])
-            added = again[:, 0] - route[rows, 0]
+            added = self.added[robots[rows]] = again[:, 0] - route[rows, 0]
             self._detour[robots[rows]] = np.maximum(self._detour[robots[rows]] + added, 0)
             route[rows] = again
         return route[:, :3]

@@ -92,7 +92,7 @@ def test_both_ends_may_be_against_a_wall_and_it_still_goes_round():
 def test_a_shut_door_is_driven_round_until_it_is_seen_to_be_open():
     routes = planned(two_rooms())
     assert watch(routes, [(4, 1, 0.4)], 0)[0] > 8.5
-    assert watch(routes, [], 1)[0] == pytest.approx(4, abs=0.1)
+    assert watch(routes, [], 1, seconds=2)[0] == pytest.approx(4, abs=0.1)
 
 
 def test_with_no_way_left_it_keeps_its_route_and_says_so():

@@ -83,6 +83,14 @@ def test_following_the_route_gets_past_the_boxes_by_a_short_way(hall):
         assert math.dist(trip["path"][-1], trip["goal"]) < 0.32
 
 
+def test_planning_again_earns_no_reward_and_costs_none(hall):
+    task = ArenaTask(hall({"arena.obstacles": 4}), copies=16)
+    planned = task.arena.scene.routes.revision.copy()
+    progress = [task.advance(np.zeros((16, 2))).reward_terms[:, 0] for _ in range(10)]
+    assert (task.arena.scene.routes.revision > planned).sum() > 4
+    assert np.abs(progress).max() < 0.01
+
+
 def test_a_seed_gives_the_same_trips_in_any_number_of_copies():
     settings = load_settings(NAVIGATE, {"arena.buildings": 2})
     one, three = Arena(settings, 1, seed=4), Arena(settings, 3, seed=4)

@@ -48,6 +48,8 @@ def _loaded(path: Path, _modified: int) -> Map:
 class Building:
     """A `Scene` in which each robot is guided as the goal node would, from its own scans."""
 
+    replanned: Array | float = 0.0
+
     def __init__(self, settings: Settings, copies: int, team: int, building: Map) -> None:
         if team > 1:
             raise RosPpoError("a building holds one robot, so team.robots needs the arena's room")
@@ -105,6 +107,7 @@ class Building:
 
     def guidance(self, poses: Array) -> Arrays:
         route = self.routes.follow(self.believed(poses), self._times)
+        self.replanned = self.routes.added
         return dict(zip(TOPICS, route.T, strict=True))
 
     def trip(self, copy: int) -> dict[str, Any]:

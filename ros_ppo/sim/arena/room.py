@@ -19,6 +19,8 @@ BEACON_RADIUS, BEACON_HEIGHT = 0.12, 0.8
 class Room:
     """A `Scene`. Each robot has the goal that makes the sum of the team's distances least."""
 
+    replanned: Array | float = 0.0
+
     def __init__(self, settings: Settings, copies: int, team: int) -> None:
         self._settings, self._team = settings, team
         self.walls = Walls(settings.arena.size / 2)

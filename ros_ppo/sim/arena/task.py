@@ -77,6 +77,8 @@ class ArenaTask:
 
         collided = self._collided() & active
         failed = collided | stopped
+        # A new route is not the policy's doing, and its change in length would drown the progress.
+        distances_before = distances_before + arena.scene.replanned
         terms = navigation_terms(settings, distances_before, self._distances(), failed)
         done = self._judge(terms, before, commands, failed)
         endings = np.full(self.streams, None, object)

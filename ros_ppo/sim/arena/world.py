@@ -33,6 +33,8 @@ class Scene(Protocol):
 
     walls: Walls
     bodies: Array
+    replanned: Array | float
+    """The metres that new routes added to `goal_distance` in the last `guidance`."""
 
     def begin(self, copy: int, rng: np.random.Generator) -> Array:
         """Lay out an episode, and return its `[team, 3]` starting poses."""
