@@ -17,9 +17,9 @@
       randomize: {latency: 0.5, motor_lag: 0.5, wheel_slip: 0.05}
       localization_error: 0.04
 
-    # Both are measured from the scanner, and both end an episode in training as on the robot.
-    collision: {topic: scan, distance: 0.18}   # the robot's radius
-    guard: {stop_distance: 0.28, stop_angle: 0.7}  # a cone as wide as the robot
+    # Both follow the robot's radius, and both end an episode in training as they do on the robot.
+    guard: {stop_gap: 0.1, stop_angle: 0.7}    # a cone about as wide as the robot
+    collision.topic: scan
 
     observations:
       image.enabled: false

@@ -83,9 +83,20 @@ def from_parameters(parameters: Mapping[str, Any]) -> Settings:
             branch = branch.setdefault(group, {})
         branch[leaf] = _as_meant(value, known[name])
     try:
-        return Settings.model_validate(tree)
+        settings = Settings.model_validate(tree)
     except ValidationError as error:
         raise RosPpoError(_explain(error.errors()[0], given, known)) from None
+    fitted = _fitted_to_body(settings) if settings.guard.stop_gap else {}
+    return from_parameters(fitted | given) if fitted.keys() - given.keys() else settings
+
+
+def _fitted_to_body(settings: Settings) -> dict[str, float]:
+    """Return distances from the scanner, so that a larger robot cannot outgrow its guard."""
+    radius, ahead = settings.arena.robot_radius, settings.arena.scanner.ahead
+    return {
+        "guard.stop_distance": round(max(radius - ahead, 0) + settings.guard.stop_gap, 4),
+        "collision.distance": round(max(radius - abs(ahead), 0.01), 4),
+    }
 
 
 def with_changes(settings: Settings, changes: Mapping[str, Any]) -> Settings:

@@ -189,6 +189,8 @@ class GuardSettings(Group):
     """Seconds after the last teleoperation command at which the policy drives again."""
     stop_distance: NonNegative = 0.0
     """Refuse to drive towards a scan return nearer than this, in metres. 0 is off."""
+    stop_gap: NonNegative = 0.0
+    """Sets `stop_distance` this far beyond `arena.robot_radius`, and `collision.distance` at it."""
     stop_angle: Positive = 1.0
     """Radians to each side of the direction of travel in which returns count."""
     scan: Source = Source(topic="scan")

@@ -70,6 +70,19 @@ def test_the_guards_stop_distance_ends_an_episode(hall):
     assert task.arena.poses[0, :2] == pytest.approx(turned(4.75, 1))
 
 
+@pytest.mark.parametrize(
+    ("changes", "distances"),
+    [
+        ({"arena.robot_radius": 0.4}, (0.5, 0.4)),
+        ({"arena.robot_radius": 0.4, "arena.scanner.ahead": -0.1}, (0.6, 0.3)),
+        ({"guard.stop_distance": 0.0}, (0.0, 0.18)),
+    ],
+)
+def test_stop_and_collision_distances_follow_the_body_unless_given(changes, distances):
+    settings = load_settings(NAVIGATE, changes)
+    assert (settings.guard.stop_distance, settings.collision.distance) == distances
+
+
 def test_following_the_route_gets_past_the_boxes_by_a_short_way(hall):
     task, trips = ArenaTask(hall({"arena.obstacles": 2}), copies=8), {}
     while len(trips) < 8:
