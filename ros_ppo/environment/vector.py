@@ -65,7 +65,7 @@ class RobotVectorEnv(VectorEnv[Any, Any, Any]):
         commands = {index: robots[index].command_for(actions[index]) for index in driving}
         for index, command in commands.items():
             robots[index].begin_step(command)
-        for index in np.flatnonzero(self._over & ~self._resetting):
+        for index in np.flatnonzero(self._over & ~self._resetting).tolist():
             robots[index].begin_reset()
         rewards, terminated, truncated = np.zeros(count), *np.zeros((2, count), bool)
         infos: dict[str, Any] = {}
