@@ -71,7 +71,7 @@ class Split:
     def _cut(cls, module: nn.Module, sample: Tensor) -> Split | None:
         whole = nn.Sequential(module)  # So that a module that is all frozen is one call.
         nodes = list(_Tracer().trace(whole).nodes)
-        seeing, trained, frozen = {nodes[0]}, {nodes[-1]}, set()
+        seeing, trained, frozen = {nodes[0]}, {nodes[-1]}, set[fx.Node]()
         for node in nodes:
             learns = [weight.requires_grad for weight in _weights(whole, node)]
             if any(learns) or trained.intersection(node.all_input_nodes):
