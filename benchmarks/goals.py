@@ -132,7 +132,7 @@ def main():
     parser.add_argument("model", help="an ONNX file from `ros-ppo export`")
     parser.add_argument("--goals", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--speed", type=float, default=4.0, help="times real time")
+    parser.add_argument("--speed", type=float, default=3.0, help="times real time")
     parser.add_argument("--params-file", default=str(shipped("config/navigate.yaml")))
     parser.add_argument(
         "-p", dest="assignments", action="append", default=[], metavar="NAME:=VALUE"
