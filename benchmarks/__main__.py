@@ -4,7 +4,7 @@ import argparse
 import subprocess
 import sys
 
-BENCHMARKS = ("components", "throughput", "time_to_success")
+BENCHMARKS = ("components", "throughput", "time_to_greedy")
 
 
 def main():

@@ -1,4 +1,4 @@
-"""Draws the README's picture from a run of `ros-ppo demo`."""
+"""Draws the README's picture from a run of `ros-ppo pretrain`."""
 
 import argparse
 from pathlib import Path
@@ -6,25 +6,24 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from ros_ppo.acting.actor import Actor, with_weights
+from ros_ppo.acting.runner import PolicyRunner
 from ros_ppo.runs.checkpoints import Checkpoints
 from ros_ppo.runs.directory import read_rows
+from ros_ppo.runs.evaluations import SCORE_SEED
 from ros_ppo.settings import load_settings
-from ros_ppo.sim.arena.env import ArenaEnv
+from ros_ppo.sim.arena.task import ArenaTask
 
 FRAMES = 6
 
 
 def drive(run_dir, seed):
     """Return the camera's frames in one greedy episode."""
-    saved = Checkpoints(run_dir).load()
-    actor = Actor(with_weights(saved.graph, saved.weights))
-    env = ArenaEnv(load_settings(run_dir / "params.yaml"))
-    observation, frames, ends = env.reset(seed=seed)[0], [], ()
-    while not any(ends):
-        frames.append(env.render())
-        action = actor.act({key: each[None] for key, each in observation.items()}).action
-        observation, _, *ends, _ = env.step(action)
+    settings = load_settings(run_dir / "params.yaml")
+    task, runner = ArenaTask(settings, seed=SCORE_SEED + seed), PolicyRunner(1, 1, settings.reward)
+    runner.actor, frames = Checkpoints(run_dir).chosen()[1].actor(), []
+    while not runner.episodes:
+        frames.append(task.arena.frames()[0])
+        runner.observe(task.step(runner.act(task.observation)))
     return frames
 
 
@@ -43,8 +42,12 @@ def main():
         axes.set_title(f"step {step}", fontsize=9, pad=2)
         axes.set_axis_off()
     rows, axes = read_rows(args.run_dir / "metrics.jsonl"), right.subplots()
-    axes.plot([row["step"] / 1000 for row in rows], [100 * row["success_rate"] for row in rows])
-    axes.set(xlabel="Thousands of steps", ylabel="Success, last 100 episodes (%)")
+    checks = [row for row in rows if "greedy_success_rate" in row]
+    minutes = [row["wall_time"] / 60 for row in checks]
+    axes.plot(
+        minutes, [100 * row["greedy_success_rate"] for row in checks], marker="o", clip_on=False
+    )
+    axes.set(xlabel="Minutes on two cores", ylabel="Greedy success (%)")
     axes.set(xlim=0, ylim=(0, 100))
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(args.output, dpi=100)

@@ -1,22 +1,18 @@
-"""Stable-Baselines3 PPO in the arena, in one process with no ROS. Prints its progress as JSON."""
+"""Stable-Baselines3's PPO and RecurrentPPO, with this package's arena, network and settings."""
 
-import argparse
-import json
 import math
 
 import numpy as np
 import torch
 from stable_baselines3 import PPO
-from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from stable_baselines3.common.vec_env import VecEnv
 from torch import nn
 
+from ros_ppo.experience import TRUNCATIONS, weight_vector
 from ros_ppo.models.encoders import ImageEncoder
-from ros_ppo.resources import shipped
-from ros_ppo.settings import load_settings
-from ros_ppo.settings.files import parse_assignments
-from ros_ppo.settings.parameters import with_changes
-from ros_ppo.sim.arena.env import ArenaEnv
+from ros_ppo.sim.arena.env import ArenaVectorEnv
+from ros_ppo.sim.arena.task import ArenaTask
 from ros_ppo.spec import ObservationSpec
 
 _ACTIVATIONS = {"tanh": nn.Tanh, "relu": nn.ReLU, "elu": nn.ELU}
@@ -26,7 +22,11 @@ class OurEncoders(BaseFeaturesExtractor):
     """This package's layers as torch's own modules, fed images channels first, as any is there."""
 
     def __init__(self, space, settings):
-        super().__init__(space, 1 + settings.policy.image_features)
+        super().__init__(
+            space,
+            settings.policy.image_features
+            + sum(space[key].shape[0] for key in space if key != "image"),
+        )
         channels, height, width = space["image"].shape
         spec = ObservationSpec(shape=(height, width, channels), dtype="uint8")
         ours, layers = ImageEncoder(spec, settings.policy), []
@@ -39,18 +39,56 @@ class OurEncoders(BaseFeaturesExtractor):
 
     def forward(self, observations):
         pixels = observations["image"].mul(2 / 255).sub_(1)
-        return torch.cat([observations["goal_distance"], self.image(pixels)], -1)
+        vectors = [each for key, each in observations.items() if key != "image"]
+        return torch.cat([self.image(pixels), *vectors], -1)
 
 
-def matched(settings, **changes):
+class Batched(VecEnv):
+    """The batched arena, stepped in one call as `pretrain` steps it."""
+
+    def __init__(self, settings, copies):
+        spaces = ArenaVectorEnv(1, settings)
+        self._task = ArenaTask(settings, copies, settings.seed)
+        self._weights = weight_vector(settings.reward)
+        super().__init__(copies, spaces.single_observation_space, spaces.single_action_space)
+
+    def reset(self):
+        return dict(self._task.observation)
+
+    def step_async(self, actions):
+        self._commands = self._task.spec.action.to_command(actions)
+
+    def step_wait(self):
+        outcome, infos = self._task.step(self._commands), [{} for _ in range(self.num_envs)]
+        ended = np.array(outcome.endings, object).astype(bool)
+        for copy in np.flatnonzero(ended):
+            infos[copy] = {
+                "terminal_observation": {k: each[copy] for k, each in outcome.observation.items()},
+                "TimeLimit.truncated": outcome.endings[copy] in TRUNCATIONS,
+            }
+        return dict(self._task.observation), outcome.reward_terms @ self._weights, ended, infos
+
+    def get_attr(self, name, indices=None):
+        return [None] * self.num_envs
+
+    def env_is_wrapped(self, wrapper, indices=None):
+        return [False] * self.num_envs
+
+    def close(self):
+        self._task.close()
+
+    set_attr = env_method = None
+
+
+def matched(settings, env=None, kind=PPO, **changes):
     """Return its PPO with this package's network and hyperparameters.
 
     It cannot reuse rollouts, so it passes over each step as often in one update as ours in all.
     """
-    ppo, policy = settings.ppo, settings.policy
+    ppo, policy, env = settings.ppo, settings.policy, env or Batched(settings, 1)
     options = {
         "learning_rate": lambda left: ppo.learning_rate * (left if ppo.schedule == "linear" else 1),
-        "n_steps": settings.rollout.steps,
+        "n_steps": settings.rollout.steps // env.num_envs,
         "batch_size": ppo.minibatch_size,
         "n_epochs": ppo.epochs * (1 + ppo.reused_rollouts),
         "gamma": ppo.gamma,
@@ -69,38 +107,7 @@ def matched(settings, **changes):
             "log_std_init": math.log(policy.initial_std),
         },
     }
-    env = ArenaEnv(settings)
-    return PPO("MultiInputPolicy", env, seed=settings.seed, device="cpu", **options | changes)
-
-
-class Report(BaseCallback):
-    def _on_step(self):
-        if self.locals["dones"][0]:
-            row = {
-                "step": self.num_timesteps,
-                "episodes": len(self.model.ep_success_buffer),
-                "success_rate": float(np.mean(self.model.ep_success_buffer or [0])),
-            }
-            print(json.dumps(row), flush=True)
-        return True
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kind", choices=("defaults", "matched"))
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("-p", action="append", default=[], metavar="NAME:=VALUE", dest="changes")
-    args = parser.parse_args()
-    changes = {**parse_assignments(args.changes), "seed": args.seed}
-    settings = load_settings(shipped("config/demo.yaml"), changes)
-    if args.kind == "matched":
-        matched(settings).learn(settings.total_steps, Report())
-    else:
-        # Its CNN refuses images under 36 pixels, so it gets the camera's own.
-        whole = {"observations.image.width": 64, "observations.image.height": 64}
-        env = ArenaEnv(with_changes(settings, whole))
-        PPO("MultiInputPolicy", env, seed=args.seed).learn(10**7, Report())
-
-
-if __name__ == "__main__":
-    main()
+    if kind is not PPO:
+        options["policy_kwargs"]["lstm_hidden_size"] = policy.memory_size
+    name = "MultiInputPolicy" if kind is PPO else "MultiInputLstmPolicy"
+    return kind(name, env, seed=settings.seed, device="cpu", **options | changes)

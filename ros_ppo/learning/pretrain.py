@@ -47,13 +47,13 @@ def pretrain(
 
     `parameters` are the user's, and win over `task`'s.
     """
-    settings = run_settings({**parameters, "evaluation.arena": True}, {**(task or {}), **_DEFAULTS})
+    settings = settings_for(parameters, task or {})
     scoring = arena_for(settings, episodes, SCORE_SEED)  # Refuses before a run exists.
     learner = Learner(settings)
     figures: dict[str, Any] = {"run_dir": str(learner.directory.path)}
     try:
         on_policy = learner.algorithm_class.on_policy
-        arena = ArenaTask(_varied(settings), _copies(settings, on_policy), seed_of(learner))
+        arena = ArenaTask(varied(settings), _copies(settings, on_policy), seed_of(learner))
         train(learner, arena, overlap=on_policy and settings.rollout.max_lag > 0)
         if episodes:
             name, best = learner.directory.checkpoints.chosen()
@@ -67,6 +67,10 @@ def pretrain(
     return summary
 
 
+def settings_for(parameters: Mapping[str, Any], task: Mapping[str, Any]) -> Settings:
+    return run_settings({**parameters, "evaluation.arena": True}, {**task, **_DEFAULTS})
+
+
 def _copies(settings: Settings, on_policy: bool) -> int:
     rollout = settings.rollout
     if rollout.episodes:  # A segment is then one copy's episode.
@@ -75,7 +79,8 @@ def _copies(settings: Settings, on_policy: bool) -> int:
     return settings.pretrain.copies or usual
 
 
-def _varied(settings: Settings) -> Settings:
+def varied(settings: Settings) -> Settings:
+    """Return the settings of the arena that it trains in."""
     given, variation = dict(settings.arena.randomize), settings.pretrain.variation
     amounts = {name: given[name] or variation * widest for name, widest in _WIDEST.items()}
     return with_changes(settings, {f"arena.randomize.{k}": v for k, v in amounts.items()})

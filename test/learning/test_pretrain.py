@@ -1,0 +1,118 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from ros_ppo import RosPpoError
+from ros_ppo.cli.main import main
+from ros_ppo.learning import evaluation
+from ros_ppo.learning.pretrain import pretrain, settings_for
+from ros_ppo.runs.checkpoints import Checkpoints
+from ros_ppo.runs.directory import read_rows, read_summary
+from ros_ppo.runs.evaluations import CHECK_SEED, SCORE_SEED, stored_evaluations
+from ros_ppo.runs.export import export
+from ros_ppo.runs.report import write_report
+from ros_ppo.settings import load_settings
+
+QUICK = {"rollout.steps": 64, "episode.max_steps": 8, "evaluation.checks": 2, "total_steps": 256}
+FLAGS = [f"-p{name}:={value}" for name, value in QUICK.items()]
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pretrained")
+    assert main(["pretrain", "--run-dir", str(folder), "--episodes", "9", *FLAGS]) == 0
+    return folder
+
+
+def test_it_learns_to_reach_a_goal_that_it_has_the_bearing_to(tmp_path):
+    blind = {"observations.image.enabled": False, "observations.bearing.topic": "goal_bearing"}
+    brisk = {"action.high": [0.5, 2.0], "action.low": [0.0, -2.0], "arena.obstacles": 0}
+    given = {**blind, **brisk, "total_steps": 40_000, "evaluation.checks": 1}
+    summary = pretrain({**given, "run_dir": str(tmp_path)}, episodes=100)
+    assert summary["eval_success_rate"] > 0.8
+
+
+def test_the_best_is_the_one_that_did_best_greedily_and_is_the_default(run, tmp_path):
+    checks = [row for row in read_rows(run / "metrics.jsonl") if "greedy_return" in row]
+    assert [row["step"] for row in checks] == [128, 256]
+    best = max(checks, key=lambda row: (row["greedy_success_rate"], row["greedy_return"]))
+    assert export(run, tmp_path / "policy.onnx") == {"checkpoint": "best", "step": best["step"]}
+
+
+def test_a_best_that_went_by_training_is_not_the_default(tmp_path):
+    pretrain({**QUICK, "evaluation.checks": 0, "run_dir": str(tmp_path)}, episodes=0)
+    assert "best" in Checkpoints(tmp_path).names() and Checkpoints(tmp_path).chosen()[0] == "latest"
+
+
+def test_the_score_uses_other_episodes_than_training_and_the_checks():
+    tasks = [evaluation.arena_for(load_settings(), 1, seed) for seed in (0, CHECK_SEED, SCORE_SEED)]
+    assert len({tuple(task.arena.poses[0]) for task in tasks}) == 3
+
+
+def test_the_episodes_scored_are_the_first_begun_however_many_copies_play(run):
+    actor, settings = Checkpoints(run).load().actor(), load_settings(run / "params.yaml")
+    alone, together = (
+        [each.episode.total for each in evaluation.play(actor, task, 12)]
+        for task in (evaluation.arena_for(settings, episodes, 0) for episodes in (1, 40))
+    )
+    assert alone == pytest.approx(together, abs=1e-4)
+
+
+def test_each_evaluation_is_stored_and_reported_with_its_failures(run):
+    assert read_summary(run)["eval_episodes"] == 9 and "eval_success_rate" in read_summary(run)
+    assert main(["eval", str(run), "--episodes", "7", "-p", "arena.obstacles:=1"]) == 0
+    assert [scores["eval_episodes"] for _, scores in stored_evaluations(run)][:2] == [9, 7]
+    page = write_report([run]).read_text()
+    assert "arena.obstacles:=1" in page and page.count("The camera, up to a ") == 6
+
+
+def test_an_evaluation_that_is_interrupted_keeps_its_score(run, monkeypatch, capsys):
+    def interrupted(actor, task, episodes, play=evaluation.play, **options):
+        yield from play(actor, task, 3, **options)
+        signal.raise_signal(signal.SIGTERM)
+
+    monkeypatch.setattr(evaluation, "play", interrupted)
+    assert main(["eval", str(run)]) == 130
+    scores = stored_evaluations(run)[-1][1]
+    assert (scores["eval_episodes"], scores["episodes_asked"]) == (3, 1000)
+    assert "Greedy over 3 episodes" in capsys.readouterr().out
+
+
+def test_an_exported_file_gets_the_score_of_its_run(run, tmp_path, capsys):
+    export(run, tmp_path / "policy.onnx")
+    for policy in (run, tmp_path / "policy.onnx"):
+        assert main(["eval", str(policy), "--episodes", "9", *FLAGS]) == 0
+    of_run, of_file = (line for line in capsys.readouterr().out.splitlines() if "Greedy" in line)
+    assert of_run == of_file
+
+
+def test_init_from_takes_gentle_steps_unless_told_otherwise(run):
+    usual, gentle = (settings_for(given, {}).ppo for given in ({}, {"init_from": str(run)}))
+    assert gentle.learning_rate < usual.learning_rate / 4 and gentle.target_kl < usual.target_kl
+    told = settings_for({"init_from": str(run), "ppo.learning_rate": 0.5}, {})
+    assert told.ppo.learning_rate == 0.5
+
+
+def test_what_the_arena_cannot_give_is_refused_before_a_run_exists(tmp_path):
+    with pytest.raises(RosPpoError, match="observations.force: the arena has no wrench"):
+        pretrain({"observations.force.topic": "wrench", "run_dir": str(tmp_path / "run")})
+    assert not (tmp_path / "run").exists()
+
+
+def test_ctrl_c_keeps_the_run_which_resumes_all_with_no_ros(tmp_path):
+    blocked = "sys.modules.update(dict.fromkeys(['rclpy', 'cv_bridge', 'std_msgs']))"
+    code = f"import sys; {blocked}; from ros_ppo.cli.main import main; sys.exit(main())"
+    arguments = ["pretrain", "--run-dir", str(tmp_path), *FLAGS]
+    with subprocess.Popen([sys.executable, "-c", code, *arguments, "--steps", "1e7"]) as process:
+        while process.poll() is None and not read_rows(tmp_path / "metrics.jsonl"):
+            time.sleep(0.05)
+        process.send_signal(signal.SIGINT)
+    stopped = json.loads((tmp_path / "summary.json").read_text())
+    assert process.returncode == 130 and not stopped["finished"]
+    steps = Checkpoints(tmp_path).load().record["step"] + 64
+    assert main([*arguments, "--steps", str(steps), "--episodes", "1"]) == 0
+    assert read_summary(tmp_path)["step"] == steps
