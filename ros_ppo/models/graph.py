@@ -91,6 +91,8 @@ class ActorGraph:
             "ros_ppo.format": GRAPH_FORMAT,
             "ros_ppo.spec": spec.for_actor().model_dump_json(),
         }
+        if actions := getattr(actor, "remembered_actions", 0):
+            metadata["ros_ppo.remembered_actions"] = str(actions)
         onnx.helper.set_model_props(model, metadata)
         self.serialized: bytes = model.SerializeToString()
         frozen = len(self._names) < len(model.graph.initializer)

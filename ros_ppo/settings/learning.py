@@ -48,6 +48,8 @@ class PolicySettings(Group):
     """A recurrent layer. `auto` is a GRU for PPO with a camera, which sees only what is ahead."""
     memory_size: Width = 64
     """Width of the recurrent layer."""
+    remember_action: bool = True
+    """The memory also holds the last continuous action. Without it a greedy policy dithers."""
     initial_std: Positive = 0.75
     """Exploration noise at the start, where the action's range is -1 to 1."""
     noise_correlation: Annotated[Fraction, Field(lt=1)] = 0.5

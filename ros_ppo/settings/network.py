@@ -57,7 +57,7 @@ def _depended_on(settings: Settings) -> dict[str, Any]:
     has_camera = "image" in seen or "depth" in seen
     parameters["policy.memory"] = settings.policy.memory_kind(has_camera=has_camera)
     if parameters["policy.memory"] == "none":
-        del parameters["policy.memory_size"]
+        del parameters["policy.memory_size"], parameters["policy.remember_action"]
     if not settings.team.robots:
         del parameters["team.centralized_critic"]
     for name, value in meaning_of(settings).items():

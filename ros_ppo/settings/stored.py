@@ -14,7 +14,7 @@ from ros_ppo.settings.schema import DEFAULT_OBSERVATIONS, Settings
 
 # The value that a stored run gets for a parameter that it lacks, where today's default would
 # change its meaning. A function is given the stored parameters.
-ADDED: dict[str, Any] = {}
+ADDED: dict[str, Any] = {"policy.remember_action": False}
 # The same for `observations.NAME.*`. A function is given that observation's, without the prefix.
 ADDED_TO_OBSERVATIONS: dict[str, Any] = {"sectors_by": "index", "unknown": "far"}
 # Today's name for a stored one, or None if it is gone.

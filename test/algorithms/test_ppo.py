@@ -178,5 +178,5 @@ def test_behaviour_cloning_fits_the_recorded_actions():
 def test_the_noise_narrows_by_the_end_of_a_run(changes, progress, narrowed):
     ppo, rollout = collected(CAMERA, changes)
     ppo.update(rollout, progress)
-    expected = 0.25 if narrowed else 1.0
+    expected = 0.25 if narrowed else ppo.settings.policy.initial_std
     assert ppo.model.log_std.exp().tolist() == pytest.approx([expected] * 2, rel=0.05)

@@ -40,8 +40,10 @@ def step_by_step(model, batch):
     distributions, values = [], []
     for row, kept in enumerate(~batch.starts[..., None]):
         observations = {key: each[row] for key, each in batch.observations.items()}
-        distribution, actor = model.act(observations, actor * kept)
-        hidden = model.critic(model.encoders(observations))
+        last = batch.columns.get("last_action", blank.expand(len(batch.valid), -1, -1))[row]
+        distribution, memory = model.act(observations, torch.cat([actor * kept, last], -1))
+        actor = memory[:, : model.state_size]
+        hidden = model.critic(model.encoders(observations), last)
         hidden, critic = model.critic.memory.step(hidden, critic * kept)
         distributions.append(distribution)
         values.append(model.value_head(hidden))

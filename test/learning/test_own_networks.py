@@ -47,7 +47,8 @@ def own(learner, key="image"):
 def assert_exports(learner, tmp_path):
     export(learner.directory.path, tmp_path / "policy.onnx", "latest")
     tensors = {key: torch.from_numpy(array) for key, array in SEEN.items()}
-    expected = learner.algorithm.deployed.act(tensors, torch.zeros(5, 0))[0].detach()
+    actor = learner.algorithm.deployed
+    expected = actor.act(tensors, torch.zeros(5, actor.memory_size))[0].detach()
     found = Actor.load(tmp_path / "policy.onnx").act(SEEN).distribution
     np.testing.assert_allclose(found, expected, atol=1e-5)
 

@@ -20,6 +20,7 @@ from ros_ppo.runs.files import output_path
 from ros_ppo.runs.resume import run_settings
 from ros_ppo.runs.scores import evaluation_scores
 from ros_ppo.runs.segment_files import write_segments
+from ros_ppo.settings.parameters import with_changes
 
 OWN = {"policy.activation": "relu", "ppo.gamma": 0.5, "ppo.learning_rate": 0.01}
 
@@ -76,7 +77,9 @@ def test_a_rate_tuned_under_the_first_release_is_kept(run):
 @pytest.mark.parametrize("job", [jobs.demo, jobs.train])
 def test_every_node_of_a_resumed_run_gets_its_settings(run, job):
     own = resume(run).settings
-    assert {plan.settings == own for plan in job({"run_dir": str(run)})} == {True}
+    for plan in job({"run_dir": str(run)}):
+        in_arena = job is jobs.demo and plan.executable == "learner"
+        assert plan.settings == with_changes(own, {"evaluation.arena": in_arena})
 
 
 def test_a_bare_learner_resumes_with_the_settings_of_its_run(run, graph):
@@ -108,7 +111,8 @@ def test_a_change_that_the_weights_cannot_take_is_refused(run, place, change):
 def test_init_from_takes_the_networks_of_its_parent_and_not_its_training(run):
     settings = run_settings({"init_from": str(run)}, {"policy.hidden_sizes": [99], "seed": 7})
     assert (settings.policy.activation, settings.policy.hidden_sizes) == ("relu", (8,))
-    assert settings.seed == 7 and settings.ppo.gamma != 0.5
+    assert settings.seed == 7 and settings.ppo.learning_rate not in (0.01, 0.002)
+    assert settings.ppo.gamma == 0.5  # Its critic's values hold for no other.
 
 
 def test_init_from_is_not_passed_over_where_there_is_a_run(run):
@@ -184,7 +188,9 @@ def test_an_output_replaces_only_an_earlier_one(run, tmp_path, command):
 def test_recordings_and_scores_replace_only_their_own_kind(tmp_path):
     recording, scores = tmp_path / "recording", tmp_path / "scores"
     write_segments(recording, VECTOR, [])
-    scores.write_text(json.dumps(evaluation_scores([Episode(total=1, length=1, ending="timeout", terms={})])))
+    scores.write_text(
+        json.dumps(evaluation_scores([Episode(total=1, length=1, ending="timeout", terms={})]))
+    )
     assert output_path(recording, "recording") and output_path(scores, "scores")
     for path, kind in ((recording, "scores"), (scores, "recording"), (tmp_path, "recording")):
         with pytest.raises(RosPpoError, match="choose another name"):

@@ -7,7 +7,7 @@ NO_SUCCESS = {"eval_success_rate": 0, "eval_success_low": 0, "eval_success_high"
 
 
 @pytest.mark.parametrize(
-    ("scored", "success"), [(NO_SUCCESS, "success 0% (95% interval 0% to 7%), "), ({}, "")]
+    ("scored", "success"), [(NO_SUCCESS, "success 0.0% (95% interval 0.0% to 7.0%), "), ({}, "")]
 )
 def test_success_is_described_wherever_it_was_scored(scored, success):
     text = describe_evaluation(SCORES | scored)

@@ -34,7 +34,9 @@ class PPO(Algorithm):
         self.model = self.explorer = ActorCritic(spec, settings).to(self.device)
         self._trained = [each for each in self.model.parameters() if each.requires_grad]
         self.optimizers = [torch.optim.Adam(self.model.parameters(), eps=1e-5, fused=True)]
-        self._experience = Experience(self.model.encoders.stored_spec, self.model.memory_size)
+        self._experience = Experience(
+            self.model.encoders.stored_spec, self.model.memory_size, self.model.state_size
+        )
         self._rng = np.random.default_rng(settings.seed)
 
     def start(
@@ -42,7 +44,7 @@ class PPO(Algorithm):
     ) -> None:
         if demonstrations and not resumed:
             rollouts = [self.through_trunks(segment.rollout) for _, segment in demonstrations]
-            shown = Experience(self.model.encoders.stored_spec, 0).side_by_side(rollouts)
+            shown = Experience(self.model.encoders.stored_spec).side_by_side(rollouts)
             self.clone_behavior(shown, self.settings.demonstrations.gradient_steps)
 
     def learn(self, segments: list[Sourced], step: int) -> Statistics:
@@ -67,8 +69,9 @@ class PPO(Algorithm):
     @torch.no_grad()
     def annotate(self, rollout: Rollout, critic_memory: CriticMemory | None = None) -> Rollout:
         """Add the columns that the loss needs, as the present networks see the rollout."""
+        rollout = self._with_last_action(rollout)
         model, batch = self.model, in_order(rollout, self.device)
-        hidden, memories = self._towers(batch.observations), self._first_memories(batch)
+        hidden, memories = self._towers(batch), self._first_memories(batch)
         if critic_memory and model.memory_size:
             memories[1] = self._tensor(critic_memory.first)
             for earlier, later in critic_memory.links:
@@ -80,7 +83,10 @@ class PPO(Algorithm):
 
         rows, streams = self._tensor(rollout.final_index).T
         finals = {key: self._tensor(array) for key, array in rollout.final_observations.items()}
-        final_values = model.value(self._features(finals), seen.memories[1, rows, streams])
+        led_there = batch.columns["action"][rows, streams] if model.remembered_actions else None
+        final_values = model.value(
+            self._features(finals), seen.memories[1, rows, streams], led_there
+        )
         next_values = seen.value.roll(-1, 0).index_put_((rows, streams), final_values)
         taken = batch.columns["action"], batch.columns.get("action_mask")
         columns = {
@@ -126,7 +132,7 @@ class PPO(Algorithm):
         )
 
     def evaluate(self, batch: Minibatch) -> Evaluation:
-        hidden = self._towers(batch.observations)
+        hidden = self._towers(batch)
         return self.model(hidden, self._first_memories(batch), batch.starts)
 
     def loss(self, batch: Minibatch) -> tuple[Tensor, dict[str, Tensor]]:
@@ -139,6 +145,7 @@ class PPO(Algorithm):
     def clone_behavior(self, rollout: Rollout, gradient_steps: int) -> Statistics:
         """Fit the actor to recorded actions."""
         self.model.encoders.update_statistics(rollout.observations, rollout.active)
+        rollout = self._with_last_action(rollout)
         losses: list[dict[str, Tensor]] = []
         with self.undone_unless_finite() as statistics:
             while len(losses) < gradient_steps and rollout.valid.any():
@@ -186,19 +193,33 @@ class PPO(Algorithm):
     def _features(self, observations: Mapping[str, Tensor]) -> dict[str, Tensor]:
         return self.model.encoders(observations, self.settings.ppo.precision)
 
-    def _towers(self, observations: Mapping[str, Tensor]) -> list[Tensor]:
+    def _towers(self, batch: Minibatch) -> list[Tensor]:
         """Take `[time, batch, ...]` as far as the actor's and the critic's memories."""
-        lead = next(iter(observations.values())).shape[:2]
-        features = self._features({key: each.flatten(0, 1) for key, each in observations.items()})
+        model = self.model
+        features = self._features({k: each.flatten(0, 1) for k, each in batch.observations.items()})
+        last = batch.columns["last_action"].flatten(0, 1) if model.remembered_actions else None
         return [
-            tower(features).unflatten(0, lead) for tower in (self.model.actor, self.model.critic)
+            tower(features, last).unflatten(0, batch.valid.shape)
+            for tower in (model.actor, model.critic)
         ]
 
     def _first_memories(self, batch: Minibatch) -> Tensor:
-        blank = torch.zeros(1, batch.valid.shape[1], self.model.memory_size, device=self.device)
-        return torch.cat(
-            [batch.columns.get(k, blank)[:1] for k in ("actor_memory", "critic_memory")]
-        )
+        size = self.model.state_size
+        blank = torch.zeros(1, batch.valid.shape[1], size, device=self.device)
+        keys = "actor_memory", "critic_memory"
+        return torch.cat([batch.columns.get(key, blank)[:1, :, :size] for key in keys])
+
+    def _with_last_action(self, rollout: Rollout) -> Rollout:
+        """Add the action that the actor remembered, or for a recording would have."""
+        actions, columns = self.model.remembered_actions, rollout.columns
+        if not actions or "last_action" in columns:
+            return rollout
+        if "actor_memory" in columns:
+            last = columns["actor_memory"][..., -actions:].copy()
+        else:
+            last = np.roll(columns["action"], 1, 0)
+            last[0], last[rollout.starts] = 0, 0
+        return replace(rollout, columns={**columns, "last_action": last})
 
     def _augmented(self, rollout: Rollout) -> Rollout:
         """Augment once, before annotating: the lag weight then corrects for it too."""

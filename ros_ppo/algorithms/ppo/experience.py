@@ -36,7 +36,8 @@ class _Piece:
 class Experience:
     """Call `gather` for each update, and `keep` once that has gone well."""
 
-    def __init__(self, spec: Spec, memory_size: int) -> None:
+    def __init__(self, spec: Spec, memory_size: int = 0, critic_size: int = 0) -> None:
+        self._critic_size = critic_size
         self._buffer, self._memory_size = RolloutBuffer(spec, 1), memory_size
         self._carried: dict[tuple[str, int], Array] = {}
         self._ends: dict[str, tuple[int, Array]] = {}
@@ -49,7 +50,7 @@ class Experience:
         for source, segment in segments:
             rollout = segment.rollout
             streams = np.arange(len(rollout.lengths)) + streams.max(initial=-1) + 1
-            memory = np.zeros((len(streams), self._memory_size), np.float32)
+            memory = np.zeros((len(streams), self._critic_size), np.float32)
             if self._memory_size:
                 # A blank actor memory marks a new episode, also after an interruption.
                 goes_on = rollout.columns["actor_memory"][0].any(-1)

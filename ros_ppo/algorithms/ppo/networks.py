@@ -35,32 +35,44 @@ class Tower(nn.Module):
     """The layers between the shared encoders and one head."""
 
     def __init__(
-        self, keys: Iterable[str], encoders: Encoders, settings: PolicySettings, memory: str
+        self,
+        keys: Iterable[str],
+        encoders: Encoders,
+        settings: PolicySettings,
+        memory: str,
+        actions: int,
     ) -> None:
         super().__init__()
         self.keys = sorted(keys)
         sizes = [encoders.size(self.keys), *settings.hidden_sizes]
         self.layers = mlp(sizes, settings.activation)
-        self.memory = Memory(memory, sizes[-1], settings.memory_size)
+        self.memory = Memory(memory, sizes[-1] + actions, settings.memory_size)
 
-    def forward(self, features: Mapping[str, Tensor]) -> Tensor:
-        return self.layers(joined(features, self.keys))
+    def forward(self, features: Mapping[str, Tensor], last_action: Tensor | None = None) -> Tensor:
+        hidden = self.layers(joined(features, self.keys))
+        return hidden if last_action is None else torch.cat([hidden, last_action], -1)
 
 
 class ActorCritic(nn.Module):
-    """An actor and a critic that share encoders, and have their own layers and memories."""
+    """An actor and a critic that share encoders, and have their own layers and memories.
+
+    What robots carry is the actor's state, and then its last action if it remembers that.
+    """
 
     def __init__(self, spec: Spec, settings: Settings) -> None:
         super().__init__()
         self.spec = spec
         self.encoders = Encoders(spec, settings)
         memory = settings.policy.memory_kind(has_camera=spec.first_camera is not None)
-        self.actor = Tower(spec.actor_observations, self.encoders, settings.policy, memory)
-        self.critic = Tower(spec.observations, self.encoders, settings.policy, memory)
+        remembers = memory != "none" and settings.policy.remember_action
+        self.remembered_actions = actions = len(spec.action.low) if remembers else 0
+        self.actor = Tower(spec.actor_observations, self.encoders, settings.policy, memory, actions)
+        self.critic = Tower(spec.observations, self.encoders, settings.policy, memory, actions)
         outputs = sum(spec.action.choices) or spec.action.size
         self.action_head = linear(self.actor.memory.outputs, outputs, gain=0.01)
         self.value_head = ValueHead(self.critic.memory.outputs)
-        self.memory_size = self.actor.memory.state_size
+        self.state_size = self.actor.memory.state_size
+        self.memory_size = self.state_size + actions
         if not spec.action.discrete:
             self.log_std = nn.Parameter(
                 torch.full((outputs,), math.log(settings.policy.initial_std))
@@ -68,12 +80,21 @@ class ActorCritic(nn.Module):
 
     def act(self, observations: Mapping[str, Tensor], memory: Tensor) -> tuple[Tensor, Tensor]:
         """Return one step's `(distribution, next memory)`. This is what gets exported."""
-        hidden, memory = self.actor.memory.step(self.actor(self.encoders(observations)), memory)
-        return self.distribution(self.action_head(hidden)), memory
+        actions, last_action = self.remembered_actions, None
+        if actions:
+            memory, last_action = memory[:, :-actions], memory[:, -actions:]
+        hidden = self.actor(self.encoders(observations), last_action)
+        hidden, memory = self.actor.memory.step(hidden, memory)
+        output = self.action_head(hidden)
+        if actions:
+            memory = torch.cat([memory, output.clamp(-1, 1)], -1)
+        return self.distribution(output), memory
 
-    def value(self, features: Mapping[str, Tensor], memory: Tensor) -> Tensor:
+    def value(
+        self, features: Mapping[str, Tensor], memory: Tensor, last_action: Tensor | None = None
+    ) -> Tensor:
         """Return one step's normalised value, from the encoders' features."""
-        hidden, _ = self.critic.memory.step(self.critic(features), memory)
+        hidden, _ = self.critic.memory.step(self.critic(features, last_action), memory)
         return self.value_head(hidden)
 
     def forward(self, hidden: Sequence[Tensor], memories: Tensor, starts: Tensor) -> Evaluation:
