@@ -39,7 +39,7 @@ def test_values_mean_what_they_say(name, text, meant):
         ("observations.image.widht:=32", ["did you mean observations.image.width?"]),
         ("control.mode:=lock_step", ["control.mode", "did you mean lockstep?"]),
         ("ppo.gamma:=1.5", ["ppo.gamma", "1.5", "less than or equal to 1"]),
-        ("control.rate_hz:=0", ["control.rate_hz", "greater than 0"]),
+        ("control.rate_hz:=0", ["control.rate_hz", "greater than or equal to 0.001"]),
         ("control.rate_hz:=.nan", ["control.rate_hz"]),
         ("reward.success:=.inf", ["reward.success", "finite"]),
         ("total_steps:=10.5", ["total_steps", "integer"]),
