@@ -23,7 +23,8 @@
 
     observations:
       image.enabled: false
-      scan: {type: scan, topic: scan, beams: 60, max_range: 2.5}
+      scan: {type: scan, topic: scan, beams: 24, max_range: 2.5}
+      near: {type: scan, topic: scan, beams: 30, max_range: 0.7, field_of_view: 3.93}  # finer, ahead
       goal_distance.limit: 3.0    # so that long routes look like the ones it trained on
       goal_bearing.topic: goal_bearing
       goal_bearing_far.topic: goal_bearing_far
@@ -34,11 +35,13 @@
     episode: {reset: none, max_steps: 800}
 
     # Learning.
-    reward: {progress: 5.0, success: 5.0, collision: -5.0, step: -0.02}
-    policy: {hidden_sizes: [128, 128], initial_std: 0.6}
+    reward: {progress: 5.0, success: 5.0, collision: -12.0, step: -0.02}
+    policy: {hidden_sizes: [128, 128], activation: elu, initial_std: 0.5}
     rollout: {steps: 2048, segment_steps: 16}
     ppo:
       gamma: 0.97
+      final_std: 0.1
+      entropy_bonus: 0.0
       epochs: 3
       saturation_weight: 0.005    # standing still and top speed are both on a bound
       value_weight: 1.0
