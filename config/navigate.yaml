@@ -2,7 +2,7 @@
 # It reads `scan` and `odom`, and takes goals from `goal_pose`. It starts armed, with no heartbeat.
 /**:
   ros__parameters:
-    total_steps: 4000000
+    total_steps: 3000000
 
     # Your robot.
     action:
@@ -37,6 +37,7 @@
     # Learning.
     reward: {progress: 5.0, success: 5.0, collision: -12.0, step: -0.02}
     policy: {hidden_sizes: [128, 128], activation: elu, initial_std: 0.5}
+    evaluation: {checks: 3, episodes: 200}   # a trip is hundreds of steps
     rollout: {steps: 2048, segment_steps: 16}
     ppo:
       gamma: 0.97
