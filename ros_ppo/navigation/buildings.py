@@ -41,7 +41,7 @@ def generate_buildings(rng: Random, count: int, radius: float) -> Map:
 
 def _office(rng: Random, plan: Array, robot: float) -> None:
     _divide(rng, plan, robot)
-    _furnish(rng, plan, plan.size // rng.integers(2000, 5000))
+    _furnish(rng, plan, plan.size // int(rng.integers(2000, 5000)))
 
 
 def _divide(rng: Random, room: Array, robot: float) -> None:
@@ -120,7 +120,7 @@ def _hall(rng: Random, plan: Array, robot: float) -> None:
     outline = (np.column_stack([np.cos(turns), np.sin(turns)]) * 0.6 + 0.5) * plan.shape[::-1]
     plan[:] = _WALL
     cv2.fillPoly(plan, [outline.astype(np.int32)], (_FLOOR,))
-    _furnish(rng, plan, plan.size // rng.integers(1500, 6000))
+    _furnish(rng, plan, plan.size // int(rng.integers(1500, 6000)))
 
 
 def _clutter(rng: Random, plan: Array, robot: float) -> None:

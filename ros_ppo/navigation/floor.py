@@ -45,7 +45,7 @@ def distance_field(building: Map) -> Field:
     cell = building.resolution / split
     free = building.free[bottom : bottom + height, left : left + width]
     free = np.pad(free.repeat(split, 0).repeat(split, 1), 2)
-    metres = cv2.distanceTransform(free.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    metres: Array = cv2.distanceTransform(free.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
     metres -= 0.5
     metres *= cell
     x, y = building.to_world(np.array([left, bottom]) - 2 / split).tolist()

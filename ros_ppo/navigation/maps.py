@@ -124,7 +124,8 @@ def _describe(path: Path) -> _Description:
         raise RosPpoError(f"cannot read the map {path}: {' '.join(str(error).split())}") from None
     if not isinstance(document, dict):
         raise RosPpoError(f"the map {path} needs keys such as image, resolution and origin")
-    keys = [key.value for key, _ in yaml.compose(text, yaml.BaseLoader).value]
+    tree = yaml.compose(text, yaml.BaseLoader)
+    keys = [key.value for key, _ in tree.value] if tree else []
     if twice := [key for key in _Description.model_fields if keys.count(key) > 1]:
         raise RosPpoError(f"the map {path} gives {twice[0]} twice")
     try:
@@ -153,7 +154,7 @@ def _read_image(path: Path) -> tuple[Array, Array]:
     if pixels is None or pixels.dtype.kind != "u":
         raise RosPpoError(f"the map's image {path} is damaged, or is no PGM, PNG or BMP")
     _check_size(path, pixels.shape[1], pixels.shape[0])
-    white = np.iinfo(pixels.dtype).max
+    white = 256**pixels.itemsize - 1
     # OpenCV scales by the header's largest value only in text files of 8 bits.
     if header and (header[1] in b"56" or white > 255):
         white = int(header[4])
@@ -194,6 +195,7 @@ def _classify(shade: Array, opaque: Array, described: _Description) -> tuple[Arr
 def _without_specks(free: Array, occupancy: Array, resolution: float) -> Array:
     """Count as floor the small gaps that SLAM leaves between its rays, which touch no wall."""
     _, labels, stats, _ = cv2.connectedComponentsWithStats((~free).view(np.uint8))
+    labels = np.asarray(labels, np.int32)
     speck = stats[:, cv2.CC_STAT_AREA] * resolution**2 < _SPECK_AREA
     speck[labels[occupancy > FREE]] = False
     return free | speck[labels]

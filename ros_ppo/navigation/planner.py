@@ -105,9 +105,9 @@ def _plan(
     spots = np.empty((2, 2))
     for i in range(2):
         spots[i, 0], spots[i, 1] = to_cells(field, ends[i, 0], ends[i, 1])
-    _stamp(field, metres, blocks, obstacles, radius + margin, np.bool_(False))
+    _stamp(field, metres, blocks, obstacles, radius + margin, False)
     loosely = radius, margin, tolerance + BLOCK * CELL
-    rough = search(blocks, BLOCK * CELL, scratch, spots / BLOCK, loosely, limit, np.bool_(False))
+    rough = search(blocks, BLOCK * CELL, scratch, spots / BLOCK, loosely, limit, False)
     for i in range(len(rough)):
         u, v = int(rough[i, 0]), int(rough[i, 1])
         lane[max(v - 1, 0) : v + 2, max(u - 1, 0) : u + 2] = True
@@ -120,7 +120,7 @@ def _plan(
         lane[max(v - 1, 0) : v + 2, max(u - 1, 0) : u + 2] = False
     if len(cells):
         cells = taut(metres, cells, radius, margin)
-    _stamp(field, metres, blocks, obstacles, radius + margin, np.bool_(True))
+    _stamp(field, metres, blocks, obstacles, radius + margin, True)
     if not len(cells):
         return cells
     # The true ends take the place of the cells that they lie in.
