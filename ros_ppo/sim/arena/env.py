@@ -108,5 +108,6 @@ def _first(observation: Arrays) -> Arrays:
 def _space(spec: ObservationSpec) -> spaces.Box:
     if spec.dtype == "uint8":
         return spaces.Box(0, 255, spec.shape, np.uint8)
-    largest = np.finfo(np.float32).max
-    return spaces.Box(*((0, 1) if spec.is_image else (-largest, largest)), spec.shape, np.float32)
+    largest = float(np.finfo(np.float32).max)
+    low, high = (0.0, 1.0) if spec.is_image else (-largest, largest)
+    return spaces.Box(low, high, spec.shape, np.float32)
