@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +14,7 @@ __all__ = ["ActionSpec", "ObservationSpec", "Spec"]
 
 Array = NDArray[Any]
 Arrays = dict[str, Array]
+_Value = TypeVar("_Value")
 
 
 class _Frozen(BaseModel):
@@ -78,8 +78,8 @@ class ActionSpec(_Frozen):
         """Return what the robot receives for a policy's `[..., size]` action."""
         if self.discrete:
             return np.array(self.commands)[action[..., 0]] if self.commands else action
-        low, high, middle, reach = _bounds(self.low, self.high)
-        return between(middle + action * reach, low, high)
+        low, high = np.array(self.low), np.array(self.high)
+        return np.clip((high + low) / 2 + action * (high - low) / 2, low, high)
 
     def from_command(self, command: Array) -> Array:
         """Return the action nearest to a `[..., size]` command."""
@@ -92,14 +92,9 @@ class ActionSpec(_Frozen):
         return np.clip(2 * (command - low) / (high - low) - 1, -1, 1).astype(np.float32)
 
 
-def between(values: Array, low: Array | float, high: Array | float) -> Array:
-    """Clip. On a few numbers, `np.clip` spends longer checking its arguments than this takes."""
-    return np.minimum(np.maximum(values, low), high)
-
-
-@functools.cache
-def _bounds(low: tuple[float, ...], high: tuple[float, ...]) -> tuple[Array, ...]:
-    return np.array(low), np.array(high), np.add(high, low) / 2, np.subtract(high, low) / 2
+def under(prefix: str, named: Mapping[str, _Value]) -> dict[str, _Value]:
+    """Return the entries whose names begin with `prefix`, by the rest of their names."""
+    return {k.removeprefix(prefix): v for k, v in named.items() if k.startswith(prefix)}
 
 
 class Spec(_Frozen):

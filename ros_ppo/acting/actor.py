@@ -14,7 +14,7 @@ import onnxruntime
 from ros_ppo.acting.inputs import checked, checked_observation
 from ros_ppo.acting.sampling import Sampler
 from ros_ppo.errors import RosPpoError
-from ros_ppo.spec import Array, Arrays, Spec, between
+from ros_ppo.spec import Array, Arrays, Spec
 
 _KNOWN_FORMAT = "1"
 
@@ -131,7 +131,7 @@ class Actor:
         if spec.discrete:
             action = spec.from_command(command)
         else:
-            action = between(distribution[:, : spec.size], -1, 1)
+            action = np.clip(distribution[:, : spec.size], -1, 1)
         return Decision(action, command, np.zeros(streams, np.float32), next_memory, distribution)
 
     def _checked_mask(self, mask: Array | None, streams: int) -> Array:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import logging
 import math
 import zlib
-from collections import deque
 from collections.abc import Callable
 
 import numpy as np
@@ -51,8 +50,10 @@ class LearnerClient:
         self._heard = self._greeted = -math.inf
         self._offer: tuple[str, Weights] | None = None
         self._graph = Graph(graph_id="", graph=b"")
-        self._held: deque[Segment] = deque()
-        self._segments_made = self._steps_made = 0
+
+    @property
+    def _held(self) -> list[Segment]:
+        return self.recorder.segments if self.recorder else []
 
     @property
     def held_steps(self) -> int:
@@ -107,7 +108,7 @@ class LearnerClient:
         paced = self._settings.lockstep and not self.recorder.mid_segment
         if self.version < 0:
             return "the learner's first weights"
-        allowed = self._next_segment < self.status.allowances.get(self.identity, 0)
+        allowed = self.recorder.segments_cut < self.status.allowances.get(self.identity, 0)
         if paced and not (allowed and self.version >= self.status.version):
             return "the learner to catch up" if self.connected else "the learner to come back"
         return None
@@ -148,18 +149,12 @@ class LearnerClient:
 
     def exchange(self, timing: Callable[[], dict[str, float]]) -> None:
         """Send what is due: at most one segment, so that a backlog delays no command."""
-        if self.recorder:
-            self.recorder.store()
-        while self.recorder and self.recorder.segments:
-            segment = self.recorder.segments.pop(0)
-            segment.number, segment.timing = self._segments_made, timing()
-            self._segments_made += 1
-            self._steps_made += segment.steps
-            self._held.append(segment)
+        for segment in self._held:
+            segment.timing = segment.timing or timing()
         while len(self._held) > 1 and self.held_steps > self._settings.rollout.backlog_steps:
-            self.steps_discarded += self._held.popleft().steps
+            self.steps_discarded += self._held.pop(0).steps
         if self._held and self.connected and self.run == self._recorded_run:
-            self._send(self.run, self._held.popleft())
+            self._send(self.run, self._held.pop(0))
         interval = _HELLO_SECONDS if self.connected else _JOINING_HELLO_SECONDS
         if self._clock() - self._greeted > interval:
             self.greet()
@@ -167,14 +162,14 @@ class LearnerClient:
     def greet(self, *, leaving: bool = False) -> None:
         if self._spec is None:
             return
-        self._greeted = self._clock()
+        self._greeted, recorder = self._clock(), self.recorder
         hello = Hello(
             name=self._name,
             spec=self._spec,
             version=self.version,
-            steps_taken=self.recorder.steps if self.recorder else 0,
-            steps_sent=self._steps_made - self.held_steps,
-            segments_sent=self._segments_made - len(self._held),
+            steps_taken=recorder.steps if recorder else 0,
+            steps_sent=recorder.steps_cut - self.held_steps if recorder else 0,
+            segments_sent=recorder.segments_cut - len(self._held) if recorder else 0,
             leaving=leaving,
             graph_id=self._graph.graph_id,
         )
@@ -190,14 +185,9 @@ class LearnerClient:
     def version(self) -> int:
         return self.recorder.version if self.recorder else -1
 
-    @property
-    def _next_segment(self) -> int:
-        return self._segments_made + (len(self.recorder.segments) if self.recorder else 0)
-
     def _start_recording(self, spec: Spec) -> None:
         # The name keeps a fleet with one seed from exploring in unison.
         seed = [self._settings.seed, zlib.crc32(self._name.encode()), self.status.version]
         self.recorder = Recorder(spec, spec.agents, self._settings, np.random.default_rng(seed))
-        self._recorded_run, self._segments_made, self._steps_made = self.run, 0, 0
-        self._held.clear()
+        self._recorded_run = self.run
         _log.info("joined run %s", self.run)

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import copy
-from typing import NamedTuple
 
 import numpy as np
 
-from ros_ppo.acting.actor import Actor, Decision
-from ros_ppo.acting.runner import PolicyRunner, ended
+from ros_ppo.acting.actor import Actor
+from ros_ppo.acting.runner import PolicyRunner
 from ros_ppo.acting.sampling import Sampler
 from ros_ppo.buffers import RolloutBuffer
 from ros_ppo.experience import TRUNCATIONS, Outcome
@@ -16,17 +15,6 @@ from ros_ppo.settings import Settings
 from ros_ppo.settings.parameters import REWARD_TERMS
 from ros_ppo.spec import Array, Arrays, Spec
 from ros_ppo.wire.messages import Segment
-
-
-class _Choice(NamedTuple):
-    """A decision, and what held when it was made."""
-
-    observation: Arrays
-    action_mask: Array | None
-    memory: Array | None
-    version: int
-    reward_weights: Array
-    decision: Decision
 
 
 class Recorder(PolicyRunner):
@@ -37,17 +25,16 @@ class Recorder(PolicyRunner):
         super().__init__(streams, spec.agents, settings.reward, self._noise)
         self.segments: list[Segment] = []
         self.version = -1
-        self.steps = 0
+        self.steps = self.steps_cut = self.segments_cut = 0
         self.spec, self._streams = spec, streams
         self._whole_episodes = settings.rollout.episodes > 0
         whole = settings.episode.max_steps
         self._length = whole if self._whole_episodes else settings.rollout.segment_steps
         self._buffer: RolloutBuffer | None = None
-        self._unstored: list[tuple[_Choice, Outcome]] = []
 
     @property
     def mid_segment(self) -> bool:
-        return bool(self._buffer or self._unstored)
+        return bool(self._buffer)
 
     def set_actor(self, actor: Actor, version: int, *, on_policy: bool = True) -> None:
         # An on-policy ratio takes each step's noise to be drawn afresh.
@@ -56,75 +43,59 @@ class Recorder(PolicyRunner):
             self._buffer = RolloutBuffer(
                 self.spec, self._length, self._streams, actor.memory_size, len(REWARD_TERMS)
             )
-            self.memory, self._unstored = None, []
+            self.memory, self.steps_cut = None, self.steps
         self.actor, self.version = actor, version
 
     def act(self, observation: Arrays, action_mask: Array | None = None) -> Array:
-        command = super().act(observation, action_mask)
-        self._choice = _Choice(
-            observation, action_mask, self.memory, self.version, self._weights, self._decision
-        )
-        return command
+        # Newer weights may come before the outcome does.
+        self._acted_on = observation, action_mask, self.version
+        return super().act(observation, action_mask)
 
     def observe(self, outcome: Outcome) -> None:
-        """Keep the step for `store`. Until then, its arrays must not be changed."""
-        self._unstored.append((self._choice, outcome))
-        self.steps += self._streams // self.spec.agents
-        super().observe(outcome)
-        self._cut_if_complete()
-
-    def interrupt(self) -> None:
-        super().interrupt()
-        self.store()
-        if self._buffer:
-            self._buffer.truncate()
-            self._cut_if_complete()
-
-    def store(self) -> None:
-        """Copy the steps so far into the segment. Call it while the robot is busy, or never."""
-        for choice, outcome in self._unstored:
-            self._store(choice, outcome)
-        self._unstored = []
-
-    def _store(self, choice: _Choice, outcome: Outcome) -> None:
         assert self._buffer is not None
-        action = choice.decision.action
-        optional = {"actor_memory": choice.memory, "action_mask": choice.action_mask}
+        (observation, action_mask, version), action = self._acted_on, self._decision.action
+        optional = {"actor_memory": self.memory, "action_mask": action_mask}
         if outcome.takeover is not None and outcome.executed is not None:
             executed = self.spec.action.from_command(outcome.executed)
             action = np.where(outcome.takeover[:, None], executed, action)
             optional["takeover"] = outcome.takeover
-        terminated, truncated = np.zeros((2, self._streams), bool)
-        for stream, ending in ended(outcome):
-            (truncated if ending in TRUNCATIONS else terminated)[stream] = True
+        ended = np.array([ending is not None for ending in outcome.endings])
+        truncated = np.array([ending in TRUNCATIONS for ending in outcome.endings])
         self._buffer.add(
-            choice.observation,
+            observation,
             outcome.observation,
             action=action,
-            log_prob=choice.decision.log_prob,
-            version=np.full(self._streams, choice.version),
-            reward=(outcome.reward_terms * choice.reward_weights).sum(-1),
+            log_prob=self._decision.log_prob,
+            version=np.full(self._streams, version),
+            reward=(outcome.reward_terms * self._weights).sum(-1),
             reward_terms=outcome.reward_terms,
-            terminated=terminated,
+            terminated=ended & ~truncated,
             truncated=truncated,
             active=outcome.active,
             **{key: array for key, array in optional.items() if array is not None},
         )
+        self.steps += self._streams // self.spec.agents
+        super().observe(outcome)
+        self._cut_if_complete(self._buffer)
 
-    def _cut_if_complete(self) -> None:
-        assert self._buffer is not None
-        full = len(self._buffer) + len(self._unstored) == self._length
-        if full or (self._whole_episodes and self.episodes):
-            self.store()
-            steps = len(self._buffer) * self._streams // self.spec.agents
+    def interrupt(self) -> None:
+        super().interrupt()
+        if self._buffer:
+            self._buffer.truncate()
+            self._cut_if_complete(self._buffer)
+
+    def _cut_if_complete(self, buffer: RolloutBuffer) -> None:
+        if buffer.full or (self._whole_episodes and self.episodes):
             self.segments.append(
                 Segment(
-                    first_step=self.steps - steps,
-                    steps=steps,
+                    first_step=self.steps_cut,
+                    steps=self.steps - self.steps_cut,
+                    number=self.segments_cut,
                     episodes=self.episodes,
                     reward_weights=self.reward_weights,
-                    rollout=copy.deepcopy(self._buffer.rollout()),
+                    rollout=copy.deepcopy(buffer.rollout()),
                 )
             )
+            self.steps_cut, self.segments_cut = self.steps, self.segments_cut + 1
             self.episodes = []
-            self._buffer.clear()
+            buffer.clear()

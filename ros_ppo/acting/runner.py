@@ -2,10 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from itertools import compress
-from typing import Any
-
 import numpy as np
 
 from ros_ppo.acting.actor import Actor, Decision
@@ -17,11 +13,6 @@ from ros_ppo.spec import Array, Arrays
 
 # A team's episode takes the first of these that any of its agents came to, or else is a success.
 _TEAM_ENDINGS: tuple[Ending, ...] = ("collision", "guard_stop", "interrupted", "timeout", "done")
-
-
-def ended(outcome: Outcome) -> Iterator[tuple[int, Any]]:
-    """Yield each stream whose episode has ended, with its ending."""
-    return compress(enumerate(outcome.endings), outcome.endings)
 
 
 class PolicyRunner:
@@ -58,8 +49,9 @@ class PolicyRunner:
         self.memory = self._decision.next_memory
         self._returns += outcome.reward_terms * self._weights
         self._lengths += 1
-        for stream, ending in ended(outcome):
-            self._end(stream, ending)
+        for stream, ending in enumerate(outcome.endings):
+            if ending:
+                self._end(stream, ending)
 
     def interrupt(self) -> None:
         """End every episode under way, with no outcome for the last `act`."""

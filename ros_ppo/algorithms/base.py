@@ -19,7 +19,7 @@ from ros_ppo.models.devices import choose_device
 from ros_ppo.models.encoders import Encoders
 from ros_ppo.models.user_encoder import frozen_names
 from ros_ppo.settings import Settings
-from ros_ppo.spec import Arrays, Spec
+from ros_ppo.spec import Arrays, Spec, under
 from ros_ppo.wire.messages import Sourced
 
 Statistics = dict[str, float]
@@ -98,7 +98,7 @@ class Algorithm(ABC):
 
     def load_state(self, state: Mapping[str, Tensor], *, weights_only: bool = False) -> None:
         """Load a `state`, with or without the `frozen_state`."""
-        saved = {k.removeprefix("model/"): v for k, v in state.items() if k.startswith("model/")}
+        saved = under("model/", state)
         own = {key: tensor.shape for key, tensor in self.model.state_dict().items()}
         missing = self._weights().keys() - saved.keys() - frozen_names(self.model)
         if unfit := missing | {key for key in saved if own.get(key) != saved[key].shape}:

@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from torch import Tensor
 from torch.optim import Optimizer
 
+from ros_ppo.spec import under
+
 _ByWeight = dict[int, dict[str, Tensor]]
 
 
@@ -23,10 +25,9 @@ def moments(optimizers: Sequence[Optimizer]) -> dict[str, Tensor]:
 def load_moments(optimizers: Sequence[Optimizer], state: Mapping[str, Tensor]) -> None:
     for number, optimizer in enumerate(optimizers):
         saved: _ByWeight = {}
-        for key, tensor in state.items():
-            if key.startswith(f"optimizer/{number}/"):
-                weight, name = key.split("/")[2:]
-                saved.setdefault(int(weight), {})[name] = tensor.clone()
+        for key, tensor in under(f"optimizer/{number}/", state).items():
+            weight, name = key.split("/")
+            saved.setdefault(int(weight), {})[name] = tensor.clone()
         optimizer.load_state_dict({**optimizer.state_dict(), "state": _split(saved, optimizer)})
 
 

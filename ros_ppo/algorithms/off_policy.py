@@ -97,9 +97,7 @@ class OffPolicy(Algorithm):
             self._store_rollout(source, self.through_trunks(segment.rollout))
 
     def _store_rollout(self, source: str, rollout: Rollout) -> None:
-        finals = {
-            (row, stream): end for end, (row, stream) in enumerate(rollout.final_index.tolist())
-        }
+        finals = {tuple(at): end for end, at in enumerate(rollout.final_index.tolist())}
         columns, observations = rollout.columns, rollout.observations
         for stream, row in np.argwhere(rollout.active.T).tolist():
             at = (row, stream)

@@ -39,13 +39,8 @@ def gae(
     # Selecting, not multiplying by 0, keeps a NaN beyond an episode's end out of it.
     future = np.where(terminated, 0.0, np.asarray(next_values, np.float64))
     advantages = rewards + gamma * future - values
-    # Each step holds the sum over `span` steps, and adds that of the span after: log(time) passes.
-    span, goes_on = 1, ~np.logical_or(terminated, truncated)
-    while span < len(advantages):
-        advantages[:-span] += np.where(
-            goes_on[:-span], (gamma * lam) ** span * advantages[span:], 0
-        )
-        goes_on[:-span] &= goes_on[span:]
-        span *= 2
+    goes_on = ~np.logical_or(terminated, truncated)
+    for step in reversed(range(len(advantages) - 1)):
+        advantages[step] += np.where(goes_on[step], gamma * lam * advantages[step + 1], 0)
     dtype = np.result_type(np.asarray(rewards), np.asarray(values), np.float32)
     return advantages.astype(dtype), (advantages + values).astype(dtype)

@@ -93,7 +93,6 @@ class ReplayBuffer:
         self._normalize_actions = normalize_actions
         self._slots = {key: np.zeros((capacity, *s), dtype) for key, (s, dtype) in layout.items()}
         self._priorities = SumTree(capacity)
-        self._count = 0
         self._open: dict[Hashable, int] = {}
         self._new_ends: set[int] = set()
         self._outcome_basis: list[float] = []
@@ -101,7 +100,7 @@ class ReplayBuffer:
 
     def __len__(self) -> int:
         """Return the number of transitions that can be sampled."""
-        return self._count
+        return int(np.count_nonzero(self._slots["has_step"]))
 
     def add(
         self,
@@ -136,7 +135,6 @@ class ReplayBuffer:
         self._slots["outcome"][slot] = -np.inf
         self._slots["has_step"][slot] = True
         self._priorities.set(np.array([slot]), self.max_priority)
-        self._count += 1
         if terminated:
             self._new_ends.add(slot)
         elif not truncated:
@@ -148,15 +146,12 @@ class ReplayBuffer:
         """Draw transitions of up to `n_step` steps, fewer where the episode or the data ends."""
         import torch
 
-        if not self._count:
+        if not len(self):
             raise RosPpoError("the replay buffer is empty")
         self._trace_outcomes(gamma)
         slots, links = self._priorities.sample(size, self._rng), self._slots["next"]
-        terms = self._slots["reward_terms"].take(slots, 0)
-        reward = terms @ self.reward_weights
-        discount = np.where(self._slots["terminated"][slots], 0, np.float32(gamma))
-        last = links[slots] % self.capacity
-        for _ in range(n_step - 1):
+        reward, discount, last = np.zeros(size, np.float32), np.ones(size, np.float32), slots
+        for _ in range(max(n_step, 1)):
             onward = self._slots["has_step"][last]
             reward += onward * discount * (self._slots["reward_terms"][last] @ self.reward_weights)
             factor = np.where(self._slots["terminated"][last], 0, np.float32(gamma))
@@ -170,7 +165,7 @@ class ReplayBuffer:
             observations={key: tensor(array) for key, array in self._stacks(slots).items()},
             action=tensor(self._slots["action"].take(slots, 0)),
             reward=tensor(reward),
-            reward_terms=tensor(terms),
+            reward_terms=tensor(self._slots["reward_terms"][slots]),
             discount=tensor(discount),
             outcome=tensor(self._slots["outcome"][slots]),
             next_observations={key: tensor(array) for key, array in self._stacks(last).items()},
@@ -197,12 +192,8 @@ class ReplayBuffer:
     def _trace_outcomes(self, gamma: float) -> None:
         """Sum rewards back from each new termination, or from all once their worth has changed."""
         stored, basis = self._slots, [gamma, *self.reward_weights.tolist()]
-        if basis != self._outcome_basis:
-            slots = np.arange(self.capacity)
-        elif self._new_ends:
-            slots = np.array([*self._new_ends])
-        else:
-            return
+        same = basis == self._outcome_basis
+        slots = np.fromiter(self._new_ends, int) if same else np.arange(self.capacity)
         self._outcome_basis, self._new_ends = basis, set()
         slots = slots[stored["terminated"][slots] & stored["has_step"][slots]]
         outcome = np.zeros(len(slots), np.float32)
@@ -278,7 +269,6 @@ class ReplayBuffer:
             if self._slots["has_step"][slot]:
                 self._slots["has_step"][slot] = False
                 self._priorities.set(np.array([slot]), 0.0)
-                self._count -= 1
             if self._slots["next"][slot] == _NONE:
                 break
             slot = self._slots["next"][slot] % self.capacity

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,9 +12,6 @@ from ros_ppo.errors import RosPpoError
 from ros_ppo.spec import Array, Arrays, Spec
 
 Layout = dict[str, tuple[tuple[int, ...], str]]
-_Forms = dict[str, tuple[tuple[int, ...], np.dtype]]
-
-_REQUIRED = ("action", "reward")
 # What a step holds when it is stored without the column; otherwise zero.
 _DEFAULT_TRUE = ("active", "action_mask")
 
@@ -108,25 +105,21 @@ class RolloutBuffer:
             for key, (shape, dtype) in column_layout(spec, memory_size, reward_terms).items()
         }
         self._lengths = np.zeros(streams, np.int64)
-        self._row_observations = _forms(self._observations, (streams,))
-        self._row_columns = _forms(self._columns, (streams,))
         self._finals: list[tuple[Array, Arrays]] = []
         self._latest: Arrays = {}
-        self._rows = 0
 
     def __len__(self) -> int:
         """Return the steps in the longest stream."""
-        return self._rows
+        return int(self._lengths.max())
 
     @property
     def full(self) -> bool:
-        return self._rows == self.steps
+        return len(self) == self.steps
 
     def clear(self) -> None:
         self._lengths[:] = 0
         self._finals.clear()
         self._latest = {}
-        self._rows = 0
 
     def add(
         self,
@@ -142,35 +135,25 @@ class RolloutBuffer:
         if self.full:
             keys = ", ".join(self._observations)
             raise RosPpoError(f"cannot store {keys}: the buffer is full, at {self.steps} steps")
-        for key in _REQUIRED:
-            if key not in columns:
-                raise RosPpoError(f"{key} is missing")
-        observed = _checked(observation, self._row_observations, complete=True)
-        following = _checked(next_observation, self._row_observations, complete=True)
-        given = _checked(columns, self._row_columns, complete=False)
+        lead, row = (self.streams,), len(self)
+        observed = _checked(observation, self._observations, lead)
+        following = _checked(next_observation, self._observations, lead)
+        given = _checked(columns, self._columns, lead, required=("action", "reward"))
 
-        row = self._rows
-        if not row:
-            for key, array in self._columns.items():
-                array.fill(key in _DEFAULT_TRUE)
         if self._latest:
             ended = self._columns["terminated"][row - 1] | self._columns["truncated"][row - 1]
-            if np.count_nonzero(ended):
-                self._finals.append(self._latest_of(np.flatnonzero(ended)))
-        else:
-            self._latest = {key: np.empty(*form) for key, form in self._row_observations.items()}
-        for key, array in observed.items():
-            self._observations[key][row] = array
-            self._latest[key][...] = following[key]
-        for key, array in given.items():
-            self._columns[key][row] = array
-        self._rows += 1
-        self._lengths.fill(self._rows)
+            self._finals.append(self._latest_of(np.flatnonzero(ended)))
+        for key, array in self._observations.items():
+            array[row] = observed[key]
+            self._latest[key] = following[key].astype(array.dtype)
+        for key, array in self._columns.items():
+            array[row] = given.get(key, key in _DEFAULT_TRUE)
+        self._lengths[:] = row + 1
 
     def truncate(self) -> None:
         """End the episodes at the last step stored, as when a sensor goes silent."""
         if self._latest:
-            self._columns["truncated"][self._rows - 1] = True
+            self._columns["truncated"][len(self) - 1] = True
 
     def extend(self, rollout: Rollout) -> None:
         """Store a rollout's streams beside those already here."""
@@ -178,20 +161,19 @@ class RolloutBuffer:
         rows, count = lead = rollout.columns["reward"].shape
         if rows > self.steps or first + count > self.streams:
             raise RosPpoError(f"the buffer is full: no room for {count} streams of {rows} steps")
-        observed = _checked(rollout.observations, _forms(self._observations, lead), complete=True)
-        given = _checked(rollout.columns, _forms(self._columns, lead), complete=True)
+        observed = _checked(rollout.observations, self._observations, lead)
+        given = _checked(rollout.columns, self._columns, lead)
         for stored, arrays in ((self._observations, observed), (self._columns, given)):
             for key, array in arrays.items():
                 stored[key][:rows, first : first + count] = array
         self._lengths[first : first + count] = rollout.lengths
-        self._rows = max(self._rows, rows)
         self._finals.append((rollout.final_index + (0, first), rollout.final_observations))
 
     def rollout(self) -> Rollout:
         """Return views of what is stored. They hold until the buffer is filled again."""
-        if not self._rows:
+        if not len(self):
             raise RosPpoError("the buffer is empty")
-        used = np.s_[: self._rows, : np.count_nonzero(self._lengths)]
+        used = np.s_[: len(self), : np.count_nonzero(self._lengths)]
         last = [self._latest_of(np.arange(self.streams))] if self._latest else []
         indices, finals = zip(*self._finals, *last, strict=True)
         return Rollout(
@@ -205,30 +187,29 @@ class RolloutBuffer:
         )
 
     def _latest_of(self, streams: Array) -> tuple[Array, Arrays]:
-        index = np.stack([np.full_like(streams, self._rows - 1), streams], 1)
+        index = np.stack([np.full_like(streams, len(self) - 1), streams], 1)
         return index, {key: array[streams] for key, array in self._latest.items()}
 
 
-def _forms(stored: Arrays, lead: tuple[int, ...]) -> _Forms:
-    return {key: (lead + array.shape[2:], array.dtype) for key, array in stored.items()}
+def _checked(
+    given: Mapping[str, ArrayLike],
+    stored: Arrays,
+    lead: tuple[int, ...],
+    required: Iterable[str] = (),
+) -> Arrays:
+    """Return arrays that fit those `stored`, with `lead` in place of `[time, stream]`.
 
-
-def _checked(given: Mapping[str, ArrayLike], forms: _Forms, *, complete: bool) -> Arrays:
-    arrays = {}
-    for key, value in given.items():
-        array = arrays[key] = np.asarray(value)
-        if (array.shape, array.dtype) != forms.get(key):
-            _check_convertible(key, array, forms)
-    if complete and len(arrays) < len(forms):
-        raise RosPpoError(f"{', '.join(sorted(forms.keys() - arrays.keys()))} is missing")
+    All are required, unless `required` names some.
+    """
+    arrays = {key: np.asarray(value) for key, value in given.items()}
+    for key, array in arrays.items():
+        if key not in stored:
+            raise RosPpoError(f"{key} is not in this buffer, which has {', '.join(stored)}")
+        shape, dtype = lead + stored[key].shape[2:], stored[key].dtype
+        if array.shape != shape:
+            raise RosPpoError(f"{key} has shape {array.shape}, not {shape}")
+        if dtype.kind in "iu" and not np.can_cast(array.dtype, dtype):
+            raise RosPpoError(f"{key} has dtype {array.dtype}, not {dtype}")
+    if missing := set(required or stored) - arrays.keys():
+        raise RosPpoError(f"{', '.join(sorted(missing))} is missing")
     return arrays
-
-
-def _check_convertible(key: str, array: Array, forms: _Forms) -> None:
-    if key not in forms:
-        raise RosPpoError(f"{key} is not in this buffer, which has {', '.join(forms)}")
-    shape, dtype = forms[key]
-    if array.shape != shape:
-        raise RosPpoError(f"{key} has shape {array.shape}, not {shape}")
-    if dtype.kind in "iu" and not np.can_cast(array.dtype, dtype):
-        raise RosPpoError(f"{key} has dtype {array.dtype}, not {dtype}")

@@ -11,7 +11,6 @@ from ros_ppo.errors import RosPpoError
 from ros_ppo.models.graph import ActorGraph
 from ros_ppo.models.user_encoder import UserEncoder
 from ros_ppo.plugins import cause
-from ros_ppo.spec import Arrays, Spec
 from ros_ppo.wire.framing import MAX_PIECES, PIECE_BYTES
 
 _MOST_BYTES = (MAX_PIECES - 8) * PIECE_BYTES  # One message, less room for its fields.
@@ -57,7 +56,10 @@ def _check_weights(algorithm: Algorithm, name: str) -> None:
 
 @torch.no_grad()
 def _compare(actor: Actor, algorithm: Algorithm, streams: int) -> None:
-    observation, action = _random_observation(algorithm.spec, streams), algorithm.spec.action
+    rng, action, observation = np.random.default_rng(0), algorithm.spec.action, {}
+    for key, each in algorithm.spec.actor_observations.items():
+        top = 256 if each.dtype == "uint8" else 1
+        observation[key] = rng.uniform(0, top, (streams, *each.shape)).astype(each.dtype)
     tensors = {key: torch.from_numpy(a).to(algorithm.device) for key, a in observation.items()}
     memory = torch.zeros(streams, actor.memory_size, device=algorithm.device)
     expected = algorithm.explorer.act(tensors, memory)[0].cpu().numpy()
@@ -73,13 +75,3 @@ def _compare(actor: Actor, algorithm: Algorithm, streams: int) -> None:
             "its graph acts otherwise than it does. Tracing fixes whatever goes through Python, "
             "such as len(x), x.item() or an `if` on a tensor"
         )
-
-
-def _random_observation(spec: Spec, streams: int) -> Arrays:
-    rng = np.random.default_rng(0)
-    return {
-        key: (rng.random((streams, *each.shape)) * (256 if each.dtype == "uint8" else 1)).astype(
-            each.dtype
-        )
-        for key, each in spec.actor_observations.items()
-    }

@@ -19,7 +19,7 @@ import safetensors.numpy
 from ros_ppo.acting.actor import Actor
 from ros_ppo.errors import RosPpoError
 from ros_ppo.runs.files import write_atomically, writing
-from ros_ppo.spec import Array, Arrays
+from ros_ppo.spec import Array, Arrays, under
 
 FORMAT = 2
 _READABLE = ("1", "2")  # `algorithms.moments` takes the first one's optimisers.
@@ -72,10 +72,7 @@ class Checkpoint:
         tensors = _unpacked(path)
         if "frozen_id" in tensors:
             tensors |= _unpacked(_frozen_path(path.parent, tensors["frozen_id"].tobytes().decode()))
-        state, weights, frozen = (
-            {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
-            for prefix in ("state/", "weights/", "frozen/")
-        )
+        state, weights, frozen = (under(key, tensors) for key in ("state/", "weights/", "frozen/"))
         record = json.loads(tensors["record"].tobytes())
         return cls(record, state, tensors["graph"].tobytes(), weights, frozen)
 

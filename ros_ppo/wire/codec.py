@@ -13,7 +13,7 @@ import zstandard
 from ros_ppo.buffers import Rollout
 from ros_ppo.buffers.rollout import column_layout
 from ros_ppo.settings.parameters import REWARD_TERMS
-from ros_ppo.spec import Array, Arrays, Spec
+from ros_ppo.spec import Array, Arrays, Spec, under
 from ros_ppo.wire.framing import MAX_PIECES, PIECE_BYTES, RefusedError
 from ros_ppo.wire.messages import Graph, Hello, Message, Segment, Status, Weights
 
@@ -54,12 +54,12 @@ def decode(kind: int, payload: bytes) -> Message:
             raise RefusedError("non_finite")
         fields: dict[str, Any] = dict(json.loads(tensors["fields"].tobytes()))
         if message_type is Segment:
-            groups = {group: _under(group, tensors) for group in _GROUPS}
+            groups = {group: under(f"{group}/", tensors) for group in _GROUPS}
             fields["rollout"] = Rollout(
                 lengths=tensors["lengths"], final_index=tensors["final_index"], **groups
             )
         elif message_type in (Weights, Graph):
-            fields |= {"graph": tensors["graph"].tobytes(), "tensors": _under("tensors", tensors)}
+            fields |= {"graph": tensors["graph"].tobytes(), "tensors": under("tensors/", tensors)}
         return message_type.model_validate(fields)
     except (
         ValueError,
@@ -71,17 +71,11 @@ def decode(kind: int, payload: bytes) -> Message:
         raise RefusedError("damaged", type(error).__name__) from None
 
 
-def _under(group: str, tensors: Arrays) -> Arrays:
-    prefix = f"{group}/"
-    return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
-
-
 def check_segment(segment: Segment, spec: Spec, memory_size: int) -> None:
     """Refuse a segment that is not one team's steps under this spec."""
-    rollout, action = segment.rollout, segment.rollout.columns.get("action")
-    lead, ends = (segment.steps, spec.agents), rollout.final_index.shape[:1]
+    rollout, lead = segment.rollout, (segment.steps, spec.agents)
+    ends = rollout.final_index.shape[:1]
     observed = {key: (each.shape, each.dtype) for key, each in spec.observations.items()}
-    indices = {"lengths": rollout.lengths, "final_index": rollout.final_index}
 
     def fits(arrays: Arrays, layout: dict[str, Any], lead: tuple[int, ...]) -> bool:
         found = {key: (array.shape, array.dtype) for key, array in arrays.items()}
@@ -92,16 +86,14 @@ def check_segment(segment: Segment, spec: Spec, memory_size: int) -> None:
 
     bounds = (0, np.array(spec.action.choices) - 1) if spec.action.discrete else (-1, 1)
     if not (
-        action is not None
-        and fits(rollout.observations, observed, lead)
+        fits(rollout.observations, observed, lead)
         and fits(rollout.final_observations, observed, ends)
         and fits(rollout.columns, column_layout(spec, memory_size, len(REWARD_TERMS)), lead)
-        and fits(
-            indices, {"lengths": (lead[1:], "int64"), "final_index": ((*ends, 2), "int64")}, ()
-        )
-        and within(rollout.lengths, segment.steps, segment.steps)
+        and rollout.lengths.dtype == rollout.final_index.dtype == "int64"
+        and rollout.lengths.tolist() == [segment.steps] * spec.agents
+        and rollout.final_index.shape == (*ends, 2)
         and within(rollout.final_index, 0, np.array(lead) - 1)
-        and within(action, *bounds)
+        and within(rollout.columns["action"], *bounds)
     ):
         raise RefusedError("damaged", "the segment does not fit the spec")
     needs_final = rollout.ends

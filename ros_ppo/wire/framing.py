@@ -5,8 +5,6 @@ from __future__ import annotations
 import secrets
 import struct
 import zlib
-from collections import OrderedDict
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 FORMAT = 1
@@ -63,18 +61,12 @@ class Sender:
         return pieces
 
 
-@dataclass
-class _Unfinished:
-    key: tuple[int, bytes, int, int]
-    parts: list[bytes] = field(default_factory=list)
-
-
 class Receiver:
     """Joins the pieces of each sender, which DDS delivers in order. Its memory is bounded."""
 
     def __init__(self) -> None:
-        self._positions: OrderedDict[bytes, tuple[int, int]] = OrderedDict()
-        self._unfinished: OrderedDict[bytes, _Unfinished] = OrderedDict()
+        self._positions: dict[bytes, tuple[int, int]] = {}
+        self._unfinished: dict[bytes, tuple[object, list[bytes]]] = {}
 
     def receive(self, piece: bytes | memoryview) -> Envelope | None:
         """Return the message that this piece completes, if any. Raises `RefusedError`."""
@@ -88,14 +80,14 @@ class Receiver:
         _remember(self._positions, sender, (sequence, index), _MAX_SENDERS)
 
         key = (kind, run, sequence, count)
-        message = self._unfinished.pop(sender, None) if index else _Unfinished(key)
-        if message is None or message.key != key or len(message.parts) != index:
+        begun, parts = self._unfinished.pop(sender, (None, [])) if index else (key, [])
+        if begun != key or len(parts) != index:
             raise RefusedError("incomplete")
-        message.parts.append(bytes(data[_PREFIX.size + _HEADER.size :]))
-        if len(message.parts) < count:
-            _remember(self._unfinished, sender, message, _MAX_UNFINISHED)
+        parts.append(bytes(data[_PREFIX.size + _HEADER.size :]))
+        if len(parts) < count:
+            _remember(self._unfinished, sender, (key, parts), _MAX_UNFINISHED)
             return None
-        return Envelope(kind, run.hex(), sender.hex(), b"".join(message.parts))
+        return Envelope(kind, run.hex(), sender.hex(), b"".join(parts))
 
 
 def _verify(data: memoryview) -> None:
@@ -113,8 +105,8 @@ def _verify(data: memoryview) -> None:
         raise RefusedError("damaged")
 
 
-def _remember(table: OrderedDict, key: bytes, value: object, limit: int) -> None:
+def _remember(table: dict, key: bytes, value: object, limit: int) -> None:
+    table.pop(key, None)  # So that it goes to the end.
     table[key] = value
-    table.move_to_end(key)
     if len(table) > limit:
-        table.popitem(last=False)
+        del table[next(iter(table))]

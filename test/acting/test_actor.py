@@ -62,8 +62,7 @@ def test_memory_survives_a_weight_swap_and_is_cleared_by_an_interruption():
     assert [(each.ending, each.length) for each in segment.episodes] == [("interrupted", 2)]
 
 
-@pytest.mark.parametrize("stored_early", [False, True])
-def test_a_step_keeps_the_weights_and_version_that_it_was_taken_with(stored_early):
+def test_a_step_keeps_the_weights_and_version_that_it_was_taken_with():
     settings, actor = small_settings({"rollout.segment_steps": 3}), actor_for(VECTOR)
     recorder = Recorder(VECTOR, 1, settings, np.random.default_rng(0))
     terms = np.float32([[term == "custom" for term in REWARD_TERMS]])
@@ -71,8 +70,7 @@ def test_a_step_keeps_the_weights_and_version_that_it_was_taken_with(stored_earl
         recorder.set_actor(actor, step)
         recorder.set_weights(settings.reward.model_copy(update={"custom": step}))
         recorder.act(SEEN)
-        if stored_early:
-            recorder.store()
+        recorder.set_actor(actor, step + 1)
         assert recorder.mid_segment == (step > 0)
         recorder.observe(Outcome(SEEN, terms, [None], np.ones(1, bool)))
     columns = recorder.segments[0].rollout.columns
