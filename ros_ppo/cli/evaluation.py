@@ -47,10 +47,14 @@ def _eval(args: argparse.Namespace) -> int:
     if args.episodes == 0:
         raise RosPpoError("--episodes must be at least 1")
     given, named = given_sources(args), Path(args.policy or "").expanduser()
+    if args.live and args.domain_id is not None:
+        raise RosPpoError("--live drives the robot in ROS_DOMAIN_ID: set that, not --domain-id")
+    if args.policy and "model" in given.overrides:
+        raise RosPpoError("give either a run directory or a model, not both")
+    if not named.exists():
+        raise RosPpoError(f"there is no run directory or ONNX file {named}")
     run_dir, sources = None, given
     if args.policy and not named.is_file():
-        if "model" in given.overrides:
-            raise RosPpoError("give either a run directory or a model, not both")
         run_dir, sources = named, replace(given, files=[named / "params.yaml", *given.files])
     elif args.checkpoint or not (args.policy or given.given().get("model")):
         raise RosPpoError("give a run directory, or an ONNX file and no --checkpoint")

@@ -69,7 +69,9 @@ def run_nodes(
 @contextmanager
 def interrupt_on_signals() -> Iterator[None]:
     """Take SIGTERM and SIGHUP as Ctrl-C, so that work done in this process is kept too."""
-    handlers = {each: signal.signal(each, signal.default_int_handler) for each in STOP_SIGNALS}
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    taken = [each for each in STOP_SIGNALS if not (under_nohup and each == signal.SIGHUP)]
+    handlers = {each: signal.signal(each, signal.default_int_handler) for each in taken}
     try:
         yield
     finally:

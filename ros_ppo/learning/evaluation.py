@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
+
+import numpy as np
 
 from ros_ppo.acting.actor import Actor
 from ros_ppo.acting.runner import PolicyRunner
@@ -15,9 +18,10 @@ from ros_ppo.runs.evaluations import Evaluation
 from ros_ppo.settings import Settings
 from ros_ppo.sim.arena.building import Building
 from ros_ppo.sim.arena.task import ArenaTask
-from ros_ppo.spec import Array
+from ros_ppo.spec import Array, ObservationSpec
 
 _MOST_COPIES, _EPISODES_A_COPY = 128, 8
+_CLIP_SIDE = 128
 
 
 def arena_for(settings: Settings, episodes: int, seed: int) -> ArenaTask:
@@ -45,8 +49,8 @@ def play(
         while wanted not in ended:
             outcome = task.advance(runner.act(task.observation))
             runner.observe(outcome)
-            if camera:
-                seen.append(outcome.observation[camera])
+            if camera and clips < MOST_CLIPS:
+                seen.append(_small(outcome.observation[camera], spec.observations[camera]))
             for copy, episode in zip(over := task.over(), runner.episodes, strict=True):
                 if (number := int(arena.episodes[copy])) >= episodes:
                     continue
@@ -58,6 +62,13 @@ def play(
             runner.episodes.clear()
             task.restart(over)
         yield ended.pop(wanted)
+
+
+def _small(images: Array, spec: ObservationSpec) -> Array:
+    """Any copy may fail, so a clip is kept of each: at full size they would fill the memory."""
+    height, width, channels = images.shape[1:]
+    step = math.ceil(max(height, width) / _CLIP_SIDE)
+    return np.ascontiguousarray(images[:, ::step, ::step, -(channels // spec.frames) :])
 
 
 def evaluate_in_arena(

@@ -27,7 +27,7 @@ _COPIES, _MOST_COPIES = 8, 4096
 _MINIBATCH = 256
 _LONGEST_EPISODE = 10_000
 _SHORTEST_HORIZON = 10
-_CHECK_EPISODES = 10
+_CHECKED, _CHECK_EPISODES = "evaluation.episodes", 10
 _VECTOR_DEFAULTS = {
     "threads": 1,
     "policy.hidden_sizes": [64, 64],
@@ -115,6 +115,9 @@ def settings_for(
     if env_id != ARENA:
         parameters = _with_topics(parameters)
     basis = run_basis(parameters, {})
+    if env_id != ARENA and basis.defaults.get(_CHECKED) == Settings().evaluation.episodes:
+        # A run from before there were checks has the arena's number, which would outlast training.
+        parameters = {_CHECKED: _CHECK_EPISODES, **parameters}
     if basis.resumes and copies is None and "rollout.steps" not in parameters:
         settings = from_parameters(basis.under(parameters))
         return settings, _copies_of(settings)
@@ -127,7 +130,7 @@ def settings_for(
         if not has_images:
             defaults = {**_VECTOR_DEFAULTS, "ppo.minibatch_size": _MINIBATCH * probe.spec.agents}
         if isinstance(probe, Environments):
-            defaults["evaluation.episodes"] = _CHECK_EPISODES
+            defaults[_CHECKED] = _CHECK_EPISODES
             limit = defaults["episode.max_steps"] = probe.time_limit or _LONGEST_EPISODE
             # Past the time limit the critic has only its own guesses to learn from.
             gamma = from_parameters(defaults).ppo.gamma

@@ -16,17 +16,18 @@ from ros_ppo.spec import Spec
 _NUMBERS_BYTES = 64  # A step's action, reward, flags and estimates.
 
 
-def check_rollouts_fit(spec: Spec, settings: Settings, *, on_policy: bool) -> None:
+def check_rollouts_fit(spec: Spec, settings: Settings, *, on_policy: bool, copies: int = 1) -> None:
     observations = spec.observations.values()
     each_step = sum(math.prod(each.shape) * np.dtype(each.dtype).itemsize for each in observations)
-    steps = settings.rollout.segment_steps * spec.agents
+    steps = settings.rollout.segment_steps * spec.agents * copies
     if on_policy:
         steps = max(steps, settings.rollout.steps)
     needed, there = steps * (each_step + _NUMBERS_BYTES), psutil.virtual_memory().total
     if 2 * needed > there:  # An update copies them once.
         raise RosPpoError(
             f"an update on {steps} steps needs {2 * needed / 1e9:.0f} GB, and this host has "
-            f"{there / 1e9:.0f}: lower rollout.steps, rollout.segment_steps or the images' size"
+            f"{there / 1e9:.0f}: lower rollout.steps, rollout.segment_steps, "
+            f"{'pretrain.copies ' if copies > 1 else ''}or the images' size"
         )
 
 

@@ -7,13 +7,17 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from ros_ppo.algorithms import algorithm_class
+from ros_ppo.errors import RosPpoError
 from ros_ppo.learning.evaluation import arena_for, evaluate_in_arena
 from ros_ppo.learning.learner import Learner
 from ros_ppo.learning.local_loop import seed_of, train
+from ros_ppo.learning.memory import check_rollouts_fit
 from ros_ppo.runs.directory import Row
 from ros_ppo.runs.evaluations import SCORE_SEED
 from ros_ppo.runs.resume import run_settings
 from ros_ppo.settings import Settings
+from ros_ppo.settings.batched import MOST_COPIES
 from ros_ppo.settings.parameters import with_changes
 from ros_ppo.sim.arena.task import ArenaTask
 
@@ -48,16 +52,19 @@ def pretrain(
     `parameters` are the user's, and win over `task`'s.
     """
     settings = settings_for(parameters, task or {})
-    scoring = arena_for(settings, episodes, SCORE_SEED)  # Refuses before a run exists.
+    on_policy = algorithm_class(settings.algorithm).on_policy
+    copies = _copies(settings, on_policy)
+    # These refuse before a run exists, and before many copies are built.
+    check_rollouts_fit(ArenaTask(settings).spec, settings, on_policy=on_policy, copies=copies)
     learner = Learner(settings)
     figures: dict[str, Any] = {"run_dir": str(learner.directory.path)}
     try:
-        on_policy = learner.algorithm_class.on_policy
-        arena = ArenaTask(varied(settings), _copies(settings, on_policy), seed_of(learner))
+        arena = ArenaTask(varied(settings), copies, seed_of(learner))
         train(learner, arena, overlap=on_policy and settings.rollout.max_lag > 0)
         if episodes:
             name, best = learner.directory.checkpoints.chosen()
             about = {"checkpoint": name, "step": best.record["step"]}
+            scoring = arena_for(settings, episodes, SCORE_SEED)
             figures |= evaluate_in_arena(
                 best.actor(), scoring, episodes, learner.directory.path, about
             )
@@ -74,9 +81,11 @@ def settings_for(parameters: Mapping[str, Any], task: Mapping[str, Any]) -> Sett
 def _copies(settings: Settings, on_policy: bool) -> int:
     rollout = settings.rollout
     if rollout.episodes:  # A segment is then one copy's episode.
+        if settings.pretrain.copies > 1:
+            raise RosPpoError("rollout.episodes takes one copy: leave out pretrain.copies")
         return 1
     usual = math.ceil(rollout.steps / rollout.segment_steps) if on_policy else _OFF_POLICY_COPIES
-    return settings.pretrain.copies or usual
+    return settings.pretrain.copies or min(usual, MOST_COPIES)
 
 
 def varied(settings: Settings) -> Settings:

@@ -128,9 +128,9 @@ class Checkpoints:
             write_atomically(_frozen_path(self._folder, self._frozen_id), _packed(constants))
             self._frozen = checkpoint.frozen
         data = checkpoint.to_bytes(self._frozen_id if checkpoint.frozen else "")
-        write_atomically(self._folder / f"update-{version:08d}.safetensors", data)
-        if best:
+        if best:  # First, since a run that stops in between never comes back to this update.
             write_atomically(self._folder / "best.safetensors", data)
+        write_atomically(self._folder / f"update-{version:08d}.safetensors", data)
         for path in self._newest_first()[_KEPT:]:
             with writing(path):
                 path.unlink()

@@ -28,11 +28,13 @@ class EpisodeLog:
     """One process writes it, and another reads it."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self._count = folder, 0
+        self._folder, self._count, self._clips = folder, 0, 0
 
     def write(self, played: Played) -> None:
         text = np.frombuffer(played.episode.model_dump_json().encode(), np.uint8)
-        tensors = {"episode": text, "frames": np.array(played.frames, np.uint8)}
+        self._clips += bool(len(played.frames))
+        frames = played.frames if self._clips <= MOST_CLIPS else ()
+        tensors = {"episode": text, "frames": np.array(frames, np.uint8)}
         write_atomically(self._next, safetensors.numpy.save(tensors))
         self._count += 1
 

@@ -18,6 +18,7 @@ from ros_ppo.runs.trips import spl
 
 # Added to a run's seed. Training, the checks that pick `best` and the score share no episode.
 CHECK_SEED, SCORE_SEED = 2**60, 2**61
+_FOLDER = f"{'[0-9]' * 8}-{'[0-9]' * 6}-{'[0-9a-f]' * 6}"  # Any other is the user's own.
 
 
 class Evaluation:
@@ -61,6 +62,6 @@ class Evaluation:
 
 def stored_evaluations(run_dir: Path) -> list[tuple[Path, Row]]:
     """Return each one's folder and scores, oldest first."""
-    paths = run_dir.glob("evaluations/*/scores.json")
+    paths = run_dir.glob(f"evaluations/{_FOLDER}/scores.json")
     found = [(path.parent, read_json(path)) for path in paths]
     return sorted(found, key=lambda each: each[1]["time"])

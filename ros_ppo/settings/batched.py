@@ -6,11 +6,13 @@ from pydantic import Field
 
 from ros_ppo.settings.group import Count, CountOrZero, Fraction, Group
 
+MOST_COPIES = 8192
+
 
 class PretrainSettings(Group):
     """`ros-ppo pretrain`."""
 
-    copies: Annotated[CountOrZero, Field(le=8192)] = 0
+    copies: Annotated[CountOrZero, Field(le=MOST_COPIES)] = 0
     """Copies of the arena stepped side by side. 0 is one for each segment of an update."""
     variation: Fraction = 0.5
     """How far training varies whatever `arena.randomize` leaves fixed. Scores are without it."""

@@ -1,5 +1,7 @@
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -51,6 +53,11 @@ def test_a_seed_repeats_a_run_and_a_directory_resumes_it(tmp_path):
     assert run("a") == run("b") == run("a") != run("c", seed=1)
     run("a", total_steps=128)
     assert [row["step"] for row in read_rows(tmp_path / "a/metrics.jsonl")] == [64, 128]
+
+
+def test_a_run_from_before_the_checks_resumes_with_short_ones(tmp_path):
+    run = shutil.copytree(Path(__file__).parent / "release_runs/ppo", tmp_path / "run")
+    assert settings_for("Hold-v0", {"run_dir": str(run)})[0].evaluation.episodes == 10
 
 
 @pytest.mark.parametrize(

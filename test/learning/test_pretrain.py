@@ -3,15 +3,20 @@ import signal
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from ros_ppo import RosPpoError
 from ros_ppo.cli.main import main
+from ros_ppo.cli.processes import interrupt_on_signals
+from ros_ppo.experience import Episode
 from ros_ppo.learning import evaluation
 from ros_ppo.learning.pretrain import pretrain, settings_for
 from ros_ppo.runs.checkpoints import Checkpoints
 from ros_ppo.runs.directory import read_rows, read_summary
+from ros_ppo.runs.episode_log import MOST_CLIPS, EpisodeLog, Played
 from ros_ppo.runs.evaluations import CHECK_SEED, SCORE_SEED, stored_evaluations
 from ros_ppo.runs.export import export
 from ros_ppo.runs.report import write_report
@@ -116,3 +121,69 @@ def test_ctrl_c_keeps_the_run_which_resumes_all_with_no_ros(tmp_path):
     steps = Checkpoints(tmp_path).load().record["step"] + 64
     assert main([*arguments, "--steps", str(steps), "--episodes", "1"]) == 0
     assert read_summary(tmp_path)["step"] == steps
+
+
+@pytest.mark.parametrize(
+    "given",
+    [{"rollout.segment_steps": 10**6}, {"rollout.episodes": 4}],
+    ids=["too large", "whole episodes"],
+)
+def test_copies_that_cannot_be_had_are_refused_before_a_run_exists(tmp_path, given):
+    with pytest.raises(RosPpoError, match="pretrain.copies"):
+        pretrain({**given, "pretrain.copies": 8192, "run_dir": str(tmp_path / "run")})
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{"team.robots": ["a", "b"]}, {"algorithm": "td7", "replay.capacity": 1000}],
+    ids=["team", "td7"],
+)
+def test_a_team_and_td7_are_pretrained_resumed_and_scored(tmp_path, changes):
+    pretrain({**QUICK, **changes, "total_steps": 128, "run_dir": str(tmp_path)}, episodes=0)
+    assert pretrain({"total_steps": 256, "run_dir": str(tmp_path)}, episodes=0)["step"] == 256
+    assert main(["eval", str(tmp_path), "--episodes", "17"]) == 0
+    ((_, scores),) = stored_evaluations(tmp_path)
+    assert (scores["checkpoint"], scores["eval_episodes"]) == ("best", 17)
+
+
+def test_eval_refuses_what_it_would_ignore(run, tmp_path, capsys):
+    export(run, model := str(tmp_path / "policy.onnx"))
+    for arguments, named in [
+        ([model, "--model", "other.onnx"], "not both"),
+        (["missing.onnx"], "no run directory or ONNX file"),
+        (["missing.onnx", "--live", "--domain-id", "7"], "ROS_DOMAIN_ID"),
+    ]:
+        assert main(["eval", *arguments]) == 1
+        assert named in capsys.readouterr().err
+
+
+def test_the_users_own_scores_in_a_run_are_no_evaluation(tmp_path):
+    (tmp_path / "evaluations/mine").mkdir(parents=True)
+    (tmp_path / "evaluations/mine/scores.json").write_text("[0.9]")
+    assert stored_evaluations(tmp_path) == []
+
+
+def test_a_large_cameras_clips_are_small():
+    camera = {"observations.image.width": 400, "observations.image.height": 300}
+    settings = load_settings(None, {**camera, "observations.image.frames": 2, **QUICK})
+    task = evaluation.arena_for(settings, 1, 0)
+    stands = SimpleNamespace(command=np.zeros((1, 2)), next_memory=None)
+    (played,) = evaluation.play(SimpleNamespace(act=lambda *_: stands), task, 1, detailed=True)
+    assert np.shape(played.frames) == (8, 75, 100, 3)
+
+
+def test_the_policy_node_leaves_only_the_clips_that_are_shown(tmp_path):
+    log, frames = EpisodeLog(tmp_path), [np.zeros((2, 2, 3), np.uint8)]
+    for _ in range(MOST_CLIPS + 2):
+        log.write(Played(Episode(ending="timeout", length=1, terms={}), frames))
+    assert [len(each.frames) for each in EpisodeLog(tmp_path).unread()] == [1] * MOST_CLIPS + [0, 0]
+
+
+def test_under_nohup_a_closed_terminal_stops_nothing():
+    usual = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    try:
+        with interrupt_on_signals():
+            assert signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    finally:
+        signal.signal(signal.SIGHUP, usual)
