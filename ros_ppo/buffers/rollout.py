@@ -143,9 +143,10 @@ class RolloutBuffer:
         if self._latest:
             ended = self._columns["terminated"][row - 1] | self._columns["truncated"][row - 1]
             self._finals.append(self._latest_of(np.flatnonzero(ended)))
+        else:
+            self._latest = {key: np.empty_like(a[0]) for key, a in self._observations.items()}
         for key, array in self._observations.items():
-            array[row] = observed[key]
-            self._latest[key] = following[key].astype(array.dtype)
+            array[row], self._latest[key][...] = observed[key], following[key]
         for key, array in self._columns.items():
             array[row] = given.get(key, key in _DEFAULT_TRUE)
         self._lengths[:] = row + 1
