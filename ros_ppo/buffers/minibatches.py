@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -61,8 +62,9 @@ def minibatches(
         parts = np.split(order, range(per_batch, len(order), per_batch))
     else:
         parts = np.array_split(order, count)
-    rows = first_rows[chunks] + np.arange(length)[:, None]
-    yield from _gather(rollout, [(rows[:, at], streams[at]) for at in parts if len(at)], device)
+    if sizes := [len(part) for part in parts if len(part)]:
+        rows = first_rows[chunks[order]] + np.arange(length)[:, None]
+        yield from _gather(rollout, rows, streams[order], sizes, device)
 
 
 def critic_minibatches(
@@ -85,31 +87,43 @@ def in_order(rollout: Rollout, device: str | torch.device = "cpu") -> Minibatch:
     # With no padding to blank, the observations need no copy.
     shared = rollout.observations if rollout.active.all() else {}
     copied = replace(rollout, observations={}) if shared else rollout
-    batch = next(_gather(copied, [(np.arange(rows)[:, None], np.arange(streams))], device))
+    batch = next(_gather(copied, np.arange(rows)[:, None], np.arange(streams), [streams], device))
     batch.observations |= {key: torch.from_numpy(each).to(device) for key, each in shared.items()}
     return batch
 
 
 def _gather(
-    rollout: Rollout, places: list[tuple[Array, Array]], device: str | torch.device
+    rollout: Rollout, rows: Array, streams: Array, sizes: list[int], device: str | torch.device
 ) -> Iterator[Minibatch]:
-    """Yield, for each pair, the steps at `rows[time, sequence]` of `streams[sequence]`."""
+    """Yield the steps at `rows[time, sequence]` of `streams[sequence]`, `sizes` sequences each."""
     import torch
 
-    active, valid, starts = rollout.active, rollout.valid, rollout.starts
+    steps, width = rollout.stored.shape
+    inside = rows < steps
+    index = np.where(inside, rows, 0) * width + streams
+    absent = ~(inside & rollout.active.take(index))
+    any_absent = absent.any()
 
-    def take(array: Array, fill: bool = False) -> torch.Tensor:
-        taken = array.reshape(active.size, *array.shape[2:]).take(index, 0)
-        taken[absent] = fill
+    def flat(array: Array) -> Array:  # `take` is quicker than indexing by two arrays.
+        return array.reshape(steps * width, *array.shape[2:])
+
+    def take(array: Array, part: slice, fill: bool = False) -> torch.Tensor:
+        taken = array.take(index[:, part], 0)
+        if any_absent:
+            taken[absent[:, part]] = fill
         return torch.from_numpy(taken).to(device)
 
-    for rows, streams in places:
-        inside = rows < len(active)
-        index = np.where(inside, rows, 0) * active.shape[1] + streams
-        absent = np.nonzero(~(inside & active.take(index)))
+    def split(array: Array, fill: bool = False) -> tuple[torch.Tensor, ...]:
+        return take(flat(array), slice(None), fill).split(sizes, 1)
+
+    # Columns are small, and are taken for all minibatches at once. Images would fill the memory.
+    columns = {key: split(array, key == "action_mask") for key, array in rollout.columns.items()}
+    observations = {key: flat(array) for key, array in rollout.observations.items()}
+    valid, starts = split(rollout.valid), split(rollout.starts)
+    for number, bounds in enumerate(pairwise(accumulate(sizes, initial=0))):
         yield Minibatch(
-            observations={key: take(array) for key, array in rollout.observations.items()},
-            columns={key: take(a, key == "action_mask") for key, a in rollout.columns.items()},
-            valid=take(valid),
-            starts=take(starts),
+            observations={key: take(array, slice(*bounds)) for key, array in observations.items()},
+            columns={key: parts[number] for key, parts in columns.items()},
+            valid=valid[number],
+            starts=starts[number],
         )
