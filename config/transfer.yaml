@@ -1,4 +1,4 @@
-# A randomised arena, for a policy that carries over to Gazebo. docs/gazebo.md has the steps.
+# A randomised arena for `demo`, over ROS. `pretrain` needs no such file: see docs/gazebo.md.
 /**:
   ros__parameters:
     total_steps: 100000
