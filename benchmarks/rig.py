@@ -55,7 +55,7 @@ class Graph:
 
     def start(self, name, parameters=None, *ros_args, prefix=()):
         path = self.folder / f"{len(self.processes)}-{name}.yaml"
-        values = {k: str(v) if isinstance(v, Path) else v for k, v in (parameters or {}).items()}
+        values = json.loads(json.dumps(parameters or {}, default=str))  # Plain types, for YAML.
         path.write_text(yaml.safe_dump({"/**": {"ros__parameters": {"seed": 0, **values}}}))
         return self.run(name, "--ros-args", "--params-file", path, *ros_args, prefix=prefix)
 

@@ -71,9 +71,11 @@ class Sources:
         """Return these with a file such as `config/demo.yaml` for their defaults."""
         return replace(self, basis=Basis(read_parameters(shipped(shipped_file))))
 
-    def for_training(self, namespace: str = "") -> Sources:
+    def for_training(self, namespace: str = "", *, with_learner: bool = True) -> Sources:
         """Return these with what a resumed run, or `init_from`, hands down to every node."""
         given = self.given(_full_name("learner", namespace))
+        if not (with_learner or Path(str(given.get("init_from", ""))).expanduser().exists()):
+            del given["init_from"]  # That run is on the learner's host.
         return replace(self, basis=run_basis(given, self.basis.defaults))
 
     def simulated(self, simulator: str, namespace: str = "") -> Sources:

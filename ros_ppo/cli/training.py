@@ -64,7 +64,9 @@ def _demo(args: argparse.Namespace) -> int:
 
 
 def _train(args: argparse.Namespace) -> int:
-    sources = given_sources(args).for_training(args.namespace)
+    sources = given_sources(args).for_training(
+        args.namespace, with_learner=args.only != "collector"
+    )
     nodes = [] if args.only == "learner" else robot_nodes(sources, "collector", args.namespace)
     if args.only == "collector":
         run_nodes(nodes)

@@ -58,8 +58,8 @@ def gazebo(arguments: Arguments) -> list[NodePlan]:
 
 def train(arguments: Arguments) -> list[NodePlan]:
     namespace = arguments.get("namespace", "")
-    sources = _sources(arguments).for_training(namespace)
     only = arguments.get("only", "")
+    sources = _sources(arguments).for_training(namespace, with_learner=only != "collector")
     if only not in ("", "collector", "learner"):
         raise RosPpoError(f"only:={only} must be collector or learner")
     learner = [] if only == "collector" else [learner_node(sources, None, namespace)]

@@ -29,6 +29,7 @@ class ArenaNode(SimulatorNode):
         if self.settings.lockstep and not settings.reset_service:
             raise RosPpoError("arena.reset_service must be true when control.mode is lockstep")
         self._arena = Arena(self.settings, team=robots, seed=self.seed)
+        self._arena.compile()
         self._period = round(self.settings.period * NANOSECONDS)
         self._sensor_period = round(NANOSECONDS / settings.sensor_rate_hz)
         self._clock_period = self._period // _CLOCK_TICKS_PER_PERIOD

@@ -55,6 +55,8 @@ def test_the_server_goes_with_a_killed_node(gazebo_python):
 def test_a_stalled_server_is_reported_and_ended(gazebo_python):
     with SimulatorClient("gazebo", {**LOCKSTEP, "gazebo.timeout": 6.0}) as client:
         processes = descendants(client.connect())
+        for _ in range(5):  # While a sensor is starting, the message would be about rendering.
+            client.answer(lambda: client.send(0.0, 0.0))
         for process in processes:
             process.send_signal(signal.SIGSTOP)
         client.send(0.1, 0.0)

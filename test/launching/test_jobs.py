@@ -98,3 +98,9 @@ def test_a_simulator_draws_the_trips_that_nobody_would_send():
         "service",
         "collision",
     )
+
+
+def test_a_collector_needs_no_copy_of_the_run_that_its_learner_starts_from(tmp_path):
+    (path := tmp_path / "robot.yaml").write_text("/**: {ros__parameters: {init_from: runs/far}}")
+    plans = jobs.train({"params_file": str(path), "only": "collector"})
+    assert [plan.executable for plan in plans] == ["collector", "guard"]

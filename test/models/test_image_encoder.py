@@ -48,6 +48,8 @@ def test_the_exported_actor_sees_the_last_pixel_of_any_size(shape):
     images = np.zeros((2, *shape), np.uint8)
     images[1, -1, -1] = 255
     commands = exported(model, spec).act({"image": images}).command
-    expected = model.act({"image": torch.from_numpy(images)}, None)[0][:, :1].detach()
+    expected = model.act({"image": torch.from_numpy(images)}, torch.zeros(2, model.memory_size))[0][
+        :, :1
+    ].detach()
     np.testing.assert_allclose(commands, expected, atol=1e-6)
     assert abs(commands[0] - commands[1]) > 1e-6

@@ -28,6 +28,7 @@ def test_they_cross_once_for_a_late_collector_and_a_restarted_learner_too(graph,
         "run_dir": run_dir,
         "total_steps": 10**7,
         "rollout.steps": 64,
+        "policy.memory": "none",
         "rollout.segment_steps": 32,
         "observations.image.encoder": f"{shutil.copy(ENCODERS, tmp_path)}:Frozen",
     }

@@ -57,7 +57,7 @@ def test_learns_on_a_robot_with_its_own_camera_then_deploys(graph, small):
     assert all(map(balanced, rows)) and rows[-1]["steps_trained"] == rows[-1]["step"] == 3008
     scoring = graph.run("eval", small["run_dir"], "--live", "--episodes", 20)
     assert scoring.wait(60) == 0
-    assert "over 20 episodes: success 100%" in scoring.output
+    assert "over 20 episodes: success 100.0%" in scoring.output
 
 
 def test_the_same_seed_gives_the_same_run_and_every_node_exits(graph, small, tmp_path):
@@ -205,7 +205,7 @@ def test_ctrl_c_leaves_a_checkpoint_and_no_process(graph, tmp_path):
     [
         ("ppo.gama:=0.9", "unknown parameter ppo.gama: did you mean ppo.gamma?"),
         ("ppo.gamma:=2", "parameter ppo.gamma is 2"),
-        ("action.low:=[0, -1.5]", "write [0.0, -1.5]"),
+        ("action.low:=[0, fast]", "parameter action.low"),
         ("action.topic:=cmd vel", "no valid ROS name"),
     ],
 )

@@ -163,6 +163,12 @@ class Arena:
             [error.real, error.imag, curve * abs(move) + overturn * turn]
         )
 
+    def compile(self) -> None:
+        """Have numba do now what could keep a robot's first step waiting for seconds."""
+        self.step(np.zeros_like(self.poses), 0.0)
+        self.frames()
+        self.scans()
+
     def frames(self, robots: Array | None = None) -> Array:
         """Return what those robots see, or all, as `[robot, height, width, 3]` of RGB bytes."""
         robots = self.robots if robots is None else robots
