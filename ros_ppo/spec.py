@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import functools
 from collections.abc import Mapping
 from typing import Any, Literal, TypeVar
 
@@ -78,8 +79,8 @@ class ActionSpec(_Frozen):
         """Return what the robot receives for a policy's `[..., size]` action."""
         if self.discrete:
             return np.array(self.commands)[action[..., 0]] if self.commands else action
-        low, high = np.array(self.low), np.array(self.high)
-        return np.clip((high + low) / 2 + action * (high - low) / 2, low, high)
+        low, high, middle, reach = _bounds(self.low, self.high)
+        return np.minimum(np.maximum(middle + action * reach, low), high)
 
     def from_command(self, command: Array) -> Array:
         """Return the action nearest to a `[..., size]` command."""
@@ -90,6 +91,11 @@ class ActionSpec(_Frozen):
             return command
         low, high = np.array(self.low), np.array(self.high)
         return np.clip(2 * (command - low) / (high - low) - 1, -1, 1).astype(np.float32)
+
+
+@functools.cache
+def _bounds(low: tuple[float, ...], high: tuple[float, ...]) -> tuple[Array, ...]:
+    return np.array(low), np.array(high), np.add(high, low) / 2, np.subtract(high, low) / 2
 
 
 def under(prefix: str, named: Mapping[str, _Value]) -> dict[str, _Value]:

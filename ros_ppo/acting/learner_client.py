@@ -149,6 +149,8 @@ class LearnerClient:
 
     def exchange(self, timing: Callable[[], dict[str, float]]) -> None:
         """Send what is due: at most one segment, so that a backlog delays no command."""
+        if self.recorder:
+            self.recorder.store()
         for segment in self._held:
             segment.timing = segment.timing or timing()
         while len(self._held) > 1 and self.held_steps > self._settings.rollout.backlog_steps:

@@ -6,7 +6,7 @@ import copy
 
 import numpy as np
 
-from ros_ppo.acting.actor import Actor
+from ros_ppo.acting.actor import Actor, Decision
 from ros_ppo.acting.runner import PolicyRunner
 from ros_ppo.acting.sampling import Sampler
 from ros_ppo.buffers import RolloutBuffer
@@ -31,10 +31,11 @@ class Recorder(PolicyRunner):
         whole = settings.episode.max_steps
         self._length = whole if self._whole_episodes else settings.rollout.segment_steps
         self._buffer: RolloutBuffer | None = None
+        self._unstored: list[tuple] = []
 
     @property
     def mid_segment(self) -> bool:
-        return bool(self._buffer)
+        return self.steps > self.steps_cut
 
     def set_actor(self, actor: Actor, version: int, *, on_policy: bool = True) -> None:
         # An on-policy ratio takes each step's noise to be drawn afresh.
@@ -43,7 +44,7 @@ class Recorder(PolicyRunner):
             self._buffer = RolloutBuffer(
                 self.spec, self._length, self._streams, actor.memory_size, len(REWARD_TERMS)
             )
-            self.memory, self.steps_cut = None, self.steps
+            self.memory, self.steps_cut, self._unstored = None, self.steps, []
         self.actor, self.version = actor, version
 
     def act(self, observation: Arrays, action_mask: Array | None = None) -> Array:
@@ -52,9 +53,37 @@ class Recorder(PolicyRunner):
         return super().act(observation, action_mask)
 
     def observe(self, outcome: Outcome) -> None:
+        """Keep the step for `store`. Until then, its arrays must not be changed."""
+        chosen = self._decision, self.memory, self._weights
+        self._unstored.append((*self._acted_on, *chosen, outcome))
+        self.steps += self._streams // self.spec.agents
+        super().observe(outcome)
+        self._cut_if_complete()
+
+    def interrupt(self) -> None:
+        super().interrupt()
+        self.store()
+        if self._buffer:
+            self._buffer.truncate()
+            self._cut_if_complete()
+
+    def store(self) -> None:
+        """Copy the steps so far into the segment. Called after a command, it delays none."""
+        while self._unstored:
+            self._store(*self._unstored.pop(0))
+
+    def _store(
+        self,
+        observation: Arrays,
+        action_mask: Array | None,
+        version: int,
+        decision: Decision,
+        memory: Array | None,
+        weights: Array,
+        outcome: Outcome,
+    ) -> None:
         assert self._buffer is not None
-        (observation, action_mask, version), action = self._acted_on, self._decision.action
-        optional = {"actor_memory": self.memory, "action_mask": action_mask}
+        action, optional = decision.action, {"actor_memory": memory, "action_mask": action_mask}
         if outcome.takeover is not None and outcome.executed is not None:
             executed = self.spec.action.from_command(outcome.executed)
             action = np.where(outcome.takeover[:, None], executed, action)
@@ -65,27 +94,22 @@ class Recorder(PolicyRunner):
             observation,
             outcome.observation,
             action=action,
-            log_prob=self._decision.log_prob,
+            log_prob=decision.log_prob,
             version=np.full(self._streams, version),
-            reward=(outcome.reward_terms * self._weights).sum(-1),
+            reward=(outcome.reward_terms * weights).sum(-1),
             reward_terms=outcome.reward_terms,
             terminated=ended & ~truncated,
             truncated=truncated,
             active=outcome.active,
             **{key: array for key, array in optional.items() if array is not None},
         )
-        self.steps += self._streams // self.spec.agents
-        super().observe(outcome)
-        self._cut_if_complete(self._buffer)
 
-    def interrupt(self) -> None:
-        super().interrupt()
-        if self._buffer:
-            self._buffer.truncate()
-            self._cut_if_complete(self._buffer)
-
-    def _cut_if_complete(self, buffer: RolloutBuffer) -> None:
-        if buffer.full or (self._whole_episodes and self.episodes):
+    def _cut_if_complete(self) -> None:
+        buffer = self._buffer
+        assert buffer is not None
+        full = len(buffer) + len(self._unstored) == self._length
+        if full or (self._whole_episodes and self.episodes):
+            self.store()
             self.segments.append(
                 Segment(
                     first_step=self.steps_cut,

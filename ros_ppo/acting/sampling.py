@@ -34,9 +34,9 @@ class Sampler:
 
 def _clipped_normal(mean: Array, log_std: Array, noise: Array) -> tuple[Array, Array]:
     std = np.exp(log_std)
-    action = np.clip(mean + std * noise, -1, 1).astype(np.float32)
+    action = np.minimum(np.maximum(mean + std * noise, -1), 1, dtype=np.float32)
     log_prob = -0.5 * noise * noise - log_std - _LOG_SQRT_TAU
-    if (bound := np.abs(action) == 1).any():
+    if np.count_nonzero(bound := np.abs(action) == 1):
         beyond = ((1 - action * mean) / std)[bound] / math.sqrt(2)
         log_prob[bound] = np.log(list(map(math.erfc, beyond.tolist()))) - math.log(2)
     return action, log_prob.sum(-1, dtype=np.float32)

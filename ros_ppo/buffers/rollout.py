@@ -142,7 +142,8 @@ class RolloutBuffer:
 
         if self._latest:
             ended = self._columns["terminated"][row - 1] | self._columns["truncated"][row - 1]
-            self._finals.append(self._latest_of(np.flatnonzero(ended)))
+            if np.count_nonzero(ended):
+                self._finals.append(self._latest_of(np.flatnonzero(ended)))
         else:
             self._latest = {key: np.empty_like(a[0]) for key, a in self._observations.items()}
         for key, array in self._observations.items():

@@ -17,7 +17,7 @@ from ros_ppo.sim.arena.observations import NotInArenaError, observe
 from ros_ppo.sim.arena.world import Arena, Scene
 from ros_ppo.spec import Array, Arrays, ObservationSpec, Spec
 from ros_ppo.task.custom import Transition, load_function
-from ros_ppo.task.reward import navigation_terms
+from ros_ppo.task.reward import NO_GOAL, navigation_terms
 
 _SUCCESS, _CUSTOM = REWARD_TERMS.index("success"), REWARD_TERMS.index("custom")
 
@@ -130,7 +130,7 @@ class ArenaTask:
 
     def _distances(self) -> Array:
         distances = self.arena.guidance["goal_distance"]
-        return distances if self._settings.distance.topic else np.full_like(distances, np.nan)
+        return distances if self._settings.distance.topic else np.full_like(distances, NO_GOAL)
 
     def _collided(self) -> Array:
         rules, arena = self._settings.collision, self.arena
