@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import math
 import functools
+import math
 from collections.abc import Mapping
 from typing import Any, Literal, TypeVar
 

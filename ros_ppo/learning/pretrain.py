@@ -27,7 +27,6 @@ _DEFAULTS = {
     "total_steps": 3_000_000,
     "rollout.steps": 2048,
     "rollout.segment_steps": 16,
-    "ppo.minibatch_size": 256,
     "ppo.reused_rollouts": 0,
 }
 # `arena.randomize` at a `pretrain.variation` of 1.
