@@ -6,13 +6,12 @@ import argparse
 import tempfile
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ros_ppo.cli.options import add_parameter_options, given_sources
+from ros_ppo.cli.processes import node_arguments
+from ros_ppo.doctor.findings import Finding
 from ros_ppo.errors import RosPpoError
-
-if TYPE_CHECKING:
-    from ros_ppo.doctor.findings import Finding
 
 
 def add_commands(subparsers: Any) -> None:
@@ -33,8 +32,7 @@ def _doctor(args: argparse.Namespace) -> int:
     findings: list[Finding] = []
     print(f"Listening for {args.seconds:g} s. Nothing will move.", flush=True)
     with tempfile.TemporaryDirectory(prefix="ros_ppo-") as folder:
-        parameters = str(plan.write_parameters(Path(folder)))
-        arguments = ["--ros-args", "--params-file", parameters, "-r", f"__ns:={plan.namespace}"]
+        arguments = node_arguments(plan, Path(folder))
         if status := run(partial(Doctor, args.seconds, findings.append), arguments):
             return status
     if not findings:  # It was told to stop.

@@ -87,7 +87,8 @@ class UserEncoder(nn.Module):
             alone = self.module(sample[:1].clone())
         if alone.shape != output[:1].shape:
             raise RosPpoError(f"it gives {list(alone.shape)} for a batch of 1, not [1, features]")
-        if not alike(alone, output[:1]):
+        # Rounding in a deep network stays within this.
+        if not (alone - output[:1]).abs().max() <= 1e-3 * output[:1].abs().max() + 1e-6:
             raise RosPpoError("its output is random, or depends on the rest of the batch")
         self._check_gradients(output)
         return output.shape[1]
@@ -111,11 +112,6 @@ class UserEncoder(nn.Module):
             _log.warning("%s: weights in %s get no gradient, so are frozen", self.label, layers)
         for each in idle.values():
             each.requires_grad_(False)
-
-
-def alike(found: Tensor, expected: Tensor) -> bool:
-    """Whether they differ by no more than rounding in a deep network does."""
-    return bool((found - expected).abs().max() <= 1e-3 * expected.abs().max() + 1e-6)
 
 
 def _leaves(output: Tensor) -> Iterator[Tensor]:

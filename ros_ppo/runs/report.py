@@ -145,11 +145,10 @@ def _settings_tables(runs: list[_Run]) -> dict[str, dict[str, list[str]]]:
     names = dict.fromkeys(name for run in runs for name in run.parameters)
     every = {name: [_shown(run.parameters.get(name)) for run in runs] for name in names}
     defaults = {"use_sim_time": False, **Settings().flat()}
-    if len(runs) > 1:
-        notable = {name: values for name, values in every.items() if len(set(values)) > 1}
-    else:
+    compared = every
+    if len(runs) == 1:
         compared = {name: [*values, _shown(defaults.get(name))] for name, values in every.items()}
-        notable = {name: values for name, values in compared.items() if len(set(values)) > 1}
+    notable = {name: values for name, values in compared.items() if len(set(values)) > 1}
     return {"every_setting": every, "notable_settings": notable}
 
 

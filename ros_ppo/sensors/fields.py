@@ -111,3 +111,19 @@ def command_of(message: Any, size: int) -> Array:
     twist = getattr(message, "twist", message)
     sideways = [twist.linear.y] if size == 3 else []
     return np.array([twist.linear.x, *sideways, twist.angular.z])
+
+
+def limited(values: Array, limit: float) -> Array:
+    """Cut a field off at its limit. What is not finite stays so, to be found invalid."""
+    if not limit:
+        return values
+    return np.where(np.isfinite(values), values.clip(-limit, limit), values)
+
+
+def odometry_observation(poses: Array, speeds: Array) -> Array:
+    """Return float32 `[..., 7]`: x, y, the cosine and sine of the heading, and the speeds.
+
+    `poses` are `[..., (x, y, yaw)]`, and `speeds` `[..., (forward, leftward, angular)]`.
+    """
+    yaw = poses[..., 2:]
+    return np.concatenate([poses[..., :2], np.cos(yaw), np.sin(yaw), speeds], -1, dtype=np.float32)

@@ -15,7 +15,7 @@ from ros_ppo.sensors.fields import is_ranging
 from ros_ppo.sensors.joints import JointFeed
 from ros_ppo.sensors.readers import READERS
 from ros_ppo.settings import Settings
-from ros_ppo.settings.meaning import meaning_of
+from ros_ppo.settings.meaning import meaning_of, spec_of
 from ros_ppo.settings.sensors import ObservationSettings, Source
 from ros_ppo.spec import Array, Arrays, ObservationSpec
 
@@ -88,17 +88,7 @@ class Observer:
 
     def specs(self) -> dict[str, ObservationSpec]:
         """Vector sizes come from the messages, so `begin` comes first."""
-        return {
-            key: ObservationSpec.model_validate(
-                {
-                    "shape": array.shape,
-                    "dtype": str(array.dtype),
-                    "frames": self._observed[key].frames,
-                    "critic_only": self._observed[key].critic_only,
-                }
-            )
-            for key, array in self._stacked().items()
-        }
+        return {key: spec_of(each, self._observed[key]) for key, each in self._stacked().items()}
 
     def meaning(self) -> dict[str, Any]:
         """Return `Spec.meaning`, with the joints that were found where none were named."""

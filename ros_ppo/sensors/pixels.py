@@ -35,10 +35,8 @@ def depth_observation(metres: Array, settings: ObservationSettings) -> Array:
     """Return float32 shares of `max_range`, from one channel of metres."""
     share = np.clip(metres / settings.max_range, 0, 1).astype(np.float32, copy=False)
     unknown = unknown_depths(metres)
-    if not unknown.any():
-        return _resized(share, settings)
     share[unknown] = settings.unknown == "far"
-    if settings.unknown == "far":
+    if settings.unknown == "far" or not unknown.any():
         return _resized(share, settings)
     # Each pixel is the mean of the readings that it covers, and 0 if it covers none.
     known = _resized((~unknown).astype(np.float32), settings)

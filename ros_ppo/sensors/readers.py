@@ -7,11 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ros_ppo.sensors.fields import number, numbers, pose_of, range_of
+from ros_ppo.sensors.fields import limited, number, numbers, odometry_observation, pose_of, range_of
 from ros_ppo.sensors.images import read_depth, read_image
 from ros_ppo.sensors.joints import JOINT_STATE, read_joints
-from ros_ppo.sensors.limits import limited
-from ros_ppo.sensors.odometry import odometry_observation
 from ros_ppo.sensors.scans import measured, scan_in, sectors
 from ros_ppo.settings.sensors import CollisionSettings, ObservationSettings
 from ros_ppo.spec import Array

@@ -12,7 +12,7 @@ from typing import Any
 from ros_ppo.settings.schema import Settings
 from ros_ppo.settings.sensors import ObservationSettings
 from ros_ppo.settings.stored import stored_settings
-from ros_ppo.spec import Spec
+from ros_ppo.spec import Array, ObservationSpec, Spec
 
 RATE = "control.rate_hz"
 SIZES = ("width", "height", "grayscale", "beams", "frames")
@@ -53,6 +53,12 @@ def known_shape(each: ObservationSettings, settings: Settings) -> tuple[int | No
         sizes["field"] = 1
     size = sizes.get(each.type)
     return (size and size * each.frames,)
+
+
+def spec_of(observation: Array, each: ObservationSettings) -> ObservationSpec:
+    """Return the spec of one robot's observation, with its frames stacked."""
+    form = {"shape": observation.shape, "dtype": str(observation.dtype)}
+    return ObservationSpec.model_validate(form | each.model_dump(include={"frames", "critic_only"}))
 
 
 def described(spec: Spec, settings: Settings) -> Spec:

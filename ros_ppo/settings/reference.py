@@ -45,6 +45,7 @@ One file serves every node, and every parameter has a default. Names may be nest
 - Parameters marked **Live** can be changed while training, with `ros2 param set`.
 """
 _NAME = "NAME"
+_TABLE_HEAD = "| Name | Default | Allowed | Meaning |\n|---|---|---|---|"
 
 
 def reference_page() -> str:
@@ -55,16 +56,16 @@ def reference_page() -> str:
     fields = describe([_NAME])
     lines = [_INTRODUCTION]
     for prefix, summary in _sections(defaults):
-        lines += [f"## {prefix or 'General'}", "", summary, ""]
-        lines += ["| Name | Default | Allowed | Meaning |", "|---|---|---|---|"]
+        lines += [f"## {prefix or 'General'}", "", summary, "", _TABLE_HEAD]
         lines += [
             _row(name, field, values[name])
             for name, field in fields.items()
             if _section_of(name) == prefix and not _is_shared_by_sources(name)
         ]
         lines.append("")
-    lines += ["## Topics that are read", "", _sources(), ""]
-    lines += ["| Name | Default | Allowed | Meaning |", "|---|---|---|---|"]
+    groups = ", ".join(f"`{name}`" for name in _source_names())
+    summary = f"Beside `topic`, each of these groups has the parameters below: {groups}."
+    lines += ["## Topics that are read", "", summary, "", _TABLE_HEAD]
     lines += [
         _row(f"GROUP.{name}", field, field.default)
         for name, field in Source.model_fields.items()
@@ -97,11 +98,6 @@ def _source_names() -> list[str]:
 def _is_shared_by_sources(name: str) -> bool:
     group, _, leaf = name.rpartition(".")
     return group in _source_names() and leaf != "topic" and leaf in Source.model_fields
-
-
-def _sources() -> str:
-    names = ", ".join(f"`{name}`" for name in _source_names())
-    return f"Beside `topic`, each of these groups has the parameters below: {names}."
 
 
 def _row(name: str, field: FieldInfo, default: object) -> str:

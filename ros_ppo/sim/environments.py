@@ -115,11 +115,8 @@ class Environments:
     def __init__(self, env_id: Task, settings: Settings, copies: int = 1, seed: int = 0) -> None:
         self._envs = [_make(env_id) for _ in range(copies)]
         self._borrowed = is_instance(env_id)
-        if (
-            len({id(env.unwrapped) for env in self._envs if hasattr(env, "unwrapped")})
-            == 1
-            < copies
-        ):
+        distinct = {id(env.unwrapped) for env in self._envs if hasattr(env, "unwrapped")}
+        if copies > 1 and len(distinct) == 1:
             raise RosPpoError("the function must make a new environment at each call")
         self._team, self._max_steps = settings.team, settings.episode.max_steps
         first = self._envs[0]
@@ -147,7 +144,9 @@ class Environments:
         self.defines_success = False
         for copy, each in enumerate(np.random.SeedSequence(seed).generate_state(copies).tolist()):
             self._reset(copy, each)
-        self.spec = self._make_spec()
+        action = action_spec(self._space, masked=any(mask is not None for mask in self._masks))
+        spec = Spec(observations=self._observations.specs, action=action, agents=len(self._names))
+        self.spec = with_team_state(spec) if self._team.centralized_critic else spec
         self._present(self._stacked())
 
     def step(self, commands: Array) -> Outcome:
@@ -170,15 +169,6 @@ class Environments:
     def close(self) -> None:
         for env in [] if self._borrowed else self._envs:
             env.close()
-
-    def _make_spec(self) -> Spec:
-        masked = any(mask is not None for mask in self._masks)
-        spec = Spec(
-            observations=self._observations.specs,
-            action=action_spec(self._space, masked=masked),
-            agents=len(self._names),
-        )
-        return with_team_state(spec) if self._team.centralized_critic else spec
 
     def _members(self, copy: int) -> list[tuple[int, Any]]:
         return list(enumerate(self._names, copy * len(self._names)))

@@ -15,7 +15,7 @@ from ros_ppo.errors import RosPpoError
 from ros_ppo.experience import Ending, Outcome
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Array, Arrays, Spec
-from ros_ppo.task.robot_task import RobotTask, all_feeds
+from ros_ppo.task.robot_task import RobotTask
 
 _log = logging.getLogger(__name__)
 IDLE_SECONDS = 0.05
@@ -62,7 +62,7 @@ class EpisodeLoop(ABC):
         self, settings: Settings, team: list[RobotTask], robot: Robot, agent: Agent
     ) -> None:
         self.settings, self.team, self._robot, self._agent = settings, team, robot, agent
-        self.feeds = all_feeds(team)
+        self.feeds = [feed for task in team for feed in task.feeds.values()]
         self.waiting_for: str | None = None
         self.interruptions: Counter[str] = Counter()
         self.paused = False

@@ -5,8 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 from collections import deque
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,7 +25,6 @@ from ros_ppo.spec import Array, Arrays, Spec
 from ros_ppo.task.custom import Transition, Verdict, load_function
 from ros_ppo.task.reward import navigation_verdict, reward_terms
 
-T = TypeVar("T")
 _FLOAT, _BOOL = "std_msgs/msg/Float32", "std_msgs/msg/Bool"
 _TRIP_ENDINGS: dict[str, Ending] = {"arrived": "success", "turning": "success", "failed": "timeout"}
 
@@ -161,10 +159,8 @@ class RobotTask:
             terms += reward_terms(success=ending == "success")
         ending = failure or ending
         if self._function or self._reward_feed or self._done_feed:
-            transition, verdict = (
-                Transition(before, command, self._observation, self._steps),
-                Verdict(),
-            )
+            transition = Transition(before, command, self._observation, self._steps)
+            verdict = Verdict()
             with contextlib.suppress(*tolerated):
                 verdict = self._custom(transition, since)
             won = verdict.success and not ending
@@ -214,17 +210,19 @@ class RobotTask:
 
     def _custom(self, transition: Transition, since: float) -> Verdict:
         task = self.settings.task
-        rewards = self._events(self._reward_feed, since, lambda m: number(m, task.reward.field))
-        done = self._events(self._done_feed, since, lambda m: number(m, task.done.field))
+        rewards = self._events(self._reward_feed, since, task.reward.field)
+        done = self._events(self._done_feed, since, task.done.field)
         verdict = self._function(transition) if self._function else Verdict()
         reward = verdict.reward + sum(rewards) / max(len(rewards), 1)
         return Verdict(reward, verdict.done or any(done), verdict.success)
 
     @staticmethod
-    def _events(feed: Feed | None, since: float, read: Callable[[Any], T]) -> list[T]:
+    def _events(feed: Feed | None, since: float, field: str) -> list[float]:
         if feed is None:
             return []
-        return [checked_reading(feed.source.topic, read, each) for each in feed.events_since(since)]
+        return [
+            checked_reading(feed.source.topic, number, m, field) for m in feed.events_since(since)
+        ]
 
 
 def _positions_in(feed: Feed, joints: ObservationSettings) -> Array:
@@ -232,7 +230,3 @@ def _positions_in(feed: Feed, joints: ObservationSettings) -> Array:
     if len(states.position) != len(states.name):
         raise RosPpoError("the joints have no positions")
     return np.array([states.position[list(states.name).index(name)] for name in joints.joints])
-
-
-def all_feeds(robots: Iterable[RobotTask]) -> list[Feed]:
-    return [feed for robot in robots for feed in robot.feeds.values()]

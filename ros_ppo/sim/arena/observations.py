@@ -8,9 +8,7 @@ from typing import Any
 import numpy as np
 
 from ros_ppo.errors import RosPpoError
-from ros_ppo.sensors.fields import numbers
-from ros_ppo.sensors.limits import limited
-from ros_ppo.sensors.odometry import odometry_observation
+from ros_ppo.sensors.fields import limited, numbers, odometry_observation
 from ros_ppo.sensors.pixels import depth_observation, image_observation
 from ros_ppo.sensors.scans import sectors
 from ros_ppo.settings.sensors import ObservationSettings

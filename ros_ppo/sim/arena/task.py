@@ -11,11 +11,11 @@ from ros_ppo.errors import RosPpoError
 from ros_ppo.experience import Ending, Outcome
 from ros_ppo.sensors.scans import measured
 from ros_ppo.settings import Settings
-from ros_ppo.settings.meaning import described
+from ros_ppo.settings.meaning import described, spec_of
 from ros_ppo.settings.parameters import REWARD_TERMS
 from ros_ppo.sim.arena.observations import NotInArenaError, observe
 from ros_ppo.sim.arena.world import Arena, Scene
-from ros_ppo.spec import Array, Arrays, ObservationSpec, Spec
+from ros_ppo.spec import Array, Arrays, Spec
 from ros_ppo.task.custom import Transition, load_function
 from ros_ppo.task.reward import NO_GOAL, navigation_terms
 
@@ -40,13 +40,7 @@ class ArenaTask:
         self._steps = np.zeros(self.streams, np.int64)
         self._active = np.ones(self.streams, bool)
         self._seen = self._first_observation(self.arena.robots)
-        observations = {
-            key: ObservationSpec.model_validate(
-                {"shape": array.shape[1:], "dtype": str(array.dtype)}
-                | self._observed[key].model_dump(include={"frames", "critic_only"})
-            )
-            for key, array in self._seen.items()
-        }
+        observations = {key: spec_of(a[0], self._observed[key]) for key, a in self._seen.items()}
         spec = Spec(observations=observations, action=settings.action.spec(), agents=team)
         spec = described(spec, settings)
         self.spec = with_team_state(spec) if settings.team.centralized_critic else spec

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from ros_ppo.errors import RosPpoError
+from ros_ppo.sensors.fields import pose_of
 from ros_ppo.settings.gazebo import GazeboSettings
-from ros_ppo.sim.gazebo.transport import Stream, Transport, planar_pose
+from ros_ppo.sim.gazebo.transport import Stream, Transport
 from ros_ppo.sim.readings import NANOSECONDS, Frame, Reading, Scan
 
 _ENCODINGS = {
@@ -70,11 +71,11 @@ class RobotSensors:
         if len(poses) < 2:
             poses = list(self.odometry.messages.copy())[:2]
         (earlier, before), (later, after) = poses[-2:]
-        pose = planar_pose(after.pose)
+        pose = pose_of(after.pose)
         return Reading(
             None if self.lead is self.scanner else self._frame(self.lead.until(stamp)[-1][1]),
             pose,
-            _velocity(planar_pose(before.pose), pose, (later - earlier) / NANOSECONDS),
+            _velocity(pose_of(before.pose), pose, (later - earlier) / NANOSECONDS),
             {},
             self._touched(stamp),
             self._scan(stamp),

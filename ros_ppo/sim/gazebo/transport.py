@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import math
 import sys
 import threading
 import time
@@ -60,7 +59,7 @@ class Transport:
     """`check` is called during every wait, and raises if waiting has become pointless."""
 
     def __init__(self, check: Callable[[], None]) -> None:
-        self.release, self._module, self._package = find_bindings()
+        _, self._module, self._package = find_bindings()
         self.node = self._module.Node()
         self._check = check
         self._arrival = threading.Event()
@@ -124,9 +123,3 @@ class Transport:
         """Stop the callbacks, which would crash an interpreter that is shutting down."""
         for topic in self.node.subscribed_topics():
             self.node.unsubscribe(topic)
-
-
-def planar_pose(pose: Any) -> tuple[float, float, float]:
-    q = pose.orientation
-    yaw = math.atan2(2 * (q.w * q.z + q.x * q.y), q.w**2 + q.x**2 - q.y**2 - q.z**2)
-    return pose.position.x, pose.position.y, yaw
