@@ -21,7 +21,7 @@ from benchmarks.rig import Graph
 from ros_ppo.navigation.trips import GoalStatus
 from ros_ppo.nodes import goal_status
 from ros_ppo.nodes.localiser import TRUE_FRAME
-from ros_ppo.nodes.qos import latched_qos
+from ros_ppo.nodes.topics import latched_qos
 from ros_ppo.resources import shipped
 from ros_ppo.settings import load_settings
 from ros_ppo.settings.files import parse_assignments

@@ -6,17 +6,19 @@ import array
 import logging
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import UInt8MultiArray
 
+from ros_ppo.nodes.topics import latched_qos
 from ros_ppo.wire.codec import decode, encode
 from ros_ppo.wire.framing import MAX_PIECES, Receiver, RefusedError, Sender
-from ros_ppo.wire.messages import Message, Status
+from ros_ppo.wire.messages import Message
 
 _log = logging.getLogger(__name__)
 _DEPTHS = {"rollouts": 256, "weights": MAX_PIECES, "graph": MAX_PIECES, "status": 4}
+_LATCHED = ("weights", "graph")
 Handler = Callable[[str, str, Any], None]
 
 
@@ -25,38 +27,26 @@ def shared_topic(node: Any, name: str) -> str:
 
 
 class Outlet:
-    """Sends messages on one of the shared topics."""
+    """Sends messages on one of the shared topics.
+
+    A latched one keeps exactly its last message for late subscribers, so its depth is that one's
+    pieces, and its publisher is made when it first sends.
+    """
 
     def __init__(self, node: Any, name: str, identity: str) -> None:
-        self._node, self._topic = node, shared_topic(node, name)
-        self.publisher = self._first_publisher(name)
+        self._advertise = partial(node.create_publisher, UInt8MultiArray, shared_topic(node, name))
+        self.publisher: Any = None if name in _LATCHED else self._advertise(_DEPTHS[name])
         self.bytes_sent = 0
         self._sender = Sender(identity)
 
     def send(self, run: str, message: Message, *, compress: bool = False) -> None:
         kind, payload = encode(message, compress=compress)
-        self._publish(self._sender.pieces(kind, run, payload))
-
-    def _first_publisher(self, name: str) -> Any:
-        return self._node.create_publisher(UInt8MultiArray, self._topic, _DEPTHS[name])
-
-    def _publish(self, pieces: list[bytes]) -> None:
+        pieces = self._sender.pieces(kind, run, payload)
+        if self.publisher is None:
+            self.publisher = self._advertise(latched_qos(len(pieces)))
         for piece in pieces:
             self.publisher.publish(UInt8MultiArray(data=array.array("B", piece)))
             self.bytes_sent += len(piece)
-
-
-class LatchedOutlet(Outlet):
-    """Keeps exactly its last message for late subscribers, so its depth is that one's pieces."""
-
-    def _first_publisher(self, name: str) -> Any:
-        return None
-
-    def _publish(self, pieces: list[bytes]) -> None:
-        if self.publisher is None:
-            qos = QoSProfile(depth=len(pieces), durability=DurabilityPolicy.TRANSIENT_LOCAL)
-            self.publisher = self._node.create_publisher(UInt8MultiArray, self._topic, qos)
-        super()._publish(pieces)
 
 
 def count_refusal(refused: Counter[str], topic: str, error: RefusedError) -> None:
@@ -72,9 +62,7 @@ class Inlet:
     """
 
     def __init__(self, node: Any, name: str, handler: Handler, refused: Counter[str]) -> None:
-        qos = QoSProfile(depth=_DEPTHS[name])
-        if name in ("weights", "graph"):
-            qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
+        qos = latched_qos(_DEPTHS[name]) if name in _LATCHED else _DEPTHS[name]
         self._name, self._handler, self._refused = name, handler, refused
         self._receiver = Receiver()
         node.create_subscription(UInt8MultiArray, shared_topic(node, name), self._receive, qos)
@@ -87,14 +75,3 @@ class Inlet:
                 )
         except RefusedError as error:
             count_refusal(self._refused, self._name, error)
-
-
-class RunFinished:
-    """Calls back when a learner reports that its run is complete."""
-
-    def __init__(self, node: Any, callback: Callable[[], None]) -> None:
-        def on_status(_run: str, _sender: str, status: Message) -> None:
-            if isinstance(status, Status) and status.finished:
-                callback()
-
-        Inlet(node, "status", on_status, Counter())

@@ -61,10 +61,10 @@ def _fill(message: Any, command: Iterable[float], stamp: Any, frame_id: str) -> 
 class CommandOutput:
     """Publishes commands in the type that the base subscribes to."""
 
-    def __init__(self, node: Any, settings: Settings, topic: str, kind: str = "") -> None:
+    def __init__(self, node: Any, settings: Settings, topic: str) -> None:
         self.topic: str = node.resolve_topic_name(topic)
         self._node, self._action, self._period = node, settings.action, settings.period
-        self.kind: str = kind or self._action.type
+        self.kind: str = self._action.type
         self._joints = commanded_joints(settings).joints if self.kind == "trajectory" else ()
         self._publisher: Any = None
 

@@ -51,13 +51,13 @@ class Doctor(BaseNode):
             self._model_problem = str(error)
         self._task = RobotTask(for_deployment(self.settings))
         unfed = dict(self._task.feeds)
-        self._listeners: list[tuple[str, Need, Follower]] = []
+        self._listeners: list[tuple[Need, Follower]] = []
         for robot in self._robots:
             for need in needs_of(self.settings):
                 feed = need.feed
                 receive = partial(self._receive, need, unfed.pop(feed.source.topic, None))
                 follower = Follower(self, feed.source, feed.usual_type, receive, robot)
-                self._listeners.append((robot, need, follower))
+                self._listeners.append((need, follower))
         self._look, self._end = Every(0.1), time.monotonic() + seconds
         self._first_time: tuple[float, float] | None = None
 
@@ -65,7 +65,7 @@ class Doctor(BaseNode):
         if self._first_time is None and self.now():  # A simulated clock is 0 until it is heard.
             self._first_time = (self.now(), time.monotonic())
         if self._look.due():
-            for _, need, follower in self._listeners:
+            for need, follower in self._listeners:
                 try:
                     follower.connect()
                 except RosPpoError as error:
@@ -110,7 +110,7 @@ class Doctor(BaseNode):
         now, graph = self.now(), dict(self.get_topic_names_and_types())
         graph = {topic: kinds for topic, kinds in graph.items() if self.count_publishers(topic)}
         found: dict[str, list[Finding]] = {}
-        for _, need, follower in self._listeners:
+        for need, follower in self._listeners:
             topic = follower.topic
             publishers = [
                 Publisher(

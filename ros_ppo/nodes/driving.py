@@ -34,12 +34,10 @@ class DrivingNode(BaseNode):
     def tick(self) -> float:
         self._robot.look()
         now, loop = self.clock(), self.loop
-        wait, waiting_for = (
-            1.0,
-            "the clock to advance (is /clock published, and the world running?)",
-        )
         if isinstance(loop, RealtimeLoop) and self._clock_watch.frozen(now):
             loop.clock_fault("the clock stands still")
+            wait = 1.0
+            waiting_for = "the clock to advance (is /clock published, and the world running?)"
         else:
             wait = loop.tick(now)
             waiting_for = loop.waiting_for or ""

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.qos import DurabilityPolicy, ReliabilityPolicy
 from std_msgs.msg import Bool
 
-from ros_ppo.nodes.topics import best_effort_qos, under
+from ros_ppo.nodes.topics import best_effort_qos, latched_qos, under
 from ros_ppo.safety.memory import RememberedStop
 
 _DEPTH = 5
@@ -22,8 +22,7 @@ class Estop:
         self._memory = RememberedStop(node.context.get_domain_id(), self._topic)
         self._hears_best_effort = False
         self._subscribe(self._hear, _DEPTH)
-        latched = QoSProfile(depth=_DEPTH, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        self._subscribe(self._hear_latched, latched)
+        self._subscribe(self._hear_latched, latched_qos(_DEPTH))
 
     @property
     def pressed(self) -> bool:

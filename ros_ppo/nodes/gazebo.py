@@ -47,8 +47,7 @@ class GazeboNode(SimulatorNode):
     def tick(self) -> float:
         if self._failure:
             raise self._failure
-        if self._gazebo.server:
-            self._gazebo.server.check()
+        self._gazebo.check_server()
         return super().tick()
 
     def reset(self) -> None:

@@ -19,9 +19,8 @@ from ros_ppo.navigation.navigator import Navigator
 from ros_ppo.navigation.routes import TOPICS
 from ros_ppo.navigation.trips import GoalStatus, Request
 from ros_ppo.nodes import applied, goal_status
-from ros_ppo.nodes.qos import latched_qos
 from ros_ppo.nodes.runtime import BaseNode, Every, run
-from ros_ppo.nodes.topics import Follower
+from ros_ppo.nodes.topics import Follower, latched_qos
 from ros_ppo.nodes.transforms import TransformListener
 from ros_ppo.nodes.trip_view import TripView
 from ros_ppo.safety.reasons import HOLDS, TELEOP

@@ -13,7 +13,7 @@ from std_msgs.msg import Float64
 from ros_ppo.learning.fleet import Fleet
 from ros_ppo.learning.graph_delivery import GraphDelivery
 from ros_ppo.learning.learner import Learner
-from ros_ppo.nodes.channel import Inlet, LatchedOutlet, Outlet, shared_topic
+from ros_ppo.nodes.channel import Inlet, Outlet, shared_topic
 from ros_ppo.nodes.runtime import BaseNode, Every, run
 from ros_ppo.runs.resume import run_basis
 from ros_ppo.settings.parameters import REWARD_WEIGHTS, TUNABLE
@@ -58,8 +58,8 @@ class LearnerNode(BaseNode):
 
         identity = new_identity()
         self._refused: Counter[str] = Counter()
-        self._weights_outlet = LatchedOutlet(self, "weights", identity)
-        self._graph_outlet, self._delivery = LatchedOutlet(self, "graph", identity), GraphDelivery()
+        self._weights_outlet = Outlet(self, "weights", identity)
+        self._graph_outlet, self._delivery = Outlet(self, "graph", identity), GraphDelivery()
         self._status_outlet = Outlet(self, "status", identity)
         Inlet(self, "rollouts", self._on_rollouts, self._refused)
         self._headlines = {

@@ -13,10 +13,9 @@ from std_srvs.srv import Empty, Trigger
 from ros_ppo.nodes import goal_status
 from ros_ppo.nodes.base import BaseLink
 from ros_ppo.nodes.estop import Estop
-from ros_ppo.nodes.qos import latched_qos
 from ros_ppo.nodes.runtime import BaseNode
 from ros_ppo.nodes.stalls import StallWatch
-from ros_ppo.nodes.topics import Follower, under
+from ros_ppo.nodes.topics import Follower, latched_qos, under
 from ros_ppo.safety.guard import Applied
 from ros_ppo.sensors.feeds import Feed
 from ros_ppo.sensors.fields import is_ranging

@@ -7,6 +7,7 @@ import logging
 import signal
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -23,7 +24,7 @@ from std_srvs.srv import Trigger
 from ros_ppo.deployment import STOP_SIGNALS
 from ros_ppo.errors import RosPpoError
 from ros_ppo.nodes.arguments import NodeArguments
-from ros_ppo.nodes.channel import RunFinished
+from ros_ppo.nodes.channel import Inlet
 from ros_ppo.settings.parameters import (
     allowed_values,
     declared_by_ros,
@@ -32,6 +33,7 @@ from ros_ppo.settings.parameters import (
     uses_sim_time,
     with_changes,
 )
+from ros_ppo.wire.messages import Message, Status
 
 try:  # A tenth of the cost for each message. Humble lacks it.
     from rclpy.experimental import EventsExecutor as Executor
@@ -61,12 +63,9 @@ class BaseNode(Node):
             automatically_declare_parameters_from_overrides=True,
         )
         self.done = False
-        given = {name: each.value for name, each in self.get_parameters_by_prefix("").items()}
-        self.settings = from_parameters(own | given)
+        self.settings = from_parameters(own)
         values = self.settings.flat()
         for name, field in describe(self.settings.observations).items():
-            if name in given:
-                self.undeclare_parameter(name)
             descriptor = ParameterDescriptor(
                 description=field.description or "",
                 additional_constraints=allowed_values(field),
@@ -100,8 +99,11 @@ class BaseNode(Node):
         """Runs last, however the node ends, while it can still publish."""
 
     def exit_with_run(self) -> None:
+        def on_status(_run: str, _sender: str, status: Message) -> None:
+            self.done |= isinstance(status, Status) and status.finished
+
         if self.settings.exit_with_run:
-            RunFinished(self, lambda: setattr(self, "done", True))
+            Inlet(self, "status", on_status, Counter())
 
     def offer(self, service: str, action: Callable[[], str]) -> None:
         """Offer a `Trigger` service. The action returns the reply's text, or raises."""

@@ -174,7 +174,8 @@ class SimulatorNode(BaseNode):
         if not self.settings.lockstep:
             return self.run_freely()
         if len(self.commanded) == len(self.prefixes):
-            self._step_once()
+            self.commanded.clear()
+            self.step()
         return math.inf
 
     def publish(self, readings: list[Reading], stamp: int) -> None:
@@ -186,10 +187,6 @@ class SimulatorNode(BaseNode):
         if self._clock_publisher is None:
             self._clock_publisher = self.create_publisher(Clock, "/clock", _DEPTH)
         self._clock_publisher.publish(Clock(clock=to_stamp(nanoseconds)))
-
-    def _step_once(self) -> None:
-        self.commanded.clear()
-        self.step()
 
     def _on_command(self, robot: int, message: Any) -> None:
         if self.settings.lockstep:

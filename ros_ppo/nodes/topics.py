@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from rclpy.exceptions import InvalidTopicNameException
-from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.validate_topic_name import validate_topic_name
 
 from ros_ppo.errors import RosPpoError
@@ -101,3 +101,8 @@ class Follower:
 def best_effort_qos(depth: int = _DEPTH) -> QoSProfile:
     """Return a QoS that hears publishers of either reliability."""
     return QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+
+def latched_qos(depth: int = 1) -> QoSProfile:
+    """Return a QoS whose last messages reach whoever subscribes later."""
+    return QoSProfile(depth=depth, durability=DurabilityPolicy.TRANSIENT_LOCAL)

@@ -7,8 +7,7 @@ from typing import Any
 from rclpy.time import Time
 
 from ros_ppo.navigation.frames import TransformTree, matrix_of
-from ros_ppo.nodes.qos import latched_qos
-from ros_ppo.nodes.topics import best_effort_qos, under
+from ros_ppo.nodes.topics import best_effort_qos, latched_qos, under
 from ros_ppo.spec import Array
 
 try:

@@ -14,7 +14,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 from ros_ppo.navigation.frames import Pose
 from ros_ppo.navigation.maps import Map
 from ros_ppo.navigation.trips import GoalStatus
-from ros_ppo.nodes.qos import latched_qos
+from ros_ppo.nodes.topics import latched_qos
 from ros_ppo.safety import reasons
 from ros_ppo.spec import Array
 

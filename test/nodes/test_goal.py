@@ -18,7 +18,7 @@ from tf2_msgs.msg import TFMessage  # noqa: E402
 from visualization_msgs.msg import MarkerArray  # noqa: E402
 
 from ros_ppo.nodes import goal_status  # noqa: E402
-from ros_ppo.nodes.qos import latched_qos  # noqa: E402
+from ros_ppo.nodes.topics import latched_qos  # noqa: E402
 
 Result = FollowPath.Result
 # A busy machine must not pass for a silent localiser.

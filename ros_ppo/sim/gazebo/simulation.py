@@ -57,7 +57,7 @@ class Gazebo:
                 world = self._world_file(settings, stack)
                 self.server = GazeboServer(world, gui=self._settings.gui)
                 stack.callback(self.server.close)
-            self._transport = Transport(self._check_server)
+            self._transport = Transport(self.check_server)
             stack.callback(self._transport.close)
             self.drive = drive or self._command_topic()
             self._connect()
@@ -108,7 +108,7 @@ class Gazebo:
 
     def poll(self) -> Reading | None:
         """With the world running freely, return the next reading if it has come."""
-        self._check_server()
+        self.check_server()
         now, stamp = time.monotonic(), self._sensors.lead.time
         if stamp > self.time and not self._sensors.behind(stamp):
             self.time, self._polled, self._silence = stamp, now, 0.0
@@ -128,7 +128,7 @@ class Gazebo:
         """The world's time, which runs ahead of the last reading's in a free run."""
         return max(self._clock.time if self._clock else 0, self.time)
 
-    def _check_server(self) -> None:
+    def check_server(self) -> None:
         if self.server:
             self.server.check()
 
