@@ -11,19 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from ros_ppo.cli.evaluation import Scoring
-from ros_ppo.cli.options import (
-    add_settings_options,
-    episode_count,
-    given_sources,
-)
+from ros_ppo.cli.options import add_settings_options, episode_count, given_sources
 from ros_ppo.cli.processes import run_nodes
-from ros_ppo.deployment import (
-    SIMULATOR_FILES,
-    NodePlan,
-    learner_node,
-    robot_nodes,
-    simulated_nodes,
-)
+from ros_ppo.deployment import SIMULATOR_FILES, NodePlan, learner_node, robot_nodes, simulated_nodes
 from ros_ppo.isolation import how_to_join, simulation_environment
 
 

@@ -59,7 +59,7 @@ def _connection_problems(
     settings: Settings,
 ) -> Iterator[_Problem]:
     group, source = need.group, need.feed.source
-    types = sorted({each.type for each in publishers})
+    named, types = source.message_type, sorted({each.type for each in publishers})
     best_effort = any(each.best_effort for each in publishers)
     steady = need.steady or any(map(is_ranging, types))
     if not publishers and not need.heard:
@@ -73,15 +73,8 @@ def _connection_problems(
         yield "error", f"it is published as {' and '.join(types)}", "stop one of the publishers"
     elif need.unreadable:
         yield "error", "its type cannot be loaded", need.unreadable
-    elif types and source.message_type.replace("/msg/", "/") not in (
-        "",
-        types[0].replace("/msg/", "/"),
-    ):
-        yield (
-            "error",
-            f"it is {types[0]}, not {source.message_type}",
-            f"remove {group}.message_type",
-        )
+    elif types and named and named.replace("/msg/", "/") != types[0].replace("/msg/", "/"):
+        yield "error", f"it is {types[0]}, not {named}", f"remove {group}.message_type"
     elif best_effort and source.qos == "reliable":
         text = "the publisher is best effort, which a reliable subscriber cannot hear"
         yield "error", text, f"set {group}.qos to auto"

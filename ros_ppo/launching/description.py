@@ -12,13 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from launch import LaunchDescription
-from launch.actions import (
-    DeclareLaunchArgument,
-    LogInfo,
-    OpaqueFunction,
-    Shutdown,
-    TimerAction,
-)
+from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction, Shutdown, TimerAction
 from launch_ros.actions import Node
 
 from ros_ppo.deployment import NodePlan, guard_in_place_of

@@ -120,5 +120,4 @@ def planar(matrix: Array) -> Pose:
 
 def on_floor(matrix: Array, points: Array) -> Array:
     """Return the x and y to which `[n, 2]` or `[n, 3]` points are taken."""
-    moved: Array = points @ matrix[:2, : points.shape[1]].T + matrix[:2, 3]
-    return moved
+    return points @ matrix[:2, : points.shape[1]].T + matrix[:2, 3]

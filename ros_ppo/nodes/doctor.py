@@ -13,13 +13,7 @@ from std_msgs.msg import Float32
 
 from ros_ppo.acting.actor import Actor, with_weights
 from ros_ppo.acting.deployed import DeployedPolicy, for_deployment, load_policy
-from ros_ppo.doctor.findings import (
-    Finding,
-    judge_base,
-    judge_clock,
-    judge_inference,
-    judge_reset,
-)
+from ros_ppo.doctor.findings import Finding, judge_base, judge_clock, judge_inference, judge_reset
 from ros_ppo.doctor.needs import Need, needs_of
 from ros_ppo.doctor.topics import Publisher, judge_topic
 from ros_ppo.errors import RosPpoError

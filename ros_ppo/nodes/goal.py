@@ -38,10 +38,8 @@ class GoalNode(BaseNode):
     def __init__(self) -> None:
         super().__init__("goal")
         rules, control = self.settings.goal, self.settings.control
-        self._guide, self._transforms = (
-            Guide(self.settings),
-            TransformListener(self, rules.tf_topic),
-        )
+        self._guide = Guide(self.settings)
+        self._transforms = TransformListener(self, rules.tf_topic)
         frames = Frames(self._transforms, rules.transform_timeout)
         self._navigator = Navigator(self.settings, frames, self._guide)
         self._paths = self._serve_paths()

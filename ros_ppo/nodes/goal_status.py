@@ -12,11 +12,10 @@ TYPE = DiagnosticStatus
 
 def to_message(status: GoalStatus) -> DiagnosticStatus:
     values = status._asdict()
+    wrong = status.state in ("refused", "failed")
     return DiagnosticStatus(
         name="goal",
-        level=DiagnosticStatus.WARN
-        if status.state in ("refused", "failed")
-        else DiagnosticStatus.OK,
+        level=DiagnosticStatus.WARN if wrong else DiagnosticStatus.OK,
         message=values.pop("state"),
         values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
     )

@@ -35,9 +35,8 @@ class _Tf2Tree:
             found = self._buffer.lookup_transform_core(target, source, Time())
         except tf2_ros.TransformException as error:
             raise LookupError(f"tf2 says {type(error).__name__}") from None
-        return matrix_of(found.transform), Time.from_msg(
-            found.header.stamp
-        ).nanoseconds / 1e9 or None
+        stamp = Time.from_msg(found.header.stamp).nanoseconds / 1e9
+        return matrix_of(found.transform), stamp or None
 
 
 class TransformListener:

@@ -39,5 +39,4 @@ class Surroundings(NamedTuple):
         return float(abs(self.bearings[1] - self.bearings[0])) if len(self.bearings) > 1 else 0.0
 
     def _off(self, direction: float) -> Array:
-        off: Array = np.abs((self.bearings - direction + math.pi) % math.tau - math.pi)
-        return off
+        return np.abs((self.bearings - direction + math.pi) % math.tau - math.pi)

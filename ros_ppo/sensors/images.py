@@ -54,8 +54,7 @@ def read_image(message: Any, settings: ObservationSettings) -> Array:
     pixels = decode(message)
     if pixels.dtype == np.float32 or getattr(message, "encoding", "") == "16UC1":
         raise RosPpoError("this is a depth image: set the observation's type to depth")
-    observation: Array = image_observation(np.atleast_3d(pixels)[None], settings)[0]
-    return observation
+    return image_observation(np.atleast_3d(pixels)[None], settings)[0]
 
 
 def read_depth(message: Any, settings: ObservationSettings) -> Array:
@@ -67,8 +66,7 @@ def read_depth(message: Any, settings: ObservationSettings) -> Array:
     unknown = unknown_depths(metres).mean()
     if unknown > 1 - _LEAST_KNOWN:
         raise RosPpoError(f"the depth camera is blind: {unknown:.0%} of its pixels are NaN or 0")
-    observation: Array = depth_observation(metres[None, ..., None], settings)[0]
-    return observation
+    return depth_observation(metres[None, ..., None], settings)[0]
 
 
 def decode(message: Any) -> Array:

@@ -27,8 +27,7 @@ def image_observation(pixels: Array, settings: ObservationSettings) -> Array:
 
 def unknown_depths(metres: Array) -> Array:
     """Return where there is no reading. As REP 117 has it, both infinities are readings."""
-    unknown: Array = ~((metres > 0) | (metres == -np.inf))
-    return unknown
+    return ~((metres > 0) | (metres == -np.inf))
 
 
 def depth_observation(metres: Array, settings: ObservationSettings) -> Array:
@@ -40,8 +39,7 @@ def depth_observation(metres: Array, settings: ObservationSettings) -> Array:
         return _resized(share, settings)
     # Each pixel is the mean of the readings that it covers, and 0 if it covers none.
     known = _resized((~unknown).astype(np.float32), settings)
-    mean: Array = np.minimum(_resized(share, settings) / np.maximum(known, 1e-6), 1)
-    return mean
+    return np.minimum(_resized(share, settings) / np.maximum(known, 1e-6), 1)
 
 
 def _resized(pixels: Array, settings: ObservationSettings) -> Array:

@@ -70,8 +70,7 @@ def nearest_around(metres: Array, geometry: Geometry) -> Array:
     around = np.arange(-reach, rays + reach)
     full_circle = (rays + 1) * step >= math.tau
     padded = metres.take(around, -1, mode="wrap" if full_circle else "clip")
-    nearest: Array = np.fmin.reduce(sliding_window_view(padded, rays, -1), -2)
-    return nearest
+    return np.fmin.reduce(sliding_window_view(padded, rays, -1), -2)
 
 
 def sectors(ranges: Array, geometry: Geometry, settings: ObservationSettings) -> Array:
@@ -90,8 +89,7 @@ def sectors(ranges: Array, geometry: Geometry, settings: ObservationSettings) ->
     else:
         nearest = layout.nearest(metres)
     nearest[..., layout.unseen] = 0 if cautious else np.inf
-    shares: Array = np.fmin(nearest / np.float32(settings.max_range), np.float32(1))
-    return shares
+    return np.fmin(nearest / np.float32(settings.max_range), np.float32(1))
 
 
 def unseen_sectors(geometry: Geometry, rays: int, settings: ObservationSettings) -> Array:
@@ -105,8 +103,7 @@ class _Layout(NamedTuple):
     unseen: Array
 
     def nearest(self, metres: Array) -> Array:
-        nearest: Array = np.fmin.reduce(metres.take(self.rays, -1), -2)
-        return nearest
+        return np.fmin.reduce(metres.take(self.rays, -1), -2)
 
 
 @functools.lru_cache(maxsize=32)
@@ -133,5 +130,4 @@ def _layout(geometry: Geometry, rays: int, settings: ObservationSettings) -> _La
 
 
 def _padded(starts: Array, counts: Array) -> Array:
-    indices: Array = starts + np.minimum(np.arange(counts.max())[:, None], counts - 1)
-    return indices
+    return starts + np.minimum(np.arange(counts.max())[:, None], counts - 1)

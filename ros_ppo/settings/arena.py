@@ -5,15 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ros_ppo.settings.group import (
-    Count,
-    CountOrZero,
-    Fraction,
-    Group,
-    NonNegative,
-    Positive,
-    Real,
-)
+from ros_ppo.settings.group import Count, CountOrZero, Fraction, Group, NonNegative, Positive, Real
 
 
 class RandomizeSettings(Group):

@@ -2,12 +2,7 @@
 
 from __future__ import annotations
 
-from ros_ppo.settings.group import (
-    Area,
-    Group,
-    Positive,
-    Real,
-)
+from ros_ppo.settings.group import Area, Group, Positive, Real
 
 
 class GazeboSettings(Group):

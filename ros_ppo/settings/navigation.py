@@ -6,13 +6,7 @@ from typing import Literal
 
 from pydantic import model_validator
 
-from ros_ppo.settings.group import (
-    Area,
-    Group,
-    NonNegative,
-    Positive,
-    Real,
-)
+from ros_ppo.settings.group import Area, Group, NonNegative, Positive, Real
 from ros_ppo.settings.sensors import Source
 
 

@@ -7,15 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, model_validator
 
-from ros_ppo.settings.group import (
-    Area,
-    Count,
-    CountOrZero,
-    Group,
-    NonNegative,
-    Positive,
-    Real,
-)
+from ros_ppo.settings.group import Area, Count, CountOrZero, Group, NonNegative, Positive, Real
 from ros_ppo.settings.sensors import Source
 from ros_ppo.spec import ActionSpec
 

@@ -7,15 +7,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
 
-from ros_ppo.settings.group import (
-    Count,
-    CountOrZero,
-    Group,
-    NonNegative,
-    Positive,
-    Real,
-    Width,
-)
+from ros_ppo.settings.group import Count, CountOrZero, Group, NonNegative, Positive, Real, Width
 
 
 class Mounting(NamedTuple):

@@ -85,8 +85,7 @@ class Building:
         points = self._places.draw(rng, self._places.region(self._trips[copy].start), count)
         boxes = self._trips[copy].boxes
         apart = np.hypot(*(points[:, None] - boxes[:, :2]).T).T - np.hypot(*boxes[:, 4:].T)
-        free: Array = points[(apart > self._planner.radius).all(1)]
-        return free
+        return points[(apart > self._planner.radius).all(1)]
 
     def advance(
         self, poses: Array, seconds: float, scan: Callable[[], tuple[Array, Array]]
@@ -116,11 +115,9 @@ class Building:
         spare = self._settings.arena.robot_radius - planner.radius
         way = planner.path(start[:2], goal, outlines(boxes), margin=0, spare=spare)
         assert way is not None
+        trail = self._trails[copy, : self._trail_ends()[copy] + 1]
         return {
-            "path": self._trails[copy, : self._trail_ends()[copy] + 1]
-            .astype(float)
-            .round(2)
-            .tolist(),
+            "path": trail.astype(float).round(2).tolist(),
             "region": self._places.region(start),
             "goal": goal.round(2).tolist(),
             "boxes": outlines(boxes).reshape(-1, 16, 2)[:, ::4].round(2).tolist(),
@@ -144,5 +141,4 @@ class Building:
 
     def believed(self, poses: Array) -> Array:
         sizes, rates, phases = self._waves
-        believed: Array = poses + sizes * np.sin(rates * self._times[:, None] + phases)
-        return believed
+        return poses + sizes * np.sin(rates * self._times[:, None] + phases)

@@ -54,8 +54,7 @@ class Room:
         points = rng.uniform(-1, 1, (count, 2)) * (self.walls.half_side - OBSTACLE_RADIUS)
         x, y = self.pillars["x"][copy], self.pillars["y"][copy]
         apart = np.hypot(points[:, :1] - x, points[:, 1:] - y)
-        free: Array = points[(apart > 2 * OBSTACLE_RADIUS).all(1)]
-        return free
+        return points[(apart > 2 * OBSTACLE_RADIUS).all(1)]
 
     def advance(self, poses: Array, seconds: float, scan: object) -> None:
         """Nothing here depends on time."""

@@ -188,9 +188,8 @@ class Arena:
 
     def depths(self, robots: Array | None = None) -> Array:
         """Return `[robot, height, width, 1]` of metres ahead. The sky is infinitely far."""
-        return self._render(self.robots if robots is None else robots, with_depth=True)[1][
-            ..., None
-        ]
+        _, depths = self._render(self.robots if robots is None else robots, with_depth=True)
+        return depths[..., None]
 
     def scans(self, robots: Array | None = None, topic: str = "scan") -> Array:
         """Return `[robot, ray]` as a driver would, from a scanner mounted as that topic's is."""
@@ -201,8 +200,7 @@ class Arena:
         ranges, current = self._scans[topic]
         if len(stale := robots[~current[robots]]):
             ranges[stale], current[stale] = self._scan(stale, self.angles(topic)), True
-        chosen: Array = ranges[robots]
-        return chosen
+        return ranges[robots]
 
     def angles(self, topic: str = "scan") -> Array:
         """Return the direction of each ray on the base."""

@@ -48,15 +48,8 @@ def write_world(building: Map, settings: Settings, folder: Path) -> Path:
 
     rows, columns = building.free.shape
     floor = _one(world, "model[@name='floor']")
-    _put(
-        floor,
-        "pose",
-        *building.to_world(np.array([columns, rows]) / 2),
-        0,
-        0,
-        0,
-        building.origin[2],
-    )
+    centre = building.to_world(np.array([columns, rows]) / 2)
+    _put(floor, "pose", *centre, 0, 0, 0, building.origin[2])
     for plane in floor.iter("plane"):
         _put(plane, "size", columns * building.resolution, rows * building.resolution)
 
