@@ -117,7 +117,7 @@ class Td7Settings(Group):
     """Transitions in a gradient step."""
     updates_per_step: Annotated[Positive, Field(le=1000)] = 2.0
     """Gradient steps for each step of the robot. In real time, an upper limit."""
-    n_step: Annotated[Count, Field(le=1000)] = 1
+    n_step: Annotated[Count, Field(le=1000)] = 3
     """Rewards summed before the critic's estimate takes over."""
     outcome_weight: Fraction = 0.5
     """How far a value target is raised to the return that really followed, if that was higher."""
