@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from ros_ppo.acting.actor import Actor
 from ros_ppo.acting.recorder import Recorder
 from ros_ppo.learning.learner import Learner
 from ros_ppo.learning.progress import progress_bar, show_update
@@ -20,34 +17,29 @@ def seed_of(learner: Learner) -> int:
     return learner.settings.seed + (learner.progress.step << 20)
 
 
-def train(learner: Learner, simulator: Simulator, *, overlap: bool = False) -> None:
-    """With `overlap`, a thread collects the next update's steps meanwhile, one version behind."""
+def train(learner: Learner, simulator: Simulator) -> None:
+    """They take turns: collecting in a thread, a version behind, learns less from each step."""
     settings, rng = learner.settings, np.random.default_rng(seed_of(learner))
     learner.start(simulator.spec)
     recorder = Recorder(simulator.spec, simulator.streams, settings, rng)
+    on_policy = learner.algorithm.on_policy
 
     def enough(segments: list[Segment]) -> bool:
-        if not segments or not learner.algorithm.on_policy:
+        if not segments or not on_policy:
             return bool(segments)
         if settings.rollout.episodes:
             return len(segments) >= settings.rollout.episodes
         return sum(segment.steps for segment in segments) >= settings.rollout.steps
 
-    def collect(actor: Actor, version: int) -> list[Segment]:
-        recorder.set_actor(actor, version, on_policy=learner.algorithm.on_policy)
-        recorder.segments = []
-        while not enough(recorder.segments):
-            commands = recorder.act(simulator.observation, simulator.action_mask)
-            recorder.observe(simulator.step(commands))
-        return recorder.segments
-
-    bar, coming = progress_bar(settings.total_steps, "steps", learner.progress.step), None
-    with bar, logging_redirect_tqdm(), ThreadPoolExecutor(1) as worker:
+    bar = progress_bar(settings.total_steps, "steps", learner.progress.step)
+    with bar, logging_redirect_tqdm():
         while not learner.finished:
-            policy = learner.actor(), learner.progress.version
-            segments = coming.result() if coming else collect(*policy)
-            coming = worker.submit(collect, *policy) if overlap else None
-            for segment in segments:
+            recorder.set_actor(learner.actor(), learner.progress.version, on_policy=on_policy)
+            recorder.segments = []
+            while not enough(recorder.segments):
+                commands = recorder.act(simulator.observation, simulator.action_mask)
+                recorder.observe(simulator.step(commands))
+            for segment in recorder.segments:
                 learner.inspect(segment)
             learner.defines_success = simulator.defines_success
-            show_update(bar, learner.update([("local", segment) for segment in segments]))
+            show_update(bar, learner.update([("local", each) for each in recorder.segments]))

@@ -24,9 +24,10 @@ from ros_ppo.sim.arena.task import ArenaTask
 _log = logging.getLogger(__name__)
 # Simulated steps are cheap, so none is learned from twice.
 _DEFAULTS = {
-    "total_steps": 3_000_000,
+    "total_steps": 1_500_000,
     "rollout.steps": 2048,
     "rollout.segment_steps": 16,
+    "ppo.learning_rate": 1.5e-3,
     "ppo.reused_rollouts": 0,
 }
 # `arena.randomize` at a `pretrain.variation` of 1.
@@ -59,7 +60,7 @@ def pretrain(
     figures: dict[str, Any] = {"run_dir": str(learner.directory.path)}
     try:
         arena = ArenaTask(varied(settings), copies, seed_of(learner))
-        train(learner, arena, overlap=on_policy and settings.rollout.max_lag > 0)
+        train(learner, arena)
         if episodes:
             name, best = learner.directory.checkpoints.chosen()
             about = {"checkpoint": name, "step": best.record["step"]}
