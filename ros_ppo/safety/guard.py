@@ -157,7 +157,8 @@ class Guard:
 
     def _stop(self, reason: str, now: float) -> Applied:
         # Said again, a hold would let an arm sag, and would fight whatever resets it.
-        holding = isinstance(self.motion, Positions) and self._last.reason == reason
+        held = isinstance(self.motion, Positions) and self.motion.held
+        holding = held and self._last.reason == reason
         cause = self._faults.get(reason, "")
         if reason == "scan_blind" and not cause:
             cause = f"{self._rules.scan.topic}: the scanner is blind in the direction of travel"

@@ -131,12 +131,21 @@ class Positions(Motion):
         else:
             usual = np.minimum((self._high - self._low) / _JOINT_RANGE_SECONDS, _FASTEST_JOINT)
         self._speed = np.array(guard.max_speed or usual)
+        self.held = True
+
+    def sent(self, command: Array | None, now: float) -> None:
+        super().sent(command, now)
+        # A stop that did not know where the joints were is owed again once it does.
+        self.held = command is None and (self.held or self._is_fresh(now))
+
+    def _is_fresh(self, now: float) -> bool:
+        return self.joints.age(now) <= _FRESH_PERIODS * self._period
 
     def ramped(self, wanted: Array, now: float) -> Array:
         return self._towards(wanted, self.joints.values, self._speed, now)
 
     def stop(self, now: float) -> Array:
-        if self.joints.age(now) <= _FRESH_PERIODS * self._period:
+        if self._is_fresh(now):
             return self.joints.values.copy()
         # An older reading would pull the arm back, and its last target is nearer.
         return NO_COMMAND if self._moving is None else self._moving

@@ -61,6 +61,7 @@ def test_every_kind_of_stop_holds_an_arm_where_it_is(graph, tmp_path):
         "distance.topic": "",
         "collision.enabled": False,
         "episode.max_steps": 10**5,
+        "control.rate_hz": 2.5,  # A reading holds the arm only while under two periods old.
     }
     nodes = {name: graph.start(name, settings) for name in ("guard", "policy")}
 

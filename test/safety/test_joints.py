@@ -98,6 +98,15 @@ def test_without_fresh_positions_it_stays_at_its_last_target():
     assert sent[-1] == (sent[-2][0], "joints_stale") and sent[-1][0] == [1.25, 1.25]
 
 
+def test_a_stop_without_fresh_positions_holds_it_once_they_come():
+    guard = make()
+    target, _ = ask(guard, [1.5, 1.5], 0.0, at=(1.0, 1.0))
+    guard.estop = True
+    assert ask(guard, None, 0.3) == (target, "estop")
+    assert ask(guard, None, 0.4, at=(1.01, 1.02)) == ([1.01, 1.02], "estop")
+    assert ask(guard, None, 0.5, at=(1.0, 1.0)) == ([], "estop")
+
+
 def test_a_joint_on_a_velocity_controller_stops_at_its_limit():
     limits = {"guard.min_position": [-1, -1], "guard.max_position": [1, 1]}
     guard = make({**AROUND_ZERO, **limits, "action.quantity": "velocity"})
