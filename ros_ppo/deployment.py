@@ -17,6 +17,8 @@ from ros_ppo.settings.parameters import from_parameters, uses_sim_time, with_cha
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 SIMULATOR_FILES = {"arena": "config/demo.yaml", "gazebo": "config/gazebo.yaml"}
+# The arena in lock-step makes steps faster than the defaults, which suit a robot, learn from them.
+_CHEAP_STEPS = {"rollout.steps": 1024, "ppo.reused_rollouts": 1, "ppo.minibatch_size": 256}
 # With the discovery range at LOCALHOST, two nodes past that many never find each other.
 _MOST_LOCAL_NODES = 32
 _GAZEBO_PYTHON = "ROS_PPO_GAZEBO_PYTHON"
@@ -79,6 +81,14 @@ class Sources:
         return replace(self, basis=run_basis(given, self.basis.defaults))
 
     def simulated(self, simulator: str, namespace: str = "") -> Sources:
+        """Return these as they apply where the robot is in that simulator."""
+        sources = self._with_trips(simulator, namespace)
+        if simulator != "arena" or not sources.node(simulator, namespace).settings.lockstep:
+            return sources
+        defaults = {**_CHEAP_STEPS, **self.basis.defaults}
+        return replace(sources, basis=replace(self.basis, defaults=defaults))
+
+    def _with_trips(self, simulator: str, namespace: str) -> Sources:
         """Let the simulator draw the trips of a robot that would wait for someone to send it."""
         changes: dict[str, Any] = {"control.mode": "lockstep", "episode.reset": "service"}
         settings = self.node(simulator, namespace, **changes).settings

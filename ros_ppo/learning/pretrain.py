@@ -29,6 +29,7 @@ _DEFAULTS = {
     "rollout.segment_steps": 16,
     "ppo.learning_rate": 1.5e-3,
     "ppo.reused_rollouts": 0,
+    "ppo.minibatch_size": 256,
 }
 # `arena.randomize` at a `pretrain.variation` of 1.
 _WIDEST = {

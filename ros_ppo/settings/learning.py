@@ -19,7 +19,7 @@ from ros_ppo.settings.group import (
 class RolloutSettings(Group):
     """How experience reaches the learner."""
 
-    steps: Steps = 1024
+    steps: Steps = 512
     """New steps in one PPO update, rounded up to whole segments, and to a segment per collector."""
     episodes: Annotated[CountOrZero, Field(le=100_000)] = 0
     """If above 0, an update takes this many whole episodes in place of `rollout.steps`."""
@@ -82,9 +82,9 @@ class PpoSettings(Group):
     """Weight of the critic's loss, and so its say in the encoders that the actor shares."""
     epochs: Annotated[Count, Field(le=1000)] = 2
     """Passes over the steps of an update, new and reused."""
-    reused_rollouts: Annotated[CountOrZero, Field(le=1000)] = 1
+    reused_rollouts: Annotated[CountOrZero, Field(le=1000)] = 3
     """Earlier rollouts that an update learns from again, beside its own. Saves steps, costs CPU."""
-    minibatch_size: Steps = 256
+    minibatch_size: Steps = 128
     """Steps in a minibatch."""
     minibatches: Annotated[CountOrZero, Field(le=100_000)] = 0
     """If above 0, the number of minibatches in an epoch, in place of `ppo.minibatch_size`."""
