@@ -18,7 +18,7 @@ class RandomizeSettings(Group):
     texture: Fraction = 0.0
     """Largest contrast of a pattern on every surface."""
     camera_pose: Fraction = 0.0
-    """How far the camera's height, pitch, yaw and field of view stray."""
+    """How far the camera's place, pitch, yaw and field of view stray."""
     noise: Fraction = 0.0
     """Largest deviation of pixel noise, as a share of the full range."""
     latency: Fraction = 0.0

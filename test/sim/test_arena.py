@@ -94,6 +94,16 @@ def test_depth_is_the_metres_ahead():
     )
 
 
+def test_a_varied_camera_sits_anywhere_from_the_centre_to_near_the_front():
+    varied = settings.load_settings(None, {"arena.randomize.camera_pose": 0.3})
+    arena = Arena(varied, copies=200)
+    arena.poses[:] = 1.25, 0.0, 0.0  # Too near the wall for a pillar to be between.
+    arena.placed()
+    ahead = 0.25 - arena.depths()[:, 32, 32, 0]
+    assert ahead.min() == pytest.approx(0, abs=0.01)
+    assert ahead.max() == pytest.approx(0.9 * varied.arena.robot_radius, abs=0.01)
+
+
 def test_the_base_keeps_to_its_acceleration_and_can_drive_sideways():
     arena = staged([(0, 0, 0)], [(1, 1)], **{"arena.max_acceleration": [1.0, 2.0]})
     arena.step([[0, 0.5, -2]], 0.1)

@@ -32,7 +32,10 @@ def render(
         copy, own = divmod(robot, team)
         look, image = looks[copy], pixels[number]
         depth = depths[number] if len(depths) else no_depth
-        x, y, yaw = poses[robot, 0], poses[robot, 1], poses[robot, 2] + look.camera_yaw
+        heading, ahead = poses[robot, 2], look.camera_ahead * bodies[copy, own].radius
+        x = poses[robot, 0] + ahead * math.cos(heading)
+        y = poses[robot, 1] + ahead * math.sin(heading)
+        yaw = heading + look.camera_yaw
         focal = width / 2 / math.tan(look.field_of_view / 2)
         horizon = (height - 1) / 2 + focal * math.tan(look.camera_pitch)
         cos, sin = math.cos(yaw), math.sin(yaw)

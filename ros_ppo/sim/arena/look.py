@@ -33,6 +33,7 @@ LOOK = np.dtype(
         ("texture", "f8"),
         ("texture_frequency", "f8"),
         ("camera_height", "f8"),
+        ("camera_ahead", "f8"),  # As a share of the robot's radius.
         ("camera_pitch", "f8"),
         ("camera_yaw", "f8"),
         ("field_of_view", "f8"),
@@ -70,4 +71,7 @@ def draw_look(rng: np.random.Generator, amounts: RandomizeSettings) -> tuple:
         "left_grip": 1 - amounts.wheel_slip * rng.random(),
         "right_grip": 1 - amounts.wheel_slip * rng.random(),
     }
+    # Most cameras sit towards the front, and so lose sight of what is beside the robot sooner.
+    farthest = min(3.5 * amounts.camera_pose, 0.9)
+    look["camera_ahead"] = farthest and farthest * rng.random()
     return tuple(look[name] for name in LOOK.names or ())
