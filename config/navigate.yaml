@@ -36,11 +36,13 @@
 
     # Learning.
     reward: {progress: 5.0, success: 5.0, collision: -12.0, step: -0.02}
+    shaping: {near_miss: 2.4, off_course: 0.2}
     policy: {hidden_sizes: [128, 128], activation: elu, initial_std: 0.5}
-    evaluation: {checks: 3, episodes: 200}   # a trip is hundreds of steps
-    rollout: {steps: 2048, segment_steps: 16}
+    evaluation: {checks: 2, episodes: 200}   # a trip is hundreds of steps
+    rollout: {steps: 8192, segment_steps: 32}
     ppo:
-      gamma: 0.97
+      learning_rate: 0.002
+      minibatch_size: 1024
       final_std: 0.1
       entropy_bonus: 0.0
       epochs: 3

@@ -19,7 +19,7 @@ from ros_ppo.spec import Array
 
 TOPICS = ("goal_distance", "goal_bearing", "goal_bearing_far")
 """What `Routes.follow` returns, by the goal node's names."""
-LOOKAHEAD = (0.5, 1.5)  # Metres along the route to the points whose bearings are given.
+LOOKAHEAD = (0.3, 1.0)  # Metres along the route to the points whose bearings are given.
 MAX_PATH = 10_000.0  # Metres.
 _MAX_UNMAPPED = OPEN_SIDE - 20  # Metres to a goal with no map.
 _BERTH = 0.15  # Metres of free floor round a robot at a random goal.
@@ -28,6 +28,7 @@ _STRAY = 0.6  # Metres off its route at which a robot gets a new one.
 _GRAZE = 0.07  # A thing this near the robot's side, as it follows the route, is in the way.
 _PAUSE, _RETRY = 0.45, 1.45  # Seconds between plans, and between tries for a better way.
 _PATIENCE = 20.0  # With no way left, what has been out of sight for so many seconds may be gone.
+_CLEAR = 1.5  # Metres of free route that show where what is in the way ends.
 _REJOIN = 3.0  # Metres past what is in the way at which a mended route meets the old one.
 _DETOUR = 1.0  # Metres added, beyond which the route is planned again as things move away.
 
@@ -254,7 +255,7 @@ def _past(path: Array, obstacles: Array, reach: float) -> int:
     """Return how many points of a path lead past the obstacles on it that are in sight."""
     past = 0
     for i in range(len(path)):
-        if i > max(2 * SIGHT / SPACING, past + LOOKAHEAD[1] / SPACING):
+        if i > max(2 * SIGHT / SPACING, past + _CLEAR / SPACING):
             break
         for k in range(len(obstacles)):
             if (path[i, 0] - obstacles[k, 0]) ** 2 + (path[i, 1] - obstacles[k, 1]) ** 2 < reach**2:

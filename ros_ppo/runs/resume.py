@@ -13,14 +13,14 @@ from ros_ppo.runs.checkpoints import Checkpoints
 from ros_ppo.settings import Settings
 from ros_ppo.settings.files import read_parameters
 from ros_ppo.settings.network import check_weights_fit, network_parameters
-from ros_ppo.settings.parameters import REWARD_WEIGHTS, TUNABLE, from_parameters, with_changes
+from ros_ppo.settings.parameters import TUNABLE, from_parameters, with_changes
 from ros_ppo.settings.stored import is_stored, stored_settings
 
 Parameters = Mapping[str, Any]
 # Steps that suit a blank network would throw a trained one off what it knows.
 _GENTLE = {"ppo.learning_rate": 1e-4, "ppo.target_kl": 0.01, "td7.learning_rate": 1e-4}
 # The critic's values are wrong under any others.
-_VALUED_BY = ("ppo.gamma", "td7.gamma", *REWARD_WEIGHTS)
+_VALUED_BY = ("ppo.gamma", "td7.gamma", "reward.", "shaping.")
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def run_basis(given: Parameters, defaults: Parameters) -> Basis:
 
 
 def _fine_tuning(trained: Settings) -> dict[str, Any]:
-    return {name: value for name, value in trained.flat().items() if name in _VALUED_BY} | _GENTLE
+    return {k: v for k, v in trained.flat().items() if k.startswith(_VALUED_BY)} | _GENTLE
 
 
 class Changes:

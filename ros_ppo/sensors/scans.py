@@ -92,6 +92,12 @@ def sectors(ranges: Array, geometry: Geometry, settings: ObservationSettings) ->
     return np.fmin(nearest / np.float32(settings.max_range), np.float32(1))
 
 
+def sector_edges(settings: ObservationSettings) -> Array:
+    """Return the `beams + 1` directions on the base between which the sectors lie."""
+    view = min(settings.field_of_view, math.tau)
+    return np.linspace(-view / 2, view / 2, settings.beams + 1)
+
+
 def unseen_sectors(geometry: Geometry, rays: int, settings: ObservationSettings) -> Array:
     """Return the indices of the sectors that lie outside what the scanner sweeps."""
     return _layout(geometry, rays, settings).unseen

@@ -109,7 +109,18 @@ class RewardSettings(Group):
     step: Real = -0.01
     """For every step."""
     custom: Real = 1.0
-    """For the value from `task.reward` and `task.function`."""
+    """For the value from `task.reward` and `task.function`, less the `shaping` costs."""
+
+
+class ShapingSettings(Group):
+    """Costs for each step that teach careful driving. They count in the `custom` term."""
+
+    near_miss: NonNegative = 0.0
+    """At top speed, where a scan shows no gap before a collision or a stop by the guard."""
+    margin: Positive = 0.12
+    """Metres of gap at which a near miss begins. Its cost grows as (closeness x speed) squared."""
+    off_course: NonNegative = 0.0
+    """For each radian of `goal_bearing`. Without it, a wary policy may stand facing a wall."""
 
 
 class TaskSettings(Group):

@@ -26,6 +26,7 @@ from ros_ppo.settings.robot import (
     EpisodeSettings,
     GuardSettings,
     RewardSettings,
+    ShapingSettings,
     TaskSettings,
     TeamSettings,
 )
@@ -80,6 +81,7 @@ class Settings(Group):
     distance: DistanceSettings = DistanceSettings()
     collision: CollisionSettings = CollisionSettings()
     reward: RewardSettings = RewardSettings()
+    shaping: ShapingSettings = ShapingSettings()
     task: TaskSettings = TaskSettings()
     episode: EpisodeSettings = EpisodeSettings()
     team: TeamSettings = TeamSettings()
@@ -118,6 +120,18 @@ class Settings(Group):
                 update = {"scan_yaw": mounting.yaw, "scan_upside_down": mounting.upside_down}
                 enabled[name] = each.model_copy(update=update)
         return enabled
+
+    @property
+    def scan_observations(self) -> dict[str, ObservationSettings]:
+        """Those whose sectors have known directions."""
+        enabled = self.enabled_observations.items()
+        return {k: each for k, each in enabled if (each.type, each.sectors_by) == ("scan", "angle")}
+
+    @property
+    def bearing_observation(self) -> str:
+        """The name under which `goal_bearing` is observed, if it is."""
+        enabled = self.enabled_observations.items()
+        return next((k for k, each in enabled if each.topic.split("/")[-1] == "goal_bearing"), "")
 
     def mounting(self, topic: str) -> Mounting:
         """Return how a topic's scanner is mounted, for the guard and the observations alike."""
@@ -161,6 +175,10 @@ class Settings(Group):
             raise ValueError("episode.reset must be service when control.mode is lockstep")
         if self.episode.reset == "none" and (self.action.drives_joints or self.team.robots):
             raise ValueError("episode.reset none backs away, which needs one robot and a twist")
+        if self.shaping.near_miss and (self.action.drives_joints or not self.scan_observations):
+            raise ValueError("shaping.near_miss needs a twist, and an observation of type scan")
+        if self.shaping.off_course and not self.bearing_observation:
+            raise ValueError("shaping.off_course needs an observation of the topic goal_bearing")
         for name in ("max_acceleration", "max_speed", "min_position", "max_position"):
             if len(getattr(self.guard, name)) not in (0, len(self.action.low)):
                 raise ValueError(f"guard.{name} needs an entry for each one of action.low")

@@ -24,6 +24,7 @@ from ros_ppo.settings.sensors import ObservationSettings, Source
 from ros_ppo.spec import Array, Arrays, Spec
 from ros_ppo.task.custom import Transition, Verdict, load_function
 from ros_ppo.task.reward import navigation_verdict, reward_terms
+from ros_ppo.task.shaping import Shaping
 
 _FLOAT, _BOOL = "std_msgs/msg/Float32", "std_msgs/msg/Bool"
 _TRIP_ENDINGS: dict[str, Ending] = {"arrived": "success", "turning": "success", "failed": "timeout"}
@@ -56,6 +57,7 @@ class RobotTask:
         self._reward_feed = self._observer.follow(settings.task.reward, _FLOAT)
         self._done_feed = self._observer.follow(settings.task.done, _BOOL)
         self._function = load_function(settings.task.function) if settings.task.function else None
+        self._shaping = Shaping(settings)
         self._guard_hold: str | None = None
         self._goal_changes = 0
         self.goal = GoalStatus()
@@ -154,6 +156,7 @@ class RobotTask:
         terms, ending = navigation_verdict(
             self.settings, previous, distance, bool(failure), seconds
         )
+        terms += reward_terms(custom=self._shaping.reward(self._observation, command))
         if self.trip_ending and not (failure or ending):
             ending = self.trip_ending
             terms += reward_terms(success=ending == "success")

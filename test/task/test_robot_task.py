@@ -141,3 +141,10 @@ def test_reward_and_ending_from_topics_and_a_function(tmp_path):
 def test_bad_distances_are_named(parameters, message, problem):
     with pytest.raises(InvalidReadingError, match=problem):
         make(parameters, goal_distance=message)
+
+
+def test_shaping_counts_in_the_custom_term():
+    parameters = {"observations.way.topic": "goal_bearing", "shaping.off_course": 0.5}
+    task, _ = make(parameters, goal_bearing=Float32(data=0.0))
+    terms, _ = step(task, goal_bearing=Float32(data=-1.0))
+    assert terms["custom"] == -0.5

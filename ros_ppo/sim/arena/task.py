@@ -18,6 +18,7 @@ from ros_ppo.sim.arena.world import Arena, Scene
 from ros_ppo.spec import Array, Arrays, Spec
 from ros_ppo.task.custom import Transition, load_function
 from ros_ppo.task.reward import NO_GOAL, navigation_terms
+from ros_ppo.task.shaping import Shaping
 
 _SUCCESS, _CUSTOM = REWARD_TERMS.index("success"), REWARD_TERMS.index("custom")
 
@@ -36,7 +37,7 @@ class ArenaTask:
         self.streams = copies * team
         self.defines_success = bool(settings.distance.topic or settings.task.function)
         self._function = load_function(settings.task.function) if settings.task.function else None
-        self._observed = settings.enabled_observations
+        self._observed, self._shaping = settings.enabled_observations, Shaping(settings)
         self._steps = np.zeros(self.streams, np.int64)
         self._active = np.ones(self.streams, bool)
         self._seen = self._first_observation(self.arena.robots)
@@ -74,6 +75,7 @@ class ArenaTask:
         # A new route is not the policy's doing, and its change in length would drown the progress.
         distances_before = distances_before + arena.scene.replanned
         terms = navigation_terms(settings, distances_before, self._distances(), failed)
+        terms[:, _CUSTOM] = self._shaping.reward(self._seen, commands)
         done = self._judge(terms, before, commands, failed)
         endings = np.full(self.streams, None, object)
         causes: dict[Ending, Array] = {  # The later ones win.
@@ -157,7 +159,8 @@ class ArenaTask:
             verdict = self._function(
                 Transition(last, commands[robot], now, int(self._steps[robot]))
             )
-            terms[robot, _CUSTOM], done[robot] = verdict.reward, verdict.done
+            terms[robot, _CUSTOM] += verdict.reward
+            done[robot] = verdict.done
             if verdict.success and not collided[robot]:
                 terms[robot, _SUCCESS] = 1
         return done

@@ -1,0 +1,44 @@
+"""Costs that come before a failure does: a policy learns from them in far fewer steps."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ros_ppo.sensors.scans import sector_edges
+from ros_ppo.settings import Settings
+from ros_ppo.spec import Array, Arrays
+
+
+class Shaping:
+    """It reads only observations, so that it is the same in the arena, in a bag and on a robot."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._rules, self._top_speed = settings.shaping, settings.action.top_speed
+        self._bearing = settings.bearing_observation
+        self._scans = []
+        guard = settings.guard
+        for name, each in settings.scan_observations.items():
+            edges = sector_edges(each)
+            in_cone = (edges[:-1] < guard.stop_angle) & (edges[1:] > -guard.stop_angle)
+            stops_at = np.maximum(settings.collision.distance, in_cone * guard.stop_distance)
+            self._scans.append((name, each.max_range, stops_at))
+
+    def reward(self, observation: Arrays, command: Array) -> Array:
+        """Return what a command earns by what it led to, for one robot or for `[robot, ...]`."""
+        rules, cost = self._rules, np.zeros(command.shape[:-1])
+        if rules.off_course:
+            cost += rules.off_course * np.abs(observation[self._bearing][..., -1])
+        if rules.near_miss:
+            closeness = np.clip(1 - self._gap(observation) / rules.margin, 0, 1)
+            speed = np.linalg.norm(command[..., :-1], axis=-1) / self._top_speed
+            cost += rules.near_miss * (closeness * speed) ** 2
+        return -cost
+
+    def _gap(self, observation: Arrays) -> Array:
+        """Return the metres left until a collision, or a stop by the guard."""
+        gaps = []
+        for name, max_range, stops_at in self._scans:
+            shares = observation[name][..., -len(stops_at) :]
+            returned = (shares > 0) & (shares < 1)
+            gaps.append(np.where(returned, shares * max_range - stops_at, np.inf).min(-1))
+        return np.min(gaps, 0)
