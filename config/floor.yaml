@@ -3,7 +3,7 @@
 /**:
   ros__parameters:
     use_sim_time: true
-    total_steps: 40000
+    total_steps: 30000
     control.mode: realtime
 
     observations:
@@ -15,6 +15,12 @@
       enabled: true
       area: [-1.1, -1.1, 1.1, 1.1]
     guard.stop_distance: 0.2
+
+    # One robot's steps are few, and the bearing and the scan say most: a small network, in which
+    # the camera does not drown them, with a short horizon.
+    policy: {hidden_sizes: [64, 64], activation: relu, image_features: 16, memory: none}
+    ppo: {learning_rate: 0.002, gamma: 0.94, gae_lambda: 0.8}
+    reward: {progress: 3.0, collision: -5.0}
 
     arena:
       goal: false
