@@ -23,8 +23,8 @@
 
     observations:
       image.enabled: false
-      scan: {type: scan, topic: scan, beams: 24, max_range: 2.5}
-      near: {type: scan, topic: scan, beams: 30, max_range: 0.7, field_of_view: 3.93}  # finer, ahead
+      scan: {type: scan, topic: scan, beams: 24, max_range: 2.0}
+      near: {type: scan, topic: scan, beams: 30, max_range: 0.6, field_of_view: 3.93}  # finer, ahead
       goal_distance.limit: 3.0    # so that long routes look like the ones it trained on
       goal_bearing.topic: goal_bearing
       goal_bearing_far.topic: goal_bearing_far
@@ -35,7 +35,8 @@
     episode: {reset: none, max_steps: 800}
 
     # Learning.
-    reward: {progress: 5.0, success: 5.0, collision: -12.0, step: -0.02}
+    # With a long horizon and a large prize, a risk costs more than the seconds that it saves.
+    reward: {progress: 5.0, success: 35.0, collision: -15.0, step: -0.02}
     shaping: {near_miss: 2.4, off_course: 0.2}
     policy: {hidden_sizes: [128, 128], activation: elu, initial_std: 0.5}
     evaluation: {checks: 2, episodes: 200}   # a trip is hundreds of steps
@@ -43,6 +44,7 @@
     ppo:
       learning_rate: 0.002
       minibatch_size: 1024
+      gamma: 0.995
       final_std: 0.1
       entropy_bonus: 0.0
       epochs: 3
