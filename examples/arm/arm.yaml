@@ -1,7 +1,7 @@
 # A two-joint arm reaches for targets. docs/arm.md has the steps.
 /**:
   ros__parameters:
-    total_steps: 40000
+    total_steps: 70000
 
     observations:
       image.enabled: false
@@ -33,3 +33,6 @@
     policy:
       hidden_sizes: [64, 64]
       memory: none
+    ppo:
+      gamma: 0.9                  # a reach takes about 20 steps
+      final_std: 0.1              # wide noise would find the last centimetre, and deployment has none
