@@ -8,11 +8,11 @@ import numpy as np
 from numba import njit
 
 from ros_ppo.navigation.floor import CELL, Field, to_cells
-from ros_ppo.navigation.search import BLOCK, search, taut
+from ros_ppo.navigation.search import BLOCK, search, taut, tight
 from ros_ppo.spec import Array
 
 SPACING = 0.1  # Metres between the points of a path, at most.
-MARGIN = 0.35  # Metres beyond its radius that a robot likes to keep from everything.
+MARGIN = 0.25  # Metres beyond its radius that a robot likes to keep from everything.
 OPEN_SIDE = 80.0  # Metres across the square in which a robot with no map plans.
 NOTHING = np.zeros((0, 2))
 
@@ -100,7 +100,7 @@ def _plan(
     robot: tuple[float, float, float],
     limit: float,
 ) -> Array:
-    """Search the blocks first, then the cells along that lane, and all cells only if it is shut."""
+    """Search the blocks, then the cells along that lane, then all if it is shut or tight."""
     (metres, blocks), (radius, margin, tolerance), lane = grids, robot, scratch[2]
     spots = np.empty((2, 2))
     for i in range(2):
@@ -113,8 +113,9 @@ def _plan(
         lane[max(v - 1, 0) : v + 2, max(u - 1, 0) : u + 2] = True
     cells = rough
     for confined in (True, False):
-        if len(rough) and (confined or not len(cells)):
-            cells = search(metres, CELL, scratch, spots, robot, limit, confined)
+        if len(rough) and (confined or not len(cells) or (margin and tight(metres, cells, radius))):
+            found = search(metres, CELL, scratch, spots, robot, limit, confined)
+            cells = found if confined or len(found) else cells
     for i in range(len(rough)):
         u, v = int(rough[i, 0]), int(rough[i, 1])
         lane[max(v - 1, 0) : v + 2, max(u - 1, 0) : u + 2] = False

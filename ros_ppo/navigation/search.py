@@ -100,6 +100,15 @@ def search(
 
 
 @njit(cache=True, nogil=True)
+def tight(metres: Array, cells: Array, radius: float) -> bool:
+    """Return whether a way goes through a gap with little to spare. Its ends do not count."""
+    for i in range(BLOCK, len(cells) - BLOCK):
+        if metres[int(cells[i, 1]), int(cells[i, 0])] < radius + _TIGHT:
+            return True
+    return False
+
+
+@njit(cache=True, nogil=True)
 def taut(metres: Array, cells: Array, radius: float, margin: float) -> Array:
     """Replace each run of cells by a straight line, where that costs no more."""
     spent = np.zeros(len(cells))

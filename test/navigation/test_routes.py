@@ -55,6 +55,15 @@ def test_it_goes_through_the_middle_of_the_door(resolution, yaw):
     assert routes.follow([[*start, 0]], 0)[0, 0] == pytest.approx(9.3, abs=0.5)
 
 
+@pytest.mark.parametrize(("detour", "door"), [(2.5, 2.5), (None, 1.0)])
+def test_it_squeezes_through_a_gap_only_for_want_of_a_wide_one_nearby(detour, door):
+    floor = two_rooms([1.0], width=2 * RADIUS + 0.1).free.copy()
+    if detour:
+        floor |= two_rooms([detour]).free
+    path = planned(Map.of_floor(floor, 0.05)).path(0)
+    assert path[np.abs(path[:, 0] - 4).argmin(), 1] == pytest.approx(door, abs=0.3)
+
+
 def test_length_and_bearings_change_smoothly_all_the_way():
     routes, position, seen = planned(two_rooms([5.0])), np.array(WEST), []
     while not seen or seen[-1][0] > 0.3:
