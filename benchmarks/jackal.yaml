@@ -10,5 +10,5 @@
     guard.stop_distance: 0.0
     observations.scan: {field_of_view: 4.712, max_range: 3.0}
     observations.near.max_range: 1.2
-    shaping.near_miss: 6.0        # a step earns four times as much at this speed
+    shaping.near_miss: 12.0       # a step earns four times as much at this speed
     episode: {goal_radius: 1.0, max_steps: 1000}

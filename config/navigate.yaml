@@ -2,7 +2,7 @@
 # It reads `scan` and `odom`, and takes goals from `goal_pose`. It starts armed, with no heartbeat.
 /**:
   ros__parameters:
-    total_steps: 3000000
+    total_steps: 1200000
 
     # Your robot.
     action:
@@ -23,8 +23,8 @@
 
     observations:
       image.enabled: false
-      scan: {type: scan, topic: scan, beams: 24, max_range: 2.0}
-      near: {type: scan, topic: scan, beams: 30, max_range: 0.6, field_of_view: 3.93}  # finer, ahead
+      scan: {type: scan, topic: scan, beams: 8, max_range: 2.0}
+      near: {type: scan, topic: scan, beams: 40, max_range: 0.6, field_of_view: 3.93, clearances: true}
       goal_distance.limit: 3.0    # so that long routes look like the ones it trained on
       goal_bearing.topic: goal_bearing
       goal_bearing_far.topic: goal_bearing_far
@@ -37,16 +37,16 @@
     # Learning.
     # With a long horizon and a large prize, a risk costs more than the seconds that it saves.
     reward: {progress: 5.0, success: 35.0, collision: -15.0, step: -0.02}
-    shaping: {near_miss: 2.4, off_course: 0.2}
-    policy: {hidden_sizes: [128, 128], activation: elu, initial_std: 0.5}
+    shaping: {near_miss: 5.0, off_course: 0.2, idle: 0.5}
+    policy: {hidden_sizes: [64, 64], activation: elu, initial_std: 0.5}
     evaluation: {checks: 2, episodes: 200}   # a trip is hundreds of steps
-    rollout: {steps: 8192, segment_steps: 32}
+    rollout: {steps: 4096, segment_steps: 32}
     ppo:
       learning_rate: 0.002
-      minibatch_size: 1024
+      minibatch_size: 512
       gamma: 0.995
       final_std: 0.1
       entropy_bonus: 0.0
-      epochs: 3
+      epochs: 4
       saturation_weight: 0.005    # standing still and top speed are both on a bound
       value_weight: 1.0

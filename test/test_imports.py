@@ -14,7 +14,7 @@ FOUNDATION = {"errors", "experience", "plugins", "resources", "settings", "spec"
 # Each part may also use the foundation, and whatever the parts listed for it may use.
 BUILDS_ON = {
     "buffers": [],
-    "models": [],
+    "models": ["sensors"],
     "algorithms": ["models", "wire"],
     "wire": ["buffers"],
     "acting": ["wire"],

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from ros_ppo.errors import RosPpoError
+from ros_ppo.models.clearances import ClearanceEncoder
 from ros_ppo.models.devices import training_dtype
 from ros_ppo.models.normalizers import ObservationNormalizer
 from ros_ppo.models.user_encoder import UserEncoder
@@ -105,7 +106,7 @@ def _window_order(rows: int, columns: int, patch: int, halvings: int) -> Tensor:
 
 
 class Encoders(nn.Module):
-    """An encoder for each observation: the user's, or else a CNN or a vector's normaliser.
+    """An encoder for each observation: the user's, or else a CNN, clearances or a normaliser.
 
     `stored_spec` describes observations that have been through `run_trunks`. `forward` takes them
     either way.
@@ -132,6 +133,8 @@ class Encoders(nn.Module):
                     key, each = key + _TRUNK, ObservationSpec(shape=(own.split.size,))
             elif each.is_image:
                 self.parts.append(ImageEncoder(each, settings.policy))
+            elif (scan := settings.scan_observations.get(key)) and scan.clearances:
+                self.parts.append(ClearanceEncoder(scan, settings))
             else:
                 self.parts.append(ObservationNormalizer(each.shape[0], outlier))
             stored[key] = each
@@ -172,11 +175,11 @@ class Encoders(nn.Module):
         return stored
 
     def update_statistics(self, observations: Arrays, rows: Array) -> None:
-        """Show the normalisers the chosen rows."""
+        """Show the chosen rows to the encoders that keep statistics."""
         for key, array in observations.items():
             part = self.part(key.removesuffix(_TRUNK))
-            if isinstance(part, ObservationNormalizer) and rows.any():
-                part.update(torch.from_numpy(array[rows]).to(part.mean.device))
+            if isinstance(part, ObservationNormalizer | ClearanceEncoder) and rows.any():
+                part.update(torch.from_numpy(array[rows]).to(next(part.buffers()).device))
 
 
 def joined(features: Mapping[str, Tensor], keys: Iterable[str]) -> Tensor:

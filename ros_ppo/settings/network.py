@@ -66,6 +66,7 @@ def _depended_on(settings: Settings) -> dict[str, Any]:
             parameters[name] = value
     for name, observation in settings.enabled_observations.items():
         parameters[f"observations.{name}.encoder"] = observation.encoder
+        parameters[f"observations.{name}.clearances"] = observation.clearances
     return parameters
 
 

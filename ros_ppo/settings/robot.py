@@ -121,6 +121,8 @@ class ShapingSettings(Group):
     """Metres of gap at which a near miss begins. Its cost grows as (closeness x speed) squared."""
     off_course: NonNegative = 0.0
     """For each radian of `goal_bearing`. Without it, a wary policy may stand facing a wall."""
+    idle: NonNegative = 0.0
+    """For neither driving nor turning. Without it, a wary policy may stand before a narrow gap."""
 
 
 class TaskSettings(Group):

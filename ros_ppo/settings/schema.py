@@ -165,6 +165,10 @@ class Settings(Group):
                 raise ValueError(f"observations.{name}: that name cannot be used, choose another")
             if not each.topic and each.type != "last_action":
                 raise ValueError(f"observations.{name}.topic is missing")
+            if each.clearances and (each.encoder or name not in self.scan_observations):
+                raise ValueError(
+                    f"observations.{name}.clearances needs a scan by angle, and no encoder"
+                )
             if each.width * each.height * each.frames > _MOST_PIXELS:
                 raise ValueError(
                     f"observations.{name}: width x height x frames can be at most {_MOST_PIXELS}"
@@ -177,6 +181,8 @@ class Settings(Group):
             raise ValueError("episode.reset none backs away, which needs one robot and a twist")
         if self.shaping.near_miss and (self.action.drives_joints or not self.scan_observations):
             raise ValueError("shaping.near_miss needs a twist, and an observation of type scan")
+        if self.shaping.idle and self.action.drives_joints:
+            raise ValueError("shaping.idle needs a twist")
         if self.shaping.off_course and not self.bearing_observation:
             raise ValueError("shaping.off_course needs an observation of the topic goal_bearing")
         for name in ("max_acceleration", "max_speed", "min_position", "max_position"):

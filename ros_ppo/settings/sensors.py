@@ -65,6 +65,8 @@ class ObservationSettings(Source):
     """Readings stacked into one observation."""
     encoder: str = ""
     """Your own network for it, as `file.py:Class` or `module:Class`. Only the learner loads it."""
+    clearances: bool = False
+    """The network reads a scan as the room that `arena.robot_radius` has, at places ahead."""
     critic_only: bool = False
     """Hide it from the actor, so that a deployed policy does not need it."""
 

@@ -8,12 +8,15 @@ from ros_ppo.sensors.scans import sector_edges
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Array, Arrays
 
+_CRAWL, _SLOW_TURN = 0.2, 0.4  # Shares of the top speeds, from which on a robot is not idle.
+
 
 class Shaping:
     """It reads only observations, so that it is the same in the arena, in a bag and on a robot."""
 
     def __init__(self, settings: Settings) -> None:
         self._rules, self._top_speed = settings.shaping, settings.action.top_speed
+        self._top_turn = max(-settings.action.low[-1], settings.action.high[-1])
         self._bearing = settings.bearing_observation
         self._scans = []
         guard = settings.guard
@@ -28,10 +31,13 @@ class Shaping:
         rules, cost = self._rules, np.zeros(command.shape[:-1])
         if rules.off_course:
             cost += rules.off_course * np.abs(observation[self._bearing][..., -1])
+        speed = np.linalg.norm(command[..., :-1], axis=-1) / self._top_speed
         if rules.near_miss:
             closeness = np.clip(1 - self._gap(observation) / rules.margin, 0, 1)
-            speed = np.linalg.norm(command[..., :-1], axis=-1) / self._top_speed
             cost += rules.near_miss * (closeness * speed) ** 2
+        if rules.idle:
+            turn = np.abs(command[..., -1]) / self._top_turn
+            cost += rules.idle * (1 - speed / _CRAWL).clip(0) * (1 - turn / _SLOW_TURN).clip(0)
         return -cost
 
     def _gap(self, observation: Arrays) -> Array:

@@ -47,6 +47,15 @@ def test_costs(sector, metres, speed, bearing, cost):
     assert reward == pytest.approx(-cost, abs=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("command", "cost"),
+    [((0, 0), 1.0), ((0.05, 0), 0.5), ((0, -0.2), 0.5), ((0.1, 0), 0.0), ((0, 0.4), 0.0)],
+)
+def test_only_a_robot_that_neither_drives_nor_turns_is_idle(command, cost):
+    shaping = Shaping(load_settings(None, {"action.high": [0.5, 1.0], "shaping.idle": 1.0}))
+    assert shaping.reward({}, np.array(command)) == pytest.approx(-cost)
+
+
 def test_only_the_newest_frame_counts():
     frames = {"observations.scan.frames": 2, "observations.way.frames": 2}
     seen = {"scan": np.repeat([0.2, 1.0], 8), "way": np.array([3.0, 1.0])}
