@@ -55,7 +55,7 @@ def test_it_goes_through_the_middle_of_the_door(resolution, yaw):
     assert routes.follow([[*start, 0]], 0)[0, 0] == pytest.approx(9.3, abs=0.5)
 
 
-@pytest.mark.parametrize(("detour", "door"), [(2.5, 2.5), (None, 1.0)])
+@pytest.mark.parametrize(("detour", "door"), [(4.5, 4.5), (None, 1.0)])
 def test_it_squeezes_through_a_gap_only_for_want_of_a_wide_one_nearby(detour, door):
     floor = two_rooms([1.0], width=2 * RADIUS + 0.1).free.copy()
     if detour:
