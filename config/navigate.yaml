@@ -12,7 +12,7 @@
       robot_radius: 0.18
       max_acceleration: [2.0, 6.0]
       scanner: {rays: 120, range_max: 4.0, noise: 0.005}
-      buildings: 48               # generated, if no map is given
+      buildings: 48               # generated; with a map, half of the robots train in these
       obstacles: 3                # boxes along each trip, which the map does not show
       randomize: {latency: 0.5, motor_lag: 0.5, wheel_slip: 0.05}
       localization_error: 0.04

@@ -19,7 +19,9 @@ from ros_ppo.runs.resume import run_settings
 from ros_ppo.settings import Settings
 from ros_ppo.settings.batched import MOST_COPIES
 from ros_ppo.settings.parameters import with_changes
+from ros_ppo.sim import Simulator
 from ros_ppo.sim.arena.task import ArenaTask
+from ros_ppo.sim.side_by_side import SideBySide
 
 _log = logging.getLogger(__name__)
 # Simulated steps are cheap, so none is learned from twice.
@@ -43,6 +45,7 @@ _WIDEST = {
     "wheel_slip": 0.15,
 }
 _OFF_POLICY_COPIES = 8
+_CROWD = 6  # People in a generated building, which may be far smaller than the map.
 
 
 def pretrain(
@@ -60,8 +63,7 @@ def pretrain(
     learner = Learner(settings)
     figures: dict[str, Any] = {"run_dir": str(learner.directory.path)}
     try:
-        arena = ArenaTask(varied(settings), copies, seed_of(learner))
-        train(learner, arena)
+        train(learner, training_arena(varied(settings), copies, seed_of(learner)))
         if episodes:
             name, best = learner.directory.checkpoints.chosen()
             about = {"checkpoint": name, "step": best.record["step"]}
@@ -87,6 +89,20 @@ def _copies(settings: Settings, on_policy: bool) -> int:
         return 1
     usual = math.ceil(rollout.steps / rollout.segment_steps) if on_policy else _OFF_POLICY_COPIES
     return settings.pretrain.copies or min(usual, MOST_COPIES)
+
+
+def training_arena(settings: Settings, copies: int, seed: int) -> Simulator:
+    """Put half of the copies in generated buildings, if there are both those and a map.
+
+    A roomy map has too few tight places to learn them from, and one box can make one.
+    """
+    arena, elsewhere = settings.arena, copies // 2
+    if not (settings.map and arena.buildings and elsewhere):
+        return ArenaTask(settings, copies, seed)
+    generated = with_changes(settings, {"map": "", "arena.people": min(arena.people, _CROWD)})
+    return SideBySide(
+        [ArenaTask(settings, copies - elsewhere, seed), ArenaTask(generated, elsewhere, seed)]
+    )
 
 
 def varied(settings: Settings) -> Settings:

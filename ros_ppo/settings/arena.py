@@ -54,7 +54,7 @@ class ArenaSettings(Group):
     obstacles: Annotated[CountOrZero, Field(le=1000)] = 3
     """Round pillars in it. In a building: boxes along each trip, which the map does not show."""
     buildings: Annotated[CountOrZero, Field(le=256)] = 0
-    """With no `map`, drive in this many generated buildings. 0 is the room."""
+    """Generated ones: in place of the room, or beside a `map` for half of `pretrain`'s robots."""
     people: Annotated[CountOrZero, Field(le=1000)] = 0
     """People who walk about, in the room or in the part of a building that the robot can reach."""
     localization_error: Fraction = 0.0

@@ -7,13 +7,14 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from floor import two_rooms
 
 from ros_ppo import RosPpoError
 from ros_ppo.cli.main import main
 from ros_ppo.cli.processes import interrupt_on_signals
 from ros_ppo.experience import Episode
 from ros_ppo.learning import evaluation
-from ros_ppo.learning.pretrain import pretrain, settings_for
+from ros_ppo.learning.pretrain import pretrain, settings_for, training_arena
 from ros_ppo.runs.checkpoints import Checkpoints
 from ros_ppo.runs.directory import read_rows, read_summary
 from ros_ppo.runs.episode_log import MOST_CLIPS, EpisodeLog, Played
@@ -21,6 +22,7 @@ from ros_ppo.runs.evaluations import CHECK_SEED, SCORE_SEED, stored_evaluations
 from ros_ppo.runs.export import export
 from ros_ppo.runs.report import write_report
 from ros_ppo.settings import load_settings
+from ros_ppo.sim.arena.task import ArenaTask
 
 QUICK = {"rollout.steps": 64, "episode.max_steps": 8, "evaluation.checks": 2, "total_steps": 256}
 FLAGS = [f"-p{name}:={value}" for name, value in QUICK.items()]
@@ -187,3 +189,23 @@ def test_under_nohup_a_closed_terminal_stops_nothing():
             assert signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
     finally:
         signal.signal(signal.SIGHUP, usual)
+
+
+def test_with_a_map_half_of_the_robots_train_in_generated_buildings(tmp_path):
+    anywhere = {"arena.buildings": 1, "episode.max_steps": 200}
+    mapped = load_settings(None, anywhere | {"map": two_rooms(tmp_path)})
+    arena = training_arena(mapped, 3, seed=0)
+    parts = ArenaTask(mapped, 2), ArenaTask(load_settings(None, anywhere), 1)
+    commands, endings = np.array([[0.2, 0.0], [0.2, 0.1], [0.2, -0.1]]), []
+    for _ in range(200):
+        outcome, own = (
+            arena.step(commands),
+            [parts[0].step(commands[:2]), parts[1].step(commands[2:])],
+        )
+        assert outcome.endings == own[0].endings + own[1].endings
+        assert np.array_equal(outcome.reward_terms, np.vstack([each.reward_terms for each in own]))
+        for whole, each in ((outcome, own), (arena, parts)):
+            images = np.concatenate([part.observation["image"] for part in each])
+            assert np.array_equal(whole.observation["image"], images)
+        endings += filter(None, outcome.endings)
+    assert len(endings) >= 3

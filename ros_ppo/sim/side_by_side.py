@@ -1,0 +1,45 @@
+"""Several simulators of one task, stepped as one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ros_ppo.experience import Outcome
+from ros_ppo.sim import Simulator
+from ros_ppo.spec import Array, Arrays
+
+
+class SideBySide:
+    """A `Simulator` whose streams are those of its parts, in order. None of them masks actions."""
+
+    action_mask: Array | None = None
+
+    def __init__(self, parts: Sequence[Simulator]) -> None:
+        self._parts, self.spec, self.defines_success = (
+            parts,
+            parts[0].spec,
+            parts[0].defines_success,
+        )
+        *self._splits, self.streams = np.cumsum([each.streams for each in parts]).tolist()
+        self.observation = _joined([each.observation for each in parts])
+
+    def step(self, commands: Array) -> Outcome:
+        shares = zip(self._parts, np.split(commands, self._splits), strict=True)
+        outcomes = [part.step(own) for part, own in shares]
+        self.observation = _joined([each.observation for each in self._parts])
+        return Outcome(
+            _joined([each.observation for each in outcomes]),
+            np.concatenate([each.reward_terms for each in outcomes]),
+            [ending for each in outcomes for ending in each.endings],
+            np.concatenate([each.active for each in outcomes]),
+        )
+
+    def close(self) -> None:
+        for part in self._parts:
+            part.close()
+
+
+def _joined(observations: Sequence[Arrays]) -> Arrays:
+    return {key: np.concatenate([each[key] for each in observations]) for key in observations[0]}
