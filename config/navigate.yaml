@@ -39,7 +39,7 @@
     reward: {progress: 5.0, success: 35.0, collision: -15.0, step: -0.02}
     shaping: {near_miss: 5.0, off_course: 0.2, idle: 0.5}
     policy: {hidden_sizes: [64, 64], activation: elu, initial_std: 0.5}
-    evaluation: {checks: 2, episodes: 200}   # a trip is hundreds of steps
+    evaluation: {checks: 1, episodes: 200}   # too few to tell the last weights from earlier, worse ones
     rollout: {steps: 4096, segment_steps: 32}
     ppo:
       learning_rate: 0.002
