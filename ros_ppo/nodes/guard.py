@@ -111,12 +111,14 @@ class GuardNode(BaseNode):
         self._claim.renew()
         if not (rival := self._claim.rival):
             return None
-        if rival.holds and rival.terms != self._terms:
+        same = rival.terms == self._terms
+        if rival.settled and not same:
             raise RosPpoError(
                 f"{rival.name} already guards {self._output.topic}, with other guard, action or "
                 "control parameters: stop it first"
             )
-        return f"{rival.name}, which guards {self._output.topic} by the same limits, to end"
+        limits = "the same" if same else "other"
+        return f"{rival.name}, which guards {self._output.topic} by {limits} limits, to end"
 
     def _connect(self, *, standing_by: bool) -> None:
         for each in self._inputs:

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 LAPSE_SECONDS = 1.5
 _LISTEN_SECONDS = 0.5
+_SETTLE_SECONDS = 3.0
 
 
 class Bid(BaseModel):
@@ -18,6 +19,8 @@ class Bid(BaseModel):
     started: float
     terms: str = ""
     holds: bool = False
+    settled: bool = False
+    """It has had the job for so long that it is no newcomer who has yet to discover the holder."""
 
     @property
     def rank(self) -> tuple[bool, float, str]:
@@ -30,7 +33,7 @@ class Claim:
     def __init__(self, bid: Bid, now: float) -> None:
         self.bid = bid
         self._rival: Bid | None = None
-        self._listening_since = self._updated = now
+        self._listening_since = self._updated = self._without = now
         self._rival_heard = -math.inf
 
     def hear(self, other: Bid, now: float) -> None:
@@ -48,6 +51,9 @@ class Claim:
         if others and now - self._updated > LAPSE_SECONDS:  # One of them may have taken over.
             self.bid.holds, self._listening_since = False, now
         self._updated = now
+        if not self.bid.holds:
+            self._without = now
+        self.bid.settled = now - self._without >= _SETTLE_SECONDS
         wait = LAPSE_SECONDS if others and patient else _LISTEN_SECONDS
         if not self.rival(now) and now - self._listening_since >= wait:
             self.bid.holds = True

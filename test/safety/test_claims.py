@@ -32,6 +32,14 @@ def test_the_rival_is_the_holder_and_not_another_newcomer():
     assert third.rival(4.0).name == "first"
 
 
+def test_a_newcomer_that_is_slow_to_discover_the_holder_never_counts_as_settled():
+    first, late = claim("first", 1.0), claim("late", 2.0, now=5.0)
+    talk([first], 0, 7)
+    assert talk([late], 5, 7) == ["late"] and not late.bid.settled
+    assert talk([first, late], 7, 12) == ["first"]
+    assert first.bid.settled and late.rival(12.0).settled and not late.bid.settled
+
+
 def test_a_silent_holder_loses_it_and_does_not_take_it_back():
     first, second = claim("first", 1.0), claim("second", 2.0)
     talk([first, second], 0, 3)
