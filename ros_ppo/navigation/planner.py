@@ -111,11 +111,11 @@ def _plan(
     for i in range(len(rough)):
         u, v = int(rough[i, 0]), int(rough[i, 1])
         lane[max(v - 1, 0) : v + 2, max(u - 1, 0) : u + 2] = True
-    cells = rough
+    cells = rough[:0]
     for confined in (True, False):
-        if len(rough) and (confined or not len(cells) or (margin and tight(metres, cells, radius))):
+        if len(rough) and (not len(cells) or (margin and tight(metres, cells, radius))):
             found = search(metres, CELL, scratch, spots, robot, limit, confined)
-            cells = found if confined or len(found) else cells
+            cells = found if len(found) else cells
     for i in range(len(rough)):
         u, v = int(rough[i, 0]), int(rough[i, 1])
         lane[max(v - 1, 0) : v + 2, max(u - 1, 0) : u + 2] = False

@@ -33,7 +33,7 @@ class Claim:
     def __init__(self, bid: Bid, now: float) -> None:
         self.bid = bid
         self._rival: Bid | None = None
-        self._listening_since = self._updated = self._without = now
+        self._listening_since = self._updated = self._held_since = now
         self._rival_heard = -math.inf
 
     def hear(self, other: Bid, now: float) -> None:
@@ -52,8 +52,8 @@ class Claim:
             self.bid.holds, self._listening_since = False, now
         self._updated = now
         if not self.bid.holds:
-            self._without = now
-        self.bid.settled = now - self._without >= _SETTLE_SECONDS
+            self._held_since = now
+        self.bid.settled = now - self._held_since >= _SETTLE_SECONDS
         wait = LAPSE_SECONDS if others and patient else _LISTEN_SECONDS
         if not self.rival(now) and now - self._listening_since >= wait:
             self.bid.holds = True

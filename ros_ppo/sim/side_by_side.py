@@ -17,11 +17,8 @@ class SideBySide:
     action_mask: Array | None = None
 
     def __init__(self, parts: Sequence[Simulator]) -> None:
-        self._parts, self.spec, self.defines_success = (
-            parts,
-            parts[0].spec,
-            parts[0].defines_success,
-        )
+        self._parts = parts
+        self.spec, self.defines_success = parts[0].spec, parts[0].defines_success
         *self._splits, self.streams = np.cumsum([each.streams for each in parts]).tolist()
         self.observation = _joined([each.observation for each in parts])
 

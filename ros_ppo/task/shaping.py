@@ -31,14 +31,17 @@ class Shaping:
         rules, cost = self._rules, np.zeros(command.shape[:-1])
         if rules.off_course:
             cost += rules.off_course * np.abs(observation[self._bearing][..., -1])
-        speed = np.linalg.norm(command[..., :-1], axis=-1) / self._top_speed
         if rules.near_miss:
             closeness = np.clip(1 - self._gap(observation) / rules.margin, 0, 1)
-            cost += rules.near_miss * (closeness * speed) ** 2
+            cost += rules.near_miss * (closeness * self._speed(command)) ** 2
         if rules.idle:
-            turn = np.abs(command[..., -1]) / self._top_turn
+            speed, turn = self._speed(command), np.abs(command[..., -1]) / self._top_turn
             cost += rules.idle * (1 - speed / _CRAWL).clip(0) * (1 - turn / _SLOW_TURN).clip(0)
         return -cost
+
+    def _speed(self, command: Array) -> Array:
+        """Return it as a share of the top speed."""
+        return np.linalg.norm(command[..., :-1], axis=-1) / self._top_speed
 
     def _gap(self, observation: Arrays) -> Array:
         """Return the metres left until a collision, or a stop by the guard."""
