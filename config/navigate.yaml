@@ -40,6 +40,7 @@
     shaping: {near_miss: 5.0, off_course: 0.2, idle: 0.5}
     policy: {hidden_sizes: [64, 64], activation: elu, initial_std: 0.5}
     evaluation: {checks: 1, episodes: 200}   # too few to tell the last weights from earlier, worse ones
+    pretrain.overlap: false       # these were tuned on steps that are never an update old
     rollout: {steps: 4096, segment_steps: 32}
     ppo:
       learning_rate: 0.002

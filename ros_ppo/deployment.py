@@ -18,7 +18,12 @@ from ros_ppo.settings.parameters import from_parameters, uses_sim_time, with_cha
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 SIMULATOR_FILES = {"arena": "config/demo.yaml", "gazebo": "config/gazebo.yaml"}
 # The arena in lock-step makes steps faster than the defaults, which suit a robot, learn from them.
-_CHEAP_STEPS = {"rollout.steps": 1024, "ppo.reused_rollouts": 1, "ppo.minibatch_size": 256}
+_CHEAP_STEPS = {
+    "rollout.steps": 1024,
+    "ppo.reused_rollouts": 1,
+    "ppo.minibatch_size": 256,
+    "policy.activation": "relu",
+}
 # With the discovery range at LOCALHOST, two nodes past that many never find each other.
 _MOST_LOCAL_NODES = 32
 _GAZEBO_PYTHON = "ROS_PPO_GAZEBO_PYTHON"

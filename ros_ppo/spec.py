@@ -16,6 +16,7 @@ __all__ = ["ActionSpec", "ObservationSpec", "Spec"]
 Array = NDArray[Any]
 Arrays = dict[str, Array]
 _Value = TypeVar("_Value")
+HINT_SIZE = 14  # See `sim.arena.hints`. Checkpoints hold a layer of this width.
 
 
 class _Frozen(BaseModel):

@@ -40,6 +40,9 @@ class Algorithm(ABC):
     on_policy: ClassVar[bool] = True
     """True waits for `rollout.steps` recent steps. False takes each segment, of any age."""
 
+    takes_hints = False
+    """True gets a `hints` column in the rollouts of `pretrain`."""
+
     model: nn.Module
     optimizers: list[torch.optim.Optimizer]
     explorer: Any

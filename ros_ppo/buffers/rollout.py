@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ros_ppo.errors import RosPpoError
-from ros_ppo.spec import Array, Arrays, Spec
+from ros_ppo.spec import HINT_SIZE, Array, Arrays, Spec
 
 Layout = dict[str, tuple[tuple[int, ...], str]]
 # What a step holds when it is stored without the column; otherwise zero.
@@ -62,7 +62,9 @@ class Rollout:
         return array.reshape(len(array), -1, agents, *array.shape[2:]).swapaxes(0, 1)
 
 
-def column_layout(spec: Spec, memory_size: int = 0, reward_terms: int = 0) -> Layout:
+def column_layout(
+    spec: Spec, memory_size: int = 0, reward_terms: int = 0, *, hints: bool = False
+) -> Layout:
     """Return the shape and dtype of each column that a collector fills."""
     layout: Layout = {
         "action": ((spec.action.size,), "int64" if spec.action.discrete else "float32"),
@@ -80,6 +82,8 @@ def column_layout(spec: Spec, memory_size: int = 0, reward_terms: int = 0) -> La
         layout["actor_memory"] = ((memory_size,), "float32")
     if reward_terms:
         layout["reward_terms"] = ((reward_terms,), "float32")
+    if hints:
+        layout["hints"] = ((HINT_SIZE,), "float32")
     return layout
 
 
@@ -87,11 +91,18 @@ class RolloutBuffer:
     """Preallocated room for `steps` steps of each of `streams` robots, environments or agents.
 
     Fill it a step at a time with `add`, or a rollout at a time with `extend`; read it with
-    `rollout`; reuse it after `clear`. `memory_size` and `reward_terms` add those columns.
+    `rollout`; reuse it after `clear`. `memory_size`, `reward_terms` and `hints` add those columns.
     """
 
     def __init__(
-        self, spec: Spec, steps: int, streams: int = 1, memory_size: int = 0, reward_terms: int = 0
+        self,
+        spec: Spec,
+        steps: int,
+        streams: int = 1,
+        memory_size: int = 0,
+        reward_terms: int = 0,
+        *,
+        hints: bool = False,
     ) -> None:
         if steps < 1 or streams < 1:
             raise RosPpoError(f"a buffer of {steps} steps and {streams} streams holds nothing")
@@ -100,9 +111,9 @@ class RolloutBuffer:
             key: np.zeros((steps, streams, *each.shape), each.dtype)
             for key, each in spec.observations.items()
         }
+        layout = column_layout(spec, memory_size, reward_terms, hints=hints)
         self._columns = {
-            key: np.zeros((steps, streams, *shape), dtype)
-            for key, (shape, dtype) in column_layout(spec, memory_size, reward_terms).items()
+            key: np.zeros((steps, streams, *shape), dtype) for key, (shape, dtype) in layout.items()
         }
         self._lengths = np.zeros(streams, np.int64)
         self._finals: list[tuple[Array, Arrays]] = []

@@ -2,14 +2,24 @@
 
 from __future__ import annotations
 
+import threading
+from collections.abc import Callable, Generator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
 import numpy as np
 from tqdm.contrib.logging import logging_redirect_tqdm
 
+from ros_ppo.acting.actor import Actor
 from ros_ppo.acting.recorder import Recorder
 from ros_ppo.learning.learner import Learner
 from ros_ppo.learning.progress import progress_bar, show_update
 from ros_ppo.sim import Simulator
+from ros_ppo.spec import Array
 from ros_ppo.wire.messages import Segment
+
+Hints = Callable[[], Array]
+_Batches = Generator[list[Segment], None, None]
 
 
 def seed_of(learner: Learner) -> int:
@@ -17,29 +27,66 @@ def seed_of(learner: Learner) -> int:
     return learner.settings.seed + (learner.progress.step << 20)
 
 
-def train(learner: Learner, simulator: Simulator) -> None:
-    """They take turns: collecting in a thread, a version behind, learns less from each step."""
-    settings, rng = learner.settings, np.random.default_rng(seed_of(learner))
+def train(
+    learner: Learner, simulator: Simulator, *, hints: Hints | None = None, overlap: bool = False
+) -> None:
+    """With `overlap`, the simulator is stepped in a thread of its own while the learner learns."""
     learner.start(simulator.spec)
-    recorder = Recorder(simulator.spec, simulator.streams, settings, rng)
-    on_policy = learner.algorithm.on_policy
-
-    def enough(segments: list[Segment]) -> bool:
-        if not segments or not on_policy:
-            return bool(segments)
-        if settings.rollout.episodes:
-            return len(segments) >= settings.rollout.episodes
-        return sum(segment.steps for segment in segments) >= settings.rollout.steps
-
-    bar = progress_bar(settings.total_steps, "steps", learner.progress.step)
-    with bar, logging_redirect_tqdm():
+    collector = _Collector(learner, simulator, hints if learner.algorithm.takes_hints else None)
+    batches = (_overlapping if overlap else _in_turns)(learner, collector)
+    bar = progress_bar(learner.settings.total_steps, "steps", learner.progress.step)
+    with bar, logging_redirect_tqdm(), closing(batches):
         while not learner.finished:
-            recorder.set_actor(learner.actor(), learner.progress.version, on_policy=on_policy)
-            recorder.segments = []
-            while not enough(recorder.segments):
-                commands = recorder.act(simulator.observation, simulator.action_mask)
-                recorder.observe(simulator.step(commands))
-            for segment in recorder.segments:
+            segments = next(batches)
+            for segment in segments:
                 learner.inspect(segment)
             learner.defines_success = simulator.defines_success
-            show_update(bar, learner.update([("local", each) for each in recorder.segments]))
+            show_update(bar, learner.update([("local", each) for each in segments]))
+
+
+def _in_turns(learner: Learner, collector: _Collector) -> _Batches:
+    while True:
+        yield collector.collect(learner.actor(), learner.progress.version)
+
+
+def _overlapping(learner: Learner, collector: _Collector) -> _Batches:
+    """Each batch after the first is exactly one update old, so a run is still repeatable."""
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            coming = thread.submit(collector.collect, learner.actor(), learner.progress.version)
+            while True:
+                segments = coming.result()
+                coming = thread.submit(collector.collect, learner.actor(), learner.progress.version)
+                yield segments
+        finally:
+            collector.abandoned.set()
+
+
+class _Collector:
+    def __init__(self, learner: Learner, simulator: Simulator, hints: Hints | None) -> None:
+        rng = np.random.default_rng(seed_of(learner))
+        self._recorder = Recorder(simulator.spec, simulator.streams, learner.settings, rng)
+        self._simulator, self._hints = simulator, hints
+        self._rollout, self._on_policy = learner.settings.rollout, learner.algorithm.on_policy
+        self.abandoned = threading.Event()
+
+    def collect(self, actor: Actor, version: int) -> list[Segment]:
+        """Return the segments of one update."""
+        recorder, simulator, hints = self._recorder, self._simulator, []
+        recorder.set_actor(actor, version, on_policy=self._on_policy)
+        recorder.segments = []
+        while not (self._enough(recorder.segments) or self.abandoned.is_set()):
+            if self._hints:
+                hints.append(self._hints())
+            commands = recorder.act(simulator.observation, simulator.action_mask)
+            recorder.observe(simulator.step(commands))
+            if hints and not recorder.mid_segment:
+                recorder.segments[-1].rollout.columns["hints"], hints = np.stack(hints), []
+        return recorder.segments
+
+    def _enough(self, segments: list[Segment]) -> bool:
+        if not segments or not self._on_policy:
+            return bool(segments)
+        if self._rollout.episodes:
+            return len(segments) >= self._rollout.episodes
+        return sum(segment.steps for segment in segments) >= self._rollout.steps

@@ -19,7 +19,6 @@ from ros_ppo.runs.resume import run_settings
 from ros_ppo.settings import Settings
 from ros_ppo.settings.batched import MOST_COPIES
 from ros_ppo.settings.parameters import with_changes
-from ros_ppo.sim import Simulator
 from ros_ppo.sim.arena.task import ArenaTask
 from ros_ppo.sim.side_by_side import SideBySide
 
@@ -29,7 +28,10 @@ _DEFAULTS = {
     "total_steps": 1_500_000,
     "rollout.steps": 2048,
     "rollout.segment_steps": 16,
-    "ppo.learning_rate": 1.5e-3,
+    "policy.activation": "relu",
+    "policy.hints": True,
+    "ppo.learning_rate": 3e-3,
+    "ppo.epochs": 1,
     "ppo.reused_rollouts": 0,
     "ppo.minibatch_size": 256,
 }
@@ -63,7 +65,9 @@ def pretrain(
     learner = Learner(settings)
     figures: dict[str, Any] = {"run_dir": str(learner.directory.path)}
     try:
-        train(learner, training_arena(varied(settings), copies, seed_of(learner)))
+        arena = training_arena(varied(settings), copies, seed_of(learner))
+        overlap = settings.pretrain.overlap and settings.rollout.max_lag > 0
+        train(learner, arena, hints=arena.hints, overlap=overlap)
         if episodes:
             name, best = learner.directory.checkpoints.chosen()
             about = {"checkpoint": name, "step": best.record["step"]}
@@ -91,7 +95,7 @@ def _copies(settings: Settings, on_policy: bool) -> int:
     return settings.pretrain.copies or min(usual, MOST_COPIES)
 
 
-def training_arena(settings: Settings, copies: int, seed: int) -> Simulator:
+def training_arena(settings: Settings, copies: int, seed: int) -> ArenaTask | SideBySide:
     """Put half of the copies in generated buildings, if there are both those and a map.
 
     A roomy map has too few tight places to learn them from, and one box can make one.

@@ -16,6 +16,8 @@ class PretrainSettings(Group):
     """Copies of the arena stepped side by side. 0 is one for each segment of an update."""
     variation: Fraction = 0.5
     """How far training varies whatever `arena.randomize` leaves fixed. Scores are without it."""
+    overlap: bool = True
+    """Collect while the learner learns, one update behind, unless `rollout.max_lag` is 0."""
 
 
 class EvaluationSettings(Group):

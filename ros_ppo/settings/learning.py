@@ -50,6 +50,8 @@ class PolicySettings(Group):
     """Width of the recurrent layer."""
     remember_action: bool = True
     """The memory also holds the last continuous action. Without it a greedy policy dithers."""
+    hints: bool = False
+    """In `pretrain`, PPO's camera actor also learns to tell where the goal and obstacles are."""
     initial_std: Positive = 0.75
     """Exploration noise at the start, where the action's range is -1 to 1."""
     noise_correlation: Annotated[Fraction, Field(lt=1)] = 0.5
@@ -80,6 +82,8 @@ class PpoSettings(Group):
     """Weight of a penalty on mean actions beyond their bounds, where noise explores nothing."""
     value_weight: NonNegative = 3.0
     """Weight of the critic's loss, and so its say in the encoders that the actor shares."""
+    hint_weight: NonNegative = 8.0
+    """Weight of the error in predicting `policy.hints`."""
     epochs: Annotated[Count, Field(le=1000)] = 2
     """Passes over the steps of an update, new and reused."""
     reused_rollouts: Annotated[CountOrZero, Field(le=1000)] = 3

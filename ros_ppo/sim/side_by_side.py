@@ -1,4 +1,4 @@
-"""Several simulators of one task, stepped as one."""
+"""Several arenas of one task, stepped as one."""
 
 from __future__ import annotations
 
@@ -7,16 +7,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from ros_ppo.experience import Outcome
-from ros_ppo.sim import Simulator
+from ros_ppo.sim.arena.task import ArenaTask
 from ros_ppo.spec import Array, Arrays
 
 
 class SideBySide:
-    """A `Simulator` whose streams are those of its parts, in order. None of them masks actions."""
+    """A `Simulator` whose streams are those of its parts, in order."""
 
     action_mask: Array | None = None
 
-    def __init__(self, parts: Sequence[Simulator]) -> None:
+    def __init__(self, parts: Sequence[ArenaTask]) -> None:
         self._parts = parts
         self.spec, self.defines_success = parts[0].spec, parts[0].defines_success
         *self._splits, self.streams = np.cumsum([each.streams for each in parts]).tolist()
@@ -32,6 +32,9 @@ class SideBySide:
             [ending for each in outcomes for ending in each.endings],
             np.concatenate([each.active for each in outcomes]),
         )
+
+    def hints(self) -> Array:
+        return np.concatenate([part.hints() for part in self._parts])
 
     def close(self) -> None:
         for part in self._parts:

@@ -32,6 +32,7 @@ class PPO(Algorithm):
     def __init__(self, spec: Spec, settings: Settings) -> None:
         super().__init__(spec, settings)
         self.model = self.explorer = ActorCritic(spec, settings).to(self.device)
+        self.takes_hints = self.model.hint_head is not None
         self._trained = [each for each in self.model.parameters() if each.requires_grad]
         self.optimizers = [torch.optim.Adam(self.model.parameters(), eps=1e-5, fused=True)]
         self._experience = Experience(

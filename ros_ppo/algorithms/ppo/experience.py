@@ -93,8 +93,9 @@ class Experience:
         steps = max(buffer.steps, *(len(each.stored) for each in rollouts))
         streams = max(buffer.streams, sum(len(each.lengths) for each in rollouts))
         if (steps, streams) != (buffer.steps, buffer.streams):
+            hints = "hints" in rollouts[0].columns
             buffer = RolloutBuffer(
-                buffer.spec, steps, streams, self._memory_size, len(REWARD_TERMS)
+                buffer.spec, steps, streams, self._memory_size, len(REWARD_TERMS), hints=hints
             )
         buffer.clear()
         for rollout in rollouts:

@@ -47,6 +47,9 @@ def clipped_loss(
         beyond = torch.nn.functional.softshrink(seen.distribution[..., : spec.size], 1.0)
         terms["saturation_loss"] = beyond.square().sum(-1)
         loss = loss + ppo.saturation_weight * terms["saturation_loss"]
+    if seen.hints is not None and "hints" in steps:
+        terms["hint_loss"] = (seen.hints - steps["hints"]).square().sum(-1)
+        loss = loss + ppo.hint_weight * terms["hint_loss"]
 
     share = batch.valid / batch.valid.sum()
     with torch.no_grad():

@@ -14,7 +14,7 @@ from ros_ppo.models.memory import Memory, unroll
 from ros_ppo.models.normalizers import ValueHead
 from ros_ppo.settings import Settings
 from ros_ppo.settings.learning import PolicySettings
-from ros_ppo.spec import Spec
+from ros_ppo.spec import HINT_SIZE, Spec
 
 # Wider noise would only pile the actions up on their bounds.
 MAX_LOG_STD = 0.5
@@ -24,11 +24,13 @@ class Evaluation(NamedTuple):
     """`[time, batch, ...]`. Values are normalised.
 
     `memories` are the actor's and the critic's after each step, `[2, time, batch, size]`.
+    `hints` are those that the actor predicts, if it learns to.
     """
 
     distribution: Tensor
     value: Tensor
     memories: Tensor
+    hints: Tensor | None = None
 
 
 class Tower(nn.Module):
@@ -71,6 +73,8 @@ class ActorCritic(nn.Module):
         outputs = sum(spec.action.choices) or spec.action.size
         self.action_head = linear(self.actor.memory.outputs, outputs, gain=0.01)
         self.value_head = ValueHead(self.critic.memory.outputs)
+        hinted = settings.policy.hints and spec.first_camera
+        self.hint_head = linear(self.actor.memory.outputs, HINT_SIZE, gain=0.1) if hinted else None
         self.state_size = self.actor.memory.state_size
         self.memory_size = self.state_size + actions
         if not spec.action.discrete:
@@ -108,7 +112,8 @@ class ActorCritic(nn.Module):
         else:
             memories = memories[:, None].expand(-1, len(starts), -1, -1)
         distribution = self.distribution(self.action_head(hidden[0]))
-        return Evaluation(distribution, self.value_head(hidden[1]), memories)
+        hints = self.hint_head(hidden[0]) if self.hint_head else None
+        return Evaluation(distribution, self.value_head(hidden[1]), memories, hints)
 
     @torch.no_grad()
     def narrow_noise(self, final_std: float, share: float) -> None:

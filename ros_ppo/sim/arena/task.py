@@ -13,6 +13,7 @@ from ros_ppo.sensors.scans import measured
 from ros_ppo.settings import Settings
 from ros_ppo.settings.meaning import described, spec_of
 from ros_ppo.settings.parameters import REWARD_TERMS
+from ros_ppo.sim.arena.hints import hints_of
 from ros_ppo.sim.arena.observations import NotInArenaError, observe
 from ros_ppo.sim.arena.world import Arena, Scene
 from ros_ppo.spec import Array, Arrays, Spec
@@ -111,6 +112,10 @@ class ArenaTask:
         for key, first in self._first_observation(robots).items():
             self._seen[key][robots] = first
         self._present()
+
+    def hints(self) -> Array:
+        """Return those that go with `observation`."""
+        return hints_of(self.arena)
 
     def close(self) -> None:
         """There is nothing to release."""
