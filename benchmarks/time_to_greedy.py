@@ -1,7 +1,7 @@
 """Seconds from starting a command until its greedy policy wins 95% of 1,000 unseen episodes.
 
 `pretrain` races Stable-Baselines3's PPO and RecurrentPPO, which get the same batched arena and
-settings. The clock stands still while a policy is scored.
+settings, and have no loss for its hints. The clock stands still while a policy is scored.
 """
 
 import argparse
