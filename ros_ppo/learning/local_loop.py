@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -11,14 +11,12 @@ import numpy as np
 from tqdm.contrib.logging import logging_redirect_tqdm
 
 from ros_ppo.acting.actor import Actor
-from ros_ppo.acting.recorder import Recorder
+from ros_ppo.acting.recorder import Hints, Recorder
 from ros_ppo.learning.learner import Learner
 from ros_ppo.learning.progress import progress_bar, show_update
 from ros_ppo.sim import Simulator
-from ros_ppo.spec import Array
 from ros_ppo.wire.messages import Segment
 
-Hints = Callable[[], Array]
 _Batches = Generator[list[Segment], None, None]
 
 
@@ -65,23 +63,19 @@ def _overlapping(learner: Learner, collector: _Collector) -> _Batches:
 class _Collector:
     def __init__(self, learner: Learner, simulator: Simulator, hints: Hints | None) -> None:
         rng = np.random.default_rng(seed_of(learner))
-        self._recorder = Recorder(simulator.spec, simulator.streams, learner.settings, rng)
-        self._simulator, self._hints = simulator, hints
+        self._recorder = Recorder(simulator.spec, simulator.streams, learner.settings, rng, hints)
+        self._simulator = simulator
         self._rollout, self._on_policy = learner.settings.rollout, learner.algorithm.on_policy
         self.abandoned = threading.Event()
 
     def collect(self, actor: Actor, version: int) -> list[Segment]:
         """Return the segments of one update."""
-        recorder, simulator, hints = self._recorder, self._simulator, []
+        recorder, simulator = self._recorder, self._simulator
         recorder.set_actor(actor, version, on_policy=self._on_policy)
         recorder.segments = []
         while not (self._enough(recorder.segments) or self.abandoned.is_set()):
-            if self._hints:
-                hints.append(self._hints())
             commands = recorder.act(simulator.observation, simulator.action_mask)
             recorder.observe(simulator.step(commands))
-            if hints and not recorder.mid_segment:
-                recorder.segments[-1].rollout.columns["hints"], hints = np.stack(hints), []
         return recorder.segments
 
     def _enough(self, segments: list[Segment]) -> bool:
