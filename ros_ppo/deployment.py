@@ -18,10 +18,12 @@ from ros_ppo.settings.parameters import from_parameters, uses_sim_time, with_cha
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 SIMULATOR_FILES = {"arena": "config/demo.yaml", "gazebo": "config/gazebo.yaml"}
 # The arena in lock-step makes steps faster than the defaults, which suit a robot, learn from them.
-_CHEAP_STEPS = {
+# These take less CPU for a step, and gave the demo its best greedy scores.
+_LOCKSTEP_ARENA_DEFAULTS = {
     "rollout.steps": 1024,
     "ppo.reused_rollouts": 1,
     "ppo.minibatch_size": 256,
+    "ppo.chunk_length": 4,
     "policy.activation": "relu",
 }
 # With the discovery range at LOCALHOST, two nodes past that many never find each other.
@@ -90,7 +92,7 @@ class Sources:
         sources = self._with_trips(simulator, namespace)
         if simulator != "arena" or not sources.node(simulator, namespace).settings.lockstep:
             return sources
-        defaults = {**_CHEAP_STEPS, **self.basis.defaults}
+        defaults = {**_LOCKSTEP_ARENA_DEFAULTS, **self.basis.defaults}
         return replace(sources, basis=replace(self.basis, defaults=defaults))
 
     def _with_trips(self, simulator: str, namespace: str) -> Sources:

@@ -34,6 +34,7 @@ _DEFAULTS = {
     "ppo.epochs": 1,
     "ppo.reused_rollouts": 0,
     "ppo.minibatch_size": 256,
+    "ppo.chunk_length": 4,
 }
 # `arena.randomize` at a `pretrain.variation` of 1.
 _WIDEST = {
