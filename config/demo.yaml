@@ -1,7 +1,7 @@
 # `make demo`: the built-in arena, one step for each command. docs/parameters.md lists the rest.
 /**:
   ros__parameters:
-    total_steps: 110000
+    total_steps: 150000
     control.mode: lockstep
     action:                       # brisker than the defaults, which are meant for a real floor
       low: [0.0, -2.0]            # [linear m/s, angular rad/s]

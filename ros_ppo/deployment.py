@@ -18,12 +18,11 @@ from ros_ppo.settings.parameters import from_parameters, uses_sim_time, with_cha
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 SIMULATOR_FILES = {"arena": "config/demo.yaml", "gazebo": "config/gazebo.yaml"}
 # The arena in lock-step makes steps faster than the defaults, which suit a robot, learn from them.
-# These take less CPU for a step, and gave the demo its best greedy scores.
+# These learn from each step less often, and with ReLU the demo's greedy policy scores higher.
 _LOCKSTEP_ARENA_DEFAULTS = {
     "rollout.steps": 1024,
     "ppo.reused_rollouts": 1,
     "ppo.minibatch_size": 256,
-    "ppo.chunk_length": 4,
     "policy.activation": "relu",
 }
 # With the discovery range at LOCALHOST, two nodes past that many never find each other.
