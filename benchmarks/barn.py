@@ -47,8 +47,7 @@ class Barn(Building):
         super().__init__(settings, copies, 1, worlds)
         self._worlds = itertools.cycle(range(len(TEST_WORLDS)))
         if not mapped:
-            radius, arrived = settings.arena.robot_radius, settings.episode.goal_radius
-            self.routes = Routes(None, radius, arrived, copies)
+            self.routes = Routes.of(settings, None, copies)
 
     def draw(self, rng):
         shift = _PLOT * divmod(next(self._worlds), _COLUMNS)[::-1] - _CORNER

@@ -58,16 +58,15 @@ class PurePursuit:
 
     def __call__(self, robots):
         arena, tuned, settings = self._arena, self._tuning, self._arena.settings
-        (top_speed, top_turn), radius = settings.action.high, settings.arena.robot_radius
+        (top_speed, top_turn), radius = settings.action.high, arena.body.half_width
         x, y = np.array([path[-1] for path in route_ahead(arena, robots, tuned["lookahead"])]).T
         bearing, curvature = np.arctan2(y, x), 2 * y / np.maximum(x * x + y * y, 1e-6)
         ranges, angles = arena.scans(robots).clip(0, 10), arena.angles()
-        # How far it can drive straight on before it touches something, or its guard stops it.
+        # How far it can drive straight on before it touches something.
         along, beside = ranges * np.cos(angles), ranges * np.sin(angles)
         depth = np.sqrt(np.maximum(radius**2 - beside**2, 0))
         free = np.where((along > 0) & (depth > 0), along - depth, np.inf).min(1)
-        cone = ranges[:, np.abs(angles) <= settings.guard.stop_angle].min(1)
-        free = np.minimum(free, cone - settings.guard.stop_distance) - tuned["spare"]
+        free -= settings.guard.stop_gap + tuned["spare"]
         speed = top_speed * np.clip((ranges.min(1) - radius) / tuned["slow_within"], 0.25, 1)
         speed = np.minimum(speed, top_turn / np.maximum(np.abs(curvature), 1e-6))
         speed = np.minimum(speed, np.sqrt(2 * tuned["braking"] * np.maximum(free - 0.03, 0)))
@@ -77,7 +76,7 @@ class PurePursuit:
 
 
 class Mppi:
-    """pytorch-mppi, with the base's accelerations, a costmap of the scan, and the guard's cone."""
+    """pytorch-mppi, with the base's accelerations, a costmap of the scan, and the guard's gap."""
 
     CHOICES = {
         "samples": (256, 512),
@@ -98,10 +97,10 @@ class Mppi:
         torch.manual_seed(0)
         self._torch, self._arena, settings = torch, task.arena, task.arena.settings
         low, high = np.array(settings.action.low), np.array(settings.action.high)
-        change = np.multiply(settings.arena.max_acceleration, settings.period)
-        self._limits, radius = np.array([low, high, change]), settings.arena.robot_radius
+        change = np.multiply(settings.robot.max_acceleration, settings.period)
+        self._limits, radius = np.array([low, high, change]), task.arena.body.half_width
         self._reach = settings.action.top_speed * settings.period * tuning["horizon"] + 0.6
-        body = radius, max(settings.guard.stop_distance - radius, 0.0)
+        body = radius, settings.guard.stop_gap
         weights = tuple(tuning[name] for name in ("spare", "nearness", "berth", "heading"))
         noise, nothing = high * tuning["noise"], torch.zeros(tuning["samples"])
 
@@ -144,7 +143,7 @@ class Mppi:
 
     def __call__(self, robots):
         arena, torch, commands = self._arena, self._torch, []
-        angles, guard = arena.angles(), arena.settings.guard
+        angles = arena.angles()
         rays = np.column_stack([np.cos(angles), np.sin(angles)])
         routes = route_ahead(arena, robots, self._reach)
         for robot, ranges, path in zip(robots, arena.scans(robots), routes, strict=True):
@@ -157,10 +156,7 @@ class Mppi:
             solver = self._solvers[robot]
             solver.shift_nominal_trajectory()
             self._mean = solver.U
-            speed, turn = solver.command(state, shift_nominal_trajectory=False).tolist()
-            # With something in its cone, the guard allows only turning on the spot.
-            ahead = ranges[np.abs(angles) <= guard.stop_angle].min() - guard.stop_distance
-            commands.append((speed if ahead > 0.02 + 0.15 * speed else 0.0, turn))
+            commands.append(solver.command(state, shift_nominal_trajectory=False).tolist())
         return np.clip(commands, *self._limits[:2])
 
 

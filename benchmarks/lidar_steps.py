@@ -44,8 +44,8 @@ def arena(folder, copies):
     y, x = (np.indices((round(SIDE / CELL),) * 2) + 0.5) * CELL
     solid = [(abs(x - a) < length / 2) & (abs(y - b) < width / 2) for a, b, length, width in BLOCKS]
     save_map(Map.of_floor(~np.any(solid, 0), CELL), folder / "map.yaml")
-    own = {"obstacles": 0, "robot_radius": RADIUS, "scanner.rays": RAYS, "scanner.range_max": RANGE}
-    changes = {f"arena.{name}": value for name, value in own.items()}
+    own = {"obstacles": 0, "scanner.rays": RAYS, "scanner.range_max": RANGE}
+    changes = {f"arena.{name}": value for name, value in own.items()} | {"robot.radius": RADIUS}
     world = Arena(load_settings(None, changes | {"map": str(folder / "map.yaml")}), copies)
     world.poses[:] = 5, 5, 0
     world.placed()

@@ -39,7 +39,7 @@ def careful(arena):
     goal = _seen_from_robot(arena, arena.scene.goals[0, 0])
     headings = np.angle(goal) + np.linspace(-1.4, 1.4, 57)
     pillars = _seen_from_robot(arena, arena.scene.pillars[0])[:, None] * np.exp(-1j * headings)
-    berth = OBSTACLE_RADIUS + arena.settings.arena.robot_radius + _MARGIN
+    berth = OBSTACLE_RADIUS + arena.body.radius + _MARGIN
     blocked = (pillars.real > 0) & (pillars.real < abs(goal)) & (abs(pillars.imag) < berth)
     best = headings[np.argmin(10 * blocked.any(0) + abs(headings - np.angle(goal)))]
     return _towards(best if abs(best) < math.pi / 2 else math.pi)

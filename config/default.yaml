@@ -1,10 +1,12 @@
 # The parameters that most robots need to look at, each at its default. Copy this file and edit it.
 # docs/parameters.md lists them all. For a real robot, start from turtlebot3.yaml, which turns on
-# arming, the heartbeat and the stop distance.
+# arming, the heartbeat and the guard's braking.
 /**:
   ros__parameters:
     total_steps: 100000
     algorithm: ppo                # td7 needs fewer steps of the robot, and more computing
+
+    robot.radius: 0.12            # metres; or robot.footprint, as in Nav2
 
     control:
       mode: realtime              # or lockstep, for a simulator that steps once for each command

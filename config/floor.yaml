@@ -14,7 +14,7 @@
     goal:
       enabled: true
       area: [-1.1, -1.1, 1.1, 1.1]
-    guard.stop_distance: 0.2
+    guard.stop_gap: 0.08
 
     # One robot's steps are few, and the bearing and the scan say most: a small network, in which
     # the camera does not drown them, with a short horizon.

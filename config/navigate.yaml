@@ -5,21 +5,21 @@
     total_steps: 1200000
 
     # Your robot.
+    robot:
+      radius: 0.18                # or a footprint, as in Nav2: "[[0.3, 0.2], [-0.3, 0.2], ...]"
+      max_acceleration: [2.0, 6.0]  # [m/s², rad/s²]; the guard relies on it for braking
     action:
       low: [0.0, -1.5]            # [linear m/s, angular rad/s]
       high: [0.5, 1.5]
+    guard.stop_gap: 0.1           # metres that the guard leaves before what the scanner shows
+    collision.topic: scan         # a return that touches the body
+
     arena:
-      robot_radius: 0.18
-      max_acceleration: [2.0, 6.0]
       scanner: {rays: 120, range_max: 4.0, noise: 0.005}
       buildings: 48               # generated; with a map, half of the robots train in these
       obstacles: 3                # boxes along each trip, which the map does not show
       randomize: {latency: 0.5, motor_lag: 0.5, wheel_slip: 0.05}
       localization_error: 0.04
-
-    # Both follow the robot's radius, and both end an episode in training as they do on the robot.
-    guard: {stop_gap: 0.1, stop_angle: 0.7}    # a cone about as wide as the robot
-    collision.topic: scan
 
     observations:
       image.enabled: false

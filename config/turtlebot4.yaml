@@ -4,6 +4,11 @@
 # Under a discovery server, set ROS_SUPER_CLIENT=true, so that types and QoS can be detected.
 /**:
   ros__parameters:
+    robot:
+      radius: 0.175
+      max_acceleration: [0.9, 3.2]
+    arena.scanner: {ahead: -0.04, range_min: 0.15, range_max: 12.0, noise: 0.01}  # an RPLIDAR A1
+
     control:
       rate_hz: 5.0                # a step waits for a new scan, so stay below the lidar's rate
       sensor_timeout: 0.8
@@ -42,8 +47,7 @@
       start_disarmed: true
       heartbeat_timeout: 1.0
       command_timeout: 0.45       # just over two periods
-      stop_distance: 0.35         # from the lidar; the robot's radius is 0.175
-      scan_yaw: 1.5708            # the lidar is mounted a quarter turn to the left; scan shares this
-      max_acceleration: [0.9, 5.0]
+      stop_gap: 0.13
+      scan_yaw: 1.5708            # as on TF: the lidar is mounted a quarter turn to the left
       geofence: [-1.5, -1.5, 1.5, 1.5]
       min_battery: 0.2

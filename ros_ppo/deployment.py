@@ -10,6 +10,7 @@ from typing import Any
 
 from ros_ppo.errors import RosPpoError
 from ros_ppo.resources import shipped
+from ros_ppo.robot.body import body_of
 from ros_ppo.runs.resume import Basis, run_basis
 from ros_ppo.settings import Settings
 from ros_ppo.settings.files import parameter_file_text, read_parameters
@@ -102,7 +103,7 @@ class Sources:
         if not (settings.goal.enabled and settings.goal.requested and has_goal):
             return self
         by_scan = settings.collision.topic == "scan"
-        if by_scan and settings.collision.distance <= settings.arena.robot_radius:
+        if by_scan and settings.collision_distance(scan=True) <= body_of(settings.robot).radius:
             changes["collision.topic"] = "collision"  # Nothing solid comes nearer than the hull.
         return replace(self, overrides={"goal.enabled": False, **changes, **self.overrides})
 

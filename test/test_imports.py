@@ -10,7 +10,7 @@ import pytest
 import ros_ppo
 
 PACKAGE = Path(ros_ppo.__file__).parent
-FOUNDATION = {"errors", "experience", "plugins", "resources", "settings", "spec"}
+FOUNDATION = {"compiled", "errors", "experience", "plugins", "resources", "settings", "spec"}
 # Each part may also use the foundation, and whatever the parts listed for it may use.
 BUILDS_ON = {
     "buffers": [],
@@ -18,8 +18,9 @@ BUILDS_ON = {
     "algorithms": ["models", "wire"],
     "wire": ["buffers"],
     "acting": ["wire"],
-    "safety": [],
-    "sensors": [],
+    "robot": [],
+    "safety": ["sensors"],
+    "sensors": ["robot"],
     "navigation": ["sensors"],
     "task": ["acting", "navigation", "safety", "sensors"],
     "recordings": ["task"],
@@ -27,7 +28,7 @@ BUILDS_ON = {
     "runs": ["acting"],
     "sim": ["navigation", "task"],
     "learning": ["algorithms", "runs", "sim"],
-    "deployment": ["runs"],
+    "deployment": ["robot", "runs"],
     "isolation": [],
     "launching": ["deployment", "isolation"],
     "environment": ["deployment", "isolation"],

@@ -90,6 +90,8 @@ def _following(actor: Actor, settings: Settings) -> Settings:
             changes[name] = value
     for name, value in changes.items():
         _log.info("%s is set to %s, which the policy was trained with", name, value)
+    if settings.unknown_is_clear(settings.guard.scan.topic):  # That is about this robot's driver.
+        changes["guard.scan_unknown"] = "far"
     return with_changes(settings, changes)
 
 

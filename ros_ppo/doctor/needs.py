@@ -14,10 +14,11 @@ from ros_ppo.errors import RosPpoError
 from ros_ppo.safety.joints import commanded_joints, takes_positions
 from ros_ppo.sensors.feeds import Feed
 from ros_ppo.sensors.fields import number, pose_of, stamp_of
+from ros_ppo.sensors.frames import TransformSource
 from ros_ppo.sensors.joints import JointFeed
-from ros_ppo.sensors.observer import read_observation
+from ros_ppo.sensors.observer import feed_for, read_observation
 from ros_ppo.sensors.readers import READERS, collided
-from ros_ppo.sensors.scans import scan_in
+from ros_ppo.sensors.scanner import LASER_SCAN
 from ros_ppo.settings import Settings
 from ros_ppo.settings.sensors import ObservationSettings, Source
 
@@ -39,16 +40,16 @@ class Need:
     paces: bool = False
     heard: list[tuple[float, float | None]] = field(default_factory=list)
     message: Any = None
+    reading: Any = None
     unreadable: str = ""
 
     def receive(self, message: Any, now: float) -> None:
         self.heard.append((now, stamp_of(message)))
-        self.message = message
-        self.feed.receive(message, now)
+        self.message, self.reading = message, self.feed.receive(message, now)
         self.steady |= self.feed.streams
 
 
-def needs_of(settings: Settings) -> list[Need]:
+def needs_of(settings: Settings, transforms: TransformSource | None = None) -> list[Need]:
     """Return every topic that the collector, the guard and the goal node would read."""
     needs: list[Need] = []
 
@@ -56,7 +57,7 @@ def needs_of(settings: Settings) -> list[Need]:
         group: str, source: Source, kind: str, read: Callable[..., object], **role: Any
     ) -> None:
         if source.topic:
-            needs.append(Need(group, Feed(source, kind, settings.control), read, **role))
+            needs.append(Need(group, feed_for(source, kind, settings, transforms), read, **role))
 
     def add_joints(group: str, joints: ObservationSettings, *, paces: bool) -> None:
         feed = JointFeed([joints], settings.control)
@@ -68,13 +69,14 @@ def needs_of(settings: Settings) -> list[Need]:
             add_joints(f"observations.{key}", each, paces=True)
         elif reader := READERS.get(each.type):
             read = partial(_read, reader.read, each)
+            read = partial(_read_scan, each) if each.type == "scan" else read
             add(f"observations.{key}", each, reader.usual_type, read, steady=True, paces=True)
     distance, collision, guard = settings.distance, settings.collision, settings.guard
     add("distance", distance, _FLOAT, _number_at(distance.field), steady=True, paces=True)
     add("task.reward", settings.task.reward, _FLOAT, _number_at(settings.task.reward.field))
     add("task.done", settings.task.done, _BOOL, _number_at(settings.task.done.field))
     if collision.enabled:
-        add("collision", collision, _BOOL, partial(_read, collided, collision))
+        add("collision", collision, _BOOL, partial(_read, collided, settings))
     if settings.goal.enabled:
         add("goal.pose", settings.goal.pose, _ODOMETRY, pose_of, steady=True)
     with contextlib.suppress(RosPpoError):  # The guard's own finding names what is not set.
@@ -82,8 +84,8 @@ def needs_of(settings: Settings) -> list[Need]:
             add_joints("action.joint_states", commanded_joints(settings), paces=False)
     if not settings.guarded:
         return needs
-    if guard.stop_distance:
-        add("guard.scan", guard.scan, "sensor_msgs/msg/LaserScan", scan_in, steady=True)
+    if guard.stop_gap:
+        add("guard.scan", guard.scan, LASER_SCAN, lambda reading: reading.valid(), steady=True)
     if guard.geofence:
         add("guard.pose", guard.pose, _ODOMETRY, pose_of, steady=True)
     if guard.min_battery:
@@ -95,6 +97,10 @@ def needs_of(settings: Settings) -> list[Need]:
 
 def _number_at(path: str) -> Callable[[Any], object]:
     return partial(_read, number, path)
+
+
+def _read_scan(settings: ObservationSettings, reading: Any) -> object:
+    return READERS["scan"].read(reading.valid(), settings)
 
 
 def _read_joints(feed: JointFeed, settings: ObservationSettings, _latest: Any) -> object:

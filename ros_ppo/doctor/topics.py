@@ -14,7 +14,8 @@ from ros_ppo.doctor.needs import Need
 from ros_ppo.errors import RosPpoError
 from ros_ppo.resources import shipped
 from ros_ppo.sensors.fields import is_ranging
-from ros_ppo.sensors.scans import scan_in, unseen_sectors
+from ros_ppo.sensors.scanner import LASER_SCAN
+from ros_ppo.sensors.scans import unseen_sectors
 from ros_ppo.settings import Settings
 
 _SHARED_MEMORY_BYTES = 512 * 1024  # Fast DDS's default segment.
@@ -88,7 +89,8 @@ def _connection_problems(
 
 def _reading_problems(need: Need, settings: Settings) -> Iterator[_Problem]:
     try:
-        reading = need.read(need.message)
+        as_scan = need.feed.usual_type == LASER_SCAN or need.group == "collision"
+        reading = need.read(need.reading if as_scan else need.message)
     except RosPpoError as error:
         yield "error", str(error), f"change the publisher, or the parameters under {need.group}"
     except (AttributeError, TypeError):
@@ -97,7 +99,7 @@ def _reading_problems(need: Need, settings: Settings) -> Iterator[_Problem]:
     else:
         yield from _coverage_problems(need, settings)
         if need.group == "collision" and reading:
-            remedy = "free the robot; with a scan, check that collision.distance clears its body"
+            remedy = "free the robot; with a scan, check robot.radius and collision.distance"
             yield "warning", "it reports a collision now", remedy
         if need.group == "guard.battery" and reading < settings.guard.min_battery:
             remedy = "charge it, or write guard.min_battery on the scale that the robot uses"
@@ -106,12 +108,11 @@ def _reading_problems(need: Need, settings: Settings) -> Iterator[_Problem]:
 
 def _coverage_problems(need: Need, settings: Settings) -> Iterator[_Problem]:
     each = settings.enabled_observations.get(need.group.removeprefix("observations."))
-    if each and each.type == "scan" and need.group.startswith("observations."):
-        ranges, geometry = scan_in(need.message, needs_angles=False)
-        if unseen := len(unseen_sectors(geometry, len(ranges), each)):
-            text = f"it does not sweep {unseen} of the {each.beams} sectors, so they never change"
-            remedy = f"check {need.group}.scan_yaw; train with its field_of_view set to the sweep"
-            yield "warning", text, remedy
+    is_scan = each and each.type == "scan" and need.group.startswith("observations.")
+    if each and is_scan and (unseen := len(unseen_sectors(need.reading.valid(), each))):
+        text = f"it does not sweep {unseen} of the {each.beams} sectors, so they never change"
+        remedy = f"check its mounting; train with {need.group}.field_of_view set to the sweep"
+        yield "warning", text, remedy
 
 
 def _timing_problems(need: Need, settings: Settings, now: float) -> Iterator[_Problem]:

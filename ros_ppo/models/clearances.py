@@ -1,10 +1,13 @@
-"""An encoder that reads a scan as the room that a round robot would have, a little way ahead."""
+"""An encoder that reads a scan as the room that the robot would have, a little way ahead."""
 
 from __future__ import annotations
+
+import math
 
 import torch
 from torch import Tensor, nn
 
+from ros_ppo.robot.body import body_of
 from ros_ppo.sensors.scans import sector_edges
 from ros_ppo.settings import Settings
 from ros_ppo.settings.sensors import ObservationSettings
@@ -13,13 +16,13 @@ from ros_ppo.settings.sensors import ObservationSettings
 _DIRECTIONS = (-1.2, -0.7, -0.3, 0.0, 0.3, 0.7, 1.2)
 _DISTANCES = (0.13, 0.27, 0.47)
 _FADE = 0.13  # The gap, as such a share, at which a feature has fallen to 1 / e.
-_TURN = 0.25  # Radians beside the guard's cone that a turn soon brings into it.
+_TURN = 0.25  # Radians beside the way ahead that a turn soon brings into it.
 _GAIN, _MOST = 3.0, 2.0
 _OUT_OF_SIGHT = 1e3
 
 
 class ClearanceEncoder(nn.Module):
-    """Gives a feature for each place, and for the guard's cone and each side of it.
+    """Gives a feature for each place, and for the way ahead and each side of it.
 
     Each is `exp(-gap)` to the nearest return. From the sectors themselves a network must learn
     what a thin post means in each one apart, and goes on grazing them. Nothing here is trained,
@@ -33,20 +36,21 @@ class ClearanceEncoder(nn.Module):
 
     def __init__(self, scan: ObservationSettings, settings: Settings) -> None:
         super().__init__()
-        guard, scale = settings.guard, scan.max_range
-        radius = settings.arena.robot_radius / scale
-        centre = -settings.arena.scanner.ahead / scale
+        body, scale = body_of(settings.robot), scan.max_range
+        # The disc that fits the nose of the body. The scanner is at the origin.
+        radius = body.half_width / scale
+        centre = (body.front - body.half_width - settings.mounting(scan.topic).x) / scale
+        stop = max(radius + centre, 0.0) + settings.guard.stop_gap / scale
         edges = torch.from_numpy(sector_edges(scan)).float()
         middles = (edges[:-1] + edges[1:]) / 2
         around = torch.polar(torch.tensor(_DISTANCES)[:, None], torch.tensor(_DIRECTIONS))
         places = centre + torch.cat([torch.zeros(1), around.flatten()])[:, None]
-        cone = guard.stop_angle
+        cone = math.asin(radius / max(stop, radius))
         wedges = torch.tensor([[-cone - _TURN, -cone], [-cone, cone], [cone, cone + _TURN]])
         outside = (edges[1:] <= wedges[:, :1]) | (edges[:-1] >= wedges[:, 1:])
         # By the law of cosines, a return at `r` is `sqrt(r * (r - slope) + square)` from a place.
         slopes = 2 * places.abs() * (middles - places.angle()).cos()
         squares = places.abs().square().expand_as(slopes)
-        stop = max(guard.stop_distance / scale, radius + centre)
         self.register_buffer("slopes", torch.cat([slopes, torch.zeros(outside.shape)]))
         self.register_buffer("squares", torch.cat([squares, _OUT_OF_SIGHT * outside]))
         self.register_buffer("radii", torch.tensor([radius] * len(places) + [stop] * len(wedges)))

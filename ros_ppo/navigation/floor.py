@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numba import njit
 
+from ros_ppo.compiled import inlined
 from ros_ppo.errors import RosPpoError
 from ros_ppo.navigation.maps import Map
 from ros_ppo.spec import Array
@@ -76,13 +76,13 @@ def to_world(field: Field, cells: Array) -> Array:
     return cells * field.cell @ axes + (field.x, field.y)
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inlined
 def to_cells(field: Field, x: float, y: float) -> tuple[float, float]:
     x, y = (x - field.x) / field.cell, (y - field.y) / field.cell
     return x * field.cos + y * field.sin, y * field.cos - x * field.sin
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inlined
 def clearance(field: Field, x: float, y: float) -> float:
     """Return the metres from a point to the nearest wall. Beyond the map all is wall."""
     u, v = to_cells(field, x, y)

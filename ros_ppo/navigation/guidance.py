@@ -7,10 +7,10 @@ import math
 import numpy as np
 
 from ros_ppo.errors import RosPpoError
-from ros_ppo.navigation.frames import Pose
 from ros_ppo.navigation.maps import load_map
-from ros_ppo.navigation.routes import LOOKAHEAD, NoRouteError, Routes, passing_radius, warm_up
-from ros_ppo.sensors import scans
+from ros_ppo.navigation.routes import LOOKAHEAD, NoRouteError, Routes, warm_up
+from ros_ppo.sensors.frames import Pose
+from ros_ppo.sensors.scans import Scan
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Array
 
@@ -20,18 +20,14 @@ _OUT_OF_REACH = 5.0  # Metres from the robot to a path, which then is not meant 
 
 class Guide:
     def __init__(self, settings: Settings) -> None:
-        rules, arena = settings.goal, settings.arena
+        rules = settings.goal
         if rules.source == "map" and not settings.map:
             raise RosPpoError("goal.source is map, so set map to a ROS map's YAML file")
         self.building = load_map(settings.map) if settings.map else None
         self.routes: Routes | None = None
         if self.building or rules.plan_without_map or rules.source == "nav2":
-            self.routes = Routes(
-                self.building, passing_radius(settings), settings.episode.goal_radius
-            )
+            self.routes = Routes.of(settings, self.building)
             warm_up()
-        self._scanner_ahead = arena.scanner.ahead
-        self._mounting = settings.mounting(rules.scan.topic)
         self._line = np.zeros((2, 2))
 
     @property
@@ -65,13 +61,10 @@ class Guide:
         bearing = math.remainder(math.atan2(y, x) - pose[2], math.tau)
         return [math.hypot(x, y), *[bearing] * len(LOOKAHEAD)]
 
-    def see(self, pose: Pose, ranges: Array, geometry: scans.Geometry, now: float) -> None:
-        """Take a scan, as its message has it, that was captured at a pose."""
+    def see(self, pose: Pose, scan: Scan, now: float) -> None:
+        """Take a scan that was captured at a pose."""
         if self.routes:
-            (x, y, yaw), ahead = pose, self._scanner_ahead
-            scanner = np.array([[x + ahead * math.cos(yaw), y + ahead * math.sin(yaw), yaw]])
-            first, second = scans.bearings(geometry, 2, self._mounting)
-            self.routes.see(scanner, scans.measured(ranges, geometry), first, second - first, now)
+            self.routes.see(np.array([pose]), scan, now)
 
     def forget(self) -> None:
         if self.routes:

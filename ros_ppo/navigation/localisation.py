@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 
-from ros_ppo.navigation.frames import FARTHEST, Frames, LostError, Pose, matrix_at, planar
+from ros_ppo.sensors.frames import FARTHEST, Frames, LostError, Pose, matrix_at, planar
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Array
 

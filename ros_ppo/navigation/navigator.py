@@ -8,15 +8,14 @@ import math
 import numpy as np
 
 from ros_ppo.errors import RosPpoError
-from ros_ppo.navigation.frames import FARTHEST, Frames, LostError, Pose, matrix_at, on_floor, planar
 from ros_ppo.navigation.goals import OwnGoals
 from ros_ppo.navigation.guidance import Guide
 from ros_ppo.navigation.localisation import Localisation
 from ros_ppo.navigation.routes import NoRouteError
 from ros_ppo.navigation.trips import GoalStatus, Outcome, Progress, Request, State, Trip
-from ros_ppo.sensors.scans import Geometry
+from ros_ppo.sensors.frames import FARTHEST, Frames, LostError, Pose, matrix_at, on_floor, planar
+from ros_ppo.sensors.scans import Scan
 from ros_ppo.settings import Settings
-from ros_ppo.spec import Array
 
 _log = logging.getLogger(__name__)
 _LEAP = 0.5  # Metres between two poses, beyond which the old route is no guide.
@@ -96,10 +95,10 @@ class Navigator:
             self._check_arrival(trip, pose)
         return values
 
-    def see(self, ranges: Array, geometry: Geometry, at: float, now: float) -> None:
+    def see(self, scan: Scan, at: float, now: float) -> None:
         """Take a scan captured `at` a time."""
         if not self._lost(now):
-            self._guide.see(self.localisation.pose(self.frame, now, at), ranges, geometry, now)
+            self._guide.see(self.localisation.pose(self.frame, now, at), scan, now)
 
     def tick(self, now: float) -> GoalStatus:
         seconds = 0.0 if self._now is None else min(max(now - self._now, 0.0), _LONGEST_TICK)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from numba import njit
 
+from ros_ppo.compiled import compiled
 from ros_ppo.navigation.floor import CELL, Field, to_cells
 from ros_ppo.navigation.search import BLOCK, search, taut, tight
 from ros_ppo.spec import Array
@@ -64,7 +64,7 @@ class Planner:
         return path if len(path) else None
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def lengths(points: Array) -> Array:
     """Return the metres along a path to each of its points."""
     along = np.zeros(len(points))
@@ -74,7 +74,7 @@ def lengths(points: Array) -> Array:
     return along
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def evenly(points: Array) -> Array:
     """Return the same path as two or more points, evenly spaced."""
     along = lengths(points)
@@ -90,7 +90,7 @@ def evenly(points: Array) -> Array:
     return even
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _plan(
     field: Field,
     grids: tuple[Array, Array],
@@ -136,7 +136,7 @@ def _plan(
     return evenly(points)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _stamp(
     field: Field, metres: Array, blocks: Array, points: Array, reach: float, undo: bool
 ) -> None:

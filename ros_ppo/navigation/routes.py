@@ -7,14 +7,17 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 
+from ros_ppo.compiled import compiled
 from ros_ppo.errors import RosPpoError
 from ros_ppo.navigation.floor import CELL, Places, clearance, planning_field
 from ros_ppo.navigation.maps import Map
 from ros_ppo.navigation.planner import NOTHING, OPEN_SIDE, SPACING, Planner, evenly, lengths
 from ros_ppo.navigation.sightings import SIGHT, Sightings
+from ros_ppo.robot.body import MARGIN, body_of
+from ros_ppo.sensors.scans import Geometry, Scan, bearings
 from ros_ppo.settings import Settings
+from ros_ppo.settings.sensors import Mounting
 from ros_ppo.spec import Array
 
 TOPICS = ("goal_distance", "goal_bearing", "goal_bearing_far")
@@ -39,14 +42,12 @@ class NoRouteError(RosPpoError):
     """The map has no way to the goal."""
 
 
-def passing_radius(settings: Settings) -> float:
+def passing_radius(settings: Settings, *, guarded: bool = True) -> float:
     """Return half the narrowest gap that the robot passes with no stop by its guard or its task."""
-    guard, collision = settings.guard, settings.collision
-    by_scan = collision.enabled and collision.topic == guard.scan.topic
+    by_scan = settings.collision.enabled and settings.collision.topic == settings.guard.scan.topic
     return max(
-        settings.arena.robot_radius,
-        guard.stop_distance * math.sin(min(guard.stop_angle, math.pi / 2)),
-        collision.distance if by_scan else 0.0,
+        body_of(settings.robot).half_width + MARGIN * bool(guarded and settings.guard.stop_gap),
+        settings.collision_distance(scan=True) if by_scan else 0.0,
     )
 
 
@@ -54,8 +55,15 @@ class Routes:
     """One route for each robot, in the map's frame. With no map, scans are all it plans by."""
 
     def __init__(
-        self, building: Map | None, radius: float, goal_radius: float, robots: int = 1
+        self,
+        building: Map | None,
+        radius: float,
+        goal_radius: float,
+        robots: int = 1,
+        turning: float = 0.0,
     ) -> None:
+        """The robot needs `radius` to pass, and a radius of `turning` to turn on the spot."""
+        self._clearance = max(turning - radius, 0.0) + _BERTH
         self._field = planning_field(building) if building else None
         self._building, self._tolerance = building, max(goal_radius - CELL, CELL)
         self.planner = Planner(self._field, radius)
@@ -72,11 +80,16 @@ class Routes:
         self.added = np.zeros(robots)
         """The metres by which planning again changed each route, in the last `follow`."""
 
+    @classmethod
+    def of(cls, settings: Settings, building: Map | None, robots: int = 1) -> Routes:
+        radii = passing_radius(settings), settings.episode.goal_radius
+        return cls(building, *radii, robots, body_of(settings.robot).radius)
+
     @cached_property
     def places(self) -> Places:
         if self._field is None:
             raise RosPpoError("random goals need a map")
-        return Places(self._field, self.planner.radius, _BERTH)
+        return Places(self._field, self.planner.radius, self._clearance)
 
     def random_goal(
         self, rng: np.random.Generator, position: Point, min_distance: float
@@ -128,21 +141,18 @@ class Routes:
         return self._paths[robot, int(self._at[robot]) : self._sizes[robot]].copy()
 
     def see(
-        self,
-        poses: Array,
-        ranges: Array,
-        angle_min: float,
-        angle_increment: float,
-        now: float | Array,
-        robots: Array | None = None,
+        self, poses: Array, scan: Scan, now: float | Array, robots: Array | None = None
     ) -> None:
-        """Take scans from scanners at `poses[robots, 3]`. +Inf is clear, and NaN is unknown."""
+        """Take the scan of robots at `poses[robots, 3]`."""
         robots, poses, times = self._batch(robots, poses, now)
-        ranges = np.ascontiguousarray(ranges, np.float32).reshape(len(robots), -1)
-        if not (angle_increment and math.isfinite(angle_min + angle_increment + poses.sum())):
+        ranges = np.ascontiguousarray(scan.metres, np.float32).reshape(len(robots), -1)
+        first, second = bearings(scan.geometry, 2, scan.mounting).tolist()
+        if first == second or not math.isfinite(poses.sum()):
             return
+        offsets = complex(*scan.mounting[:2]) * np.exp(1j * poses[:, 2])
+        poses[:, :2] += np.column_stack([offsets.real, offsets.imag])
         seen = self._seen
-        seen.see(robots, poses, ranges, float(angle_min), float(angle_increment), times)
+        seen.see(robots, poses, ranges, first, second - first, times)
         reach = self.planner.radius + _GRAZE
         _flag(
             self._paths, self._sizes, self._at, robots, seen.appeared, seen.fresh, reach, self._due
@@ -237,7 +247,7 @@ def warm_up() -> None:
     routes = Routes(Map.of_floor(np.ones((40, 40), bool), CELL), 0.1, 0.1)
     routes.plan(0, (0.5, 0.5), (1.5, 1.5))
     routes.adopt(0, routes.path(0))
-    routes.see(np.ones((1, 3)), np.ones((1, 4)), 0.0, 1.0, 0.0)
+    routes.see(np.ones((1, 3)), Scan(np.ones(4), Geometry(0, 1, 0, 0), Mounting()), 0.0)
     routes.follow(np.array([[1.5, 0.3, 0.0]]), 0.0)
 
 
@@ -250,7 +260,7 @@ def _is_floor(building: Map, point: Array) -> bool:
     return bool(0 <= u < columns and 0 <= v < rows and building.free[int(v), int(u)])
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _past(path: Array, obstacles: Array, reach: float) -> int:
     """Return how many points of a path lead past the obstacles on it that are in sight."""
     past = 0
@@ -264,7 +274,7 @@ def _past(path: Array, obstacles: Array, reach: float) -> int:
     return past
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _flag(
     paths: Array,
     sizes: Array,
@@ -281,7 +291,7 @@ def _flag(
             due[robot] = _past(path, points[robot, : counts[robot]], reach) > 0
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _locate(
     paths: Array, sizes: Array, spacing: Array, at: Array, robots: Array, poses: Array
 ) -> Array:

@@ -6,8 +6,8 @@ import heapq
 import math
 
 import numpy as np
-from numba import njit
 
+from ros_ppo.compiled import compiled, inlined
 from ros_ppo.spec import Array
 
 BLOCK = 4  # Cells across a cell of the coarse grid.
@@ -17,7 +17,7 @@ _ESCAPE = 0.3  # Metres beyond its radius that a robot may be from where it fits
 _GREED = 1.05  # Overrating what is left spares the search the many ways that are equally long.
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inlined
 def _toll(metres: float, radius: float, margin: float) -> float:
     if metres >= radius + margin or not margin:
         return 1.0
@@ -25,7 +25,7 @@ def _toll(metres: float, radius: float, margin: float) -> float:
     return 1 + _SQUEEZE * (1 - spare / margin) ** 2 + _GRAZE * max(1 - spare / _TIGHT, 0.0)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def search(
     metres: Array,
     cell_size: float,
@@ -99,7 +99,7 @@ def search(
     return cells + 0.5
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def tight(metres: Array, cells: Array, radius: float) -> bool:
     """Return whether a way goes through a gap with little to spare. Its ends do not count."""
     for i in range(BLOCK, len(cells) - BLOCK):
@@ -108,7 +108,7 @@ def tight(metres: Array, cells: Array, radius: float) -> bool:
     return False
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def taut(metres: Array, cells: Array, radius: float, margin: float) -> Array:
     """Replace each run of cells by a straight line, where that costs no more."""
     spent = np.zeros(len(cells))
@@ -128,7 +128,7 @@ def taut(metres: Array, cells: Array, radius: float, margin: float) -> Array:
         at = best
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inlined
 def _line_cost(metres: Array, cells: Array, a: int, b: int, radius: float, margin: float) -> float:
     du, dv = cells[b, 0] - cells[a, 0], cells[b, 1] - cells[a, 1]
     count, total = int(max(abs(du), abs(dv))), 0.0

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from numba import njit
 
+from ros_ppo.compiled import compiled, inlined
 from ros_ppo.navigation.floor import CELL, NO_FIELD, Field, clearance
 from ros_ppo.spec import Array
 
@@ -61,12 +61,12 @@ class Sightings:
         self._points[robot, : len(kept)], self._counts[robot] = kept, len(kept)
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inlined
 def _slot(x: float, y: float) -> tuple[int, int]:
     return math.floor(y / CELL) % _TILE, math.floor(x / CELL) % _TILE
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _see(
     field: Field,
     mapped: bool,

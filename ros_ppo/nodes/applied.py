@@ -6,8 +6,7 @@ Its `hardware_id` names an input that is at fault, and what is wrong with it.
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 
-from ros_ppo.safety.guard import Applied
-from ros_ppo.safety.reasons import AS_ASKED
+from ros_ppo.safety.reasons import AS_ASKED, Applied
 
 TOPIC = "guard/applied"
 TYPE = DiagnosticStatus

@@ -14,8 +14,8 @@ from ros_ppo.nodes.claim import TopicClaim
 from ros_ppo.nodes.commands import CommandOutput
 from ros_ppo.nodes.runtime import Every
 from ros_ppo.nodes.topics import Follower, under
-from ros_ppo.safety.guard import Applied
 from ros_ppo.safety.motion import NO_COMMAND, Positions, motion_for
+from ros_ppo.safety.reasons import Applied
 from ros_ppo.sensors.joints import JOINT_STATE
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Array

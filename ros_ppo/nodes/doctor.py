@@ -20,6 +20,7 @@ from ros_ppo.errors import RosPpoError
 from ros_ppo.nodes.commands import KINDS
 from ros_ppo.nodes.runtime import BaseNode, Every
 from ros_ppo.nodes.topics import Follower, under
+from ros_ppo.nodes.transforms import TransformListener
 from ros_ppo.safety.guard import Guard
 from ros_ppo.sensors.feeds import Feed
 from ros_ppo.settings import Settings
@@ -47,7 +48,7 @@ class Doctor(BaseNode):
         unfed = dict(self._task.feeds)
         self._listeners: list[tuple[Need, Follower]] = []
         for robot in self._robots:
-            for need in needs_of(self.settings):
+            for need in needs_of(self.settings, TransformListener(self, robot)):
                 feed = need.feed
                 receive = partial(self._receive, need, unfed.pop(feed.source.topic, None))
                 follower = Follower(self, feed.source, feed.usual_type, receive, robot)

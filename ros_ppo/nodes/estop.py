@@ -9,7 +9,7 @@ from rclpy.qos import DurabilityPolicy, ReliabilityPolicy
 from std_msgs.msg import Bool
 
 from ros_ppo.nodes.topics import best_effort_qos, latched_qos, under
-from ros_ppo.safety.memory import RememberedStop
+from ros_ppo.safety.stops import RememberedStop
 
 _DEPTH = 5
 
@@ -17,10 +17,12 @@ _DEPTH = 5
 class Estop:
     """Hears `estop` from any publisher: latched or not, reliable or not."""
 
-    def __init__(self, node: Any, namespace: str = "") -> None:
+    def __init__(
+        self, node: Any, namespace: str = "", on_press: Callable[[], None] = lambda: None
+    ) -> None:
         self._node, self._topic = node, node.resolve_topic_name(under(namespace, "estop"))
         self._memory = RememberedStop(node.context.get_domain_id(), self._topic)
-        self._hears_best_effort = False
+        self._hears_best_effort, self._on_press = False, on_press
         self._subscribe(self._hear, _DEPTH)
         self._subscribe(self._hear_latched, latched_qos(_DEPTH))
 
@@ -39,6 +41,7 @@ class Estop:
     def _hear(self, message: Bool) -> None:
         if message.data:
             self._memory.stop()
+            self._on_press()
         else:
             self._memory.release()
 
@@ -51,6 +54,7 @@ class Estop:
         ]
         if message.data:
             self._memory.stop(latching[0] if len(latching) == 1 else "")
+            self._on_press()
         elif latching == [self._memory.source]:
             self._memory.release()
 

@@ -6,18 +6,20 @@ import time
 from typing import Any, NamedTuple
 
 import numpy as np
+from action_msgs.srv import CancelGoal
 from nav2_msgs.action import FollowPath
 from rclpy.action import ActionServer, CancelResponse
 from rclpy.task import Future
 
-from ros_ppo.navigation.frames import frame_name
 from ros_ppo.navigation.navigator import Navigator
 from ros_ppo.navigation.trips import Request, Trip
 from ros_ppo.nodes.runtime import BaseNode
 from ros_ppo.sensors.fields import pose_of
+from ros_ppo.sensors.frames import frame_name
 
 _ACTION = "follow_path"
 _CONTROLLER = "FollowPath"  # Nav2's usual name for its one controller.
+_NAVIGATORS = ("navigate_to_pose", "navigate_through_poses", "follow_waypoints")
 _MOST_POSES = 200_000
 _LAST_WORDS_SECONDS = 0.5
 
@@ -42,6 +44,16 @@ class FollowPathServer:
             self._execute,
             cancel_callback=lambda _: CancelResponse.ACCEPT,
         )
+        self._cancellers: list[Any] = [
+            node.create_client(CancelGoal, f"{action}/_action/cancel_goal")
+            for action in _NAVIGATORS
+        ]
+
+    def cancel_navigation(self) -> None:
+        """Cancel all goals of Nav2's navigator, whose tree would otherwise send the path again."""
+        for client in self._cancellers:
+            if client.service_is_ready():
+                client.call_async(CancelGoal.Request())
 
     def tick(self) -> None:
         for goal in self._goals:

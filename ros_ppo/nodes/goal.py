@@ -13,20 +13,22 @@ from geometry_msgs.msg import PoseStamped
 from std_msgs.msg import Empty, Float32
 
 from ros_ppo.errors import RosPpoError
-from ros_ppo.navigation.frames import Frames, LostError, frame_name
 from ros_ppo.navigation.guidance import Guide
 from ros_ppo.navigation.navigator import Navigator
 from ros_ppo.navigation.routes import TOPICS
 from ros_ppo.navigation.trips import GoalStatus, Request
 from ros_ppo.nodes import applied, goal_status
+from ros_ppo.nodes.estop import Estop
 from ros_ppo.nodes.runtime import BaseNode, Every, run
 from ros_ppo.nodes.topics import Follower, latched_qos
 from ros_ppo.nodes.transforms import TransformListener
 from ros_ppo.nodes.trip_view import TripView
-from ros_ppo.safety.reasons import HOLDS, TELEOP
-from ros_ppo.sensors import scans
+from ros_ppo.safety.reasons import ESTOP, HOLDS, OPERATORS_STOPS, TELEOP
 from ros_ppo.sensors.feeds import Feed
 from ros_ppo.sensors.fields import pose_of
+from ros_ppo.sensors.frames import Frames, LostError, frame_name
+from ros_ppo.sensors.scanner import LASER_SCAN, ScanFeed
+from ros_ppo.sensors.stamps import usable_within
 
 
 class GoalNode(BaseNode):
@@ -38,9 +40,10 @@ class GoalNode(BaseNode):
     def __init__(self) -> None:
         super().__init__("goal")
         rules, control = self.settings.goal, self.settings.control
+        control = usable_within(control, control.sensor_timeout)
         self._guide = Guide(self.settings)
-        self._transforms = TransformListener(self, rules.tf_topic)
-        frames = Frames(self._transforms, rules.transform_timeout)
+        self._transforms = TransformListener(self)
+        frames = Frames(self._transforms, self.settings)
         self._navigator = Navigator(self.settings, frames, self._guide)
         self._paths = self._serve_paths()
         self._view = TripView(self, self._guide.building)
@@ -48,7 +51,7 @@ class GoalNode(BaseNode):
         self._changed = self.create_publisher(Empty, "goal_changed", 10)
         self._status = self.create_publisher(goal_status.TYPE, goal_status.TOPIC, latched_qos())
         self._poses = Feed(rules.pose, "nav_msgs/msg/Odometry", control)
-        self._scans = Feed(rules.scan, "sensor_msgs/msg/LaserScan", control)
+        self._scans = ScanFeed(rules.scan, LASER_SCAN, self.settings, self._transforms)
         self._followers = [Follower(self, rules.pose, self._poses.usual_type, self._on_pose)]
         if self._guide.routes and rules.scan.topic:
             self._followers.append(
@@ -57,6 +60,7 @@ class GoalNode(BaseNode):
         if rules.source != "nav2":  # There that topic is the navigator's.
             self.create_subscription(PoseStamped, "goal_pose", self._on_goal, 10)
         self.create_subscription(applied.TYPE, applied.TOPIC, self._on_guard, 10)
+        self._estop = Estop(self, on_press=lambda: self._on_stop(ESTOP))
         self.offer("new_goal", lambda: f"the goal is {self._navigator.new_goal(self.now()).goal}")
         self.offer("cancel_goal", self._cancel)
         self._told: GoalStatus | None = None
@@ -68,6 +72,7 @@ class GoalNode(BaseNode):
     def tick(self) -> float:
         status = self._tell(self._clock_time())
         if self._look.due():
+            self._estop.connect()
             for follower in self._followers:
                 follower.connect()
             self._show_robot(status)
@@ -106,6 +111,8 @@ class GoalNode(BaseNode):
 
     def _tell(self, now: float) -> GoalStatus:
         """Publish what has changed."""
+        if self._estop.pressed or self._guard_reason == ESTOP:
+            self._on_stop(ESTOP)  # Also a goal that is sent now must not start with the release.
         if self._paths:
             self._paths.tick()
         navigator, status = self._navigator, self._navigator.tick(now)
@@ -147,19 +154,31 @@ class GoalNode(BaseNode):
         if feed.message is not message:
             return
         try:
-            ranges, geometry = scans.scan_in(message)
+            scan = feed.scan()
         except RosPpoError:
             return  # The guard and the policy stop for it, and name it.
-        self._navigator.see(ranges, geometry, feed.captured, now)
+        self._navigator.see(scan, feed.began, now)
 
     def _on_goal(self, message: PoseStamped) -> None:
         point, frame = message.pose.position, frame_name(message.header.frame_id)
         self._navigator.request(Request(frame, np.array([[point.x, point.y, point.z]])), self.now())
+        self._tell(self.now())
 
     def _on_guard(self, message: Any) -> None:
-        command, self._guard_reason = applied.from_message(message)[:2]
+        command, reason = applied.from_message(message)[:2]
+        if reason in OPERATORS_STOPS and self._guard_reason not in ("", reason):
+            self._on_stop(reason)
+        self._guard_reason = reason
         self._speed = math.hypot(*command[:-1])
         self._navigator.held = self._guard_reason in (*HOLDS, TELEOP)
+
+    def _on_stop(self, reason: str) -> None:
+        """End a trip that someone sent, so that only a new goal starts the robot again."""
+        trip = self._navigator.trip
+        if self.settings.goal.requested and trip and not trip.outcome:
+            self._navigator.cancel(f"the robot was stopped ({reason})")
+            if self._paths and trip.is_path:
+                self._paths.cancel_navigation()
 
     def _cancel(self) -> str:
         self._navigator.cancel()

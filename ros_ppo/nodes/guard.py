@@ -20,12 +20,13 @@ from ros_ppo.nodes.guard_inputs import GuardInputs
 from ros_ppo.nodes.runtime import BaseNode, ClockWatch, Every, run
 from ros_ppo.nodes.stalls import StallWatch
 from ros_ppo.nodes.topics import Follower, best_effort_qos, under
-from ros_ppo.safety.guard import Applied, Guard
-from ros_ppo.safety.memory import RememberedStop
+from ros_ppo.safety.guard import Guard
 from ros_ppo.safety.motion import Positions
-from ros_ppo.safety.reasons import AS_ASKED, LIMITED, awaited_by
+from ros_ppo.safety.reasons import AS_ASKED, LIMITED, Applied, awaited_by
+from ros_ppo.safety.stops import RememberedStop
 
 _SHORTEST_STALL = 0.25
+_SLOWER = 0.97
 
 
 class GuardNode(BaseNode):
@@ -40,11 +41,12 @@ class GuardNode(BaseNode):
         self._guard = guard = Guard(settings)
         self._output = CommandOutput(self, settings, under("", settings.action.topic))
         self._applied = self.create_publisher(applied.TYPE, applied.TOPIC, 10)
-        limits = settings.model_dump_json(include={"guard", "action", "control"})
+        limits = settings.model_dump_json(include={"robot", "guard", "action", "control"})
         self._terms = str(zlib.crc32(limits.encode()))
         self._claim = TopicClaim(self, self._output.topic, self._terms, patient=False)
         self._listening = self._fresh_input = False
-        self._last, self._sent, self._sent_wall = Applied(np.zeros(0), ""), 0.0, 0.0
+        at_rest = np.zeros(len(settings.action.low))
+        self._last, self._sent, self._sent_wall = Applied(at_rest, ""), 0.0, 0.0
         self._look, self._second, self._clock_watch = Every(0.1), Every(1.0), ClockWatch()
         self._stall_watch = StallWatch(max(rules.command_timeout, _SHORTEST_STALL))
 
@@ -71,7 +73,7 @@ class GuardNode(BaseNode):
             guard.forget()
             self._sensors.forget()
         if self._stall_watch.catching_up():
-            guard.doubt()
+            guard.drop_queued()
         standing_by = self._stand_by()
         if self._look.due():
             self._connect(standing_by=bool(standing_by))
@@ -89,6 +91,7 @@ class GuardNode(BaseNode):
             self._fresh_input
             or changed
             or repeat
+            or self._brakes(decision)
             or (frozen and time.monotonic() - self._sent_wall > period)
         ):
             self._send(decision, now)
@@ -98,6 +101,13 @@ class GuardNode(BaseNode):
         if not self._claim.rival:
             self._send(self._guard.last_stop(self.now()), self.now())
             self._output.wait_for_delivery()
+
+    def _brakes(self, decision: Applied) -> bool:
+        """Return whether the base must slow down now, and not at its next command."""
+        if not (self.settings.guard.stop_gap or self.settings.guard.geofence):
+            return False
+        slower = np.abs(decision.command) < _SLOWER * np.abs(self._last.command)
+        return decision.reason != AS_ASKED and bool(slower.any())
 
     def _send(self, decision: Applied, now: float) -> None:
         if decision.command.size:
@@ -114,8 +124,8 @@ class GuardNode(BaseNode):
         same = rival.terms == self._terms
         if rival.settled and not same:
             raise RosPpoError(
-                f"{rival.name} already guards {self._output.topic}, with other guard, action or "
-                "control parameters: stop it first"
+                f"{rival.name} already guards {self._output.topic}, with other robot, guard, "
+                "action or control parameters: stop it first"
             )
         limits = "the same" if same else "other"
         return f"{rival.name}, which guards {self._output.topic} by {limits} limits, to end"

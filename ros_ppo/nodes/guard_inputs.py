@@ -6,20 +6,19 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from ros_ppo.errors import RosPpoError
 from ros_ppo.nodes.runtime import BaseNode
 from ros_ppo.nodes.topics import Follower
-from ros_ppo.safety.clearance import Surroundings
+from ros_ppo.nodes.transforms import TransformListener
 from ros_ppo.safety.guard import Guard
 from ros_ppo.sensors.feeds import Feed
 from ros_ppo.sensors.fields import numbers, pose_of
 from ros_ppo.sensors.joints import JointFeed
-from ros_ppo.sensors.scans import bearings, measured, nearest_around, scan_in
+from ros_ppo.sensors.scanner import LASER_SCAN, ScanFeed
+from ros_ppo.sensors.stamps import usable_within
 from ros_ppo.settings.sensors import Source
 
-_SCAN, _ODOMETRY = "sensor_msgs/msg/LaserScan", "nav_msgs/msg/Odometry"
+_ODOMETRY = "nav_msgs/msg/Odometry"
 _BATTERY = "sensor_msgs/msg/BatteryState"
 
 
@@ -31,10 +30,14 @@ class GuardInputs:
         self.followers: list[Follower] = []
         self._feeds: list[Feed] = []
         rules, control = self._settings.guard, self._settings.control
-        if rules.stop_distance:
-            self._watch(Feed(rules.scan, _SCAN, control), self._scan, "scan_stale", "scan_blind")
-        if rules.geofence:
-            self._watch(Feed(rules.pose, _ODOMETRY, control), self._pose, *["pose_stale"] * 2)
+        control = usable_within(control, control.sensor_timeout)
+        if rules.stop_gap:
+            settings = self._settings.model_copy(update={"control": control})
+            self._scans = ScanFeed(rules.scan, LASER_SCAN, settings, TransformListener(node))
+            self._watch(self._scans, self._scan, "scan_stale", "scan_blind")
+        if rules.geofence or (rules.stop_gap and rules.pose.topic):
+            self._poses = Feed(rules.pose, _ODOMETRY, control)
+            self._watch(self._poses, self._pose, *["pose_stale"] * 2)
         if joints := guard.motion.joints:
             self._joint_feed = JointFeed([joints.source], control)
             self._watch(self._joint_feed, self._joints, *["joints_stale"] * 2)
@@ -73,17 +76,8 @@ class GuardInputs:
         self._feeds.append(feed)
         self._follow(feed.source, feed.usual_type, receive, invalid)
 
-    def _scan(self, message: Any) -> None:
-        ranges, geometry = scan_in(message)
-        if geometry.range_min >= self._settings.guard.stop_distance:
-            raise RosPpoError(
-                f"it sees nothing nearer than {geometry.range_min:.3g} m: raise guard.stop_distance"
-            )
-        metres = measured(ranges, geometry)
-        mounting = self._settings.mounting(self._settings.guard.scan.topic)
-        blind = np.isnan(nearest_around(metres, geometry))
-        seen = Surroundings(bearings(geometry, len(metres), mounting), metres, blind)
-        self._guard.on_scan(seen, self._node.now())
+    def _scan(self, _: Any) -> None:
+        self._guard.on_scan(self._scans.scan(), self._scans.began, self._node.now())
 
     def _pose(self, message: Any) -> None:
         pose = pose_of(message)
@@ -91,7 +85,9 @@ class GuardInputs:
             message = message.pose
         if not numbers(message.orientation).any():
             raise RosPpoError("the orientation is all zeros, which is no heading")
-        self._guard.on_pose(pose, self._node.now())
+        jumped = self._guard.on_pose(pose, self._poses.captured, self._node.now())
+        if jumped and self._settings.guard.stop_gap:
+            self._scans.on_reset()
 
     def _joints(self, _: Any) -> None:
         if (captured := self._joint_feed.captured) > -math.inf:

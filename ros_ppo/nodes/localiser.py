@@ -7,9 +7,9 @@ import math
 import numpy as np
 from geometry_msgs.msg import TransformStamped
 
-from ros_ppo.navigation.frames import Pose, matrix_at, planar
 from ros_ppo.nodes.simulator import SimulatorNode, to_stamp
 from ros_ppo.nodes.topics import message_class, under
+from ros_ppo.sensors.frames import Pose, matrix_at, planar
 from ros_ppo.sim.readings import NANOSECONDS
 from ros_ppo.spec import Array
 

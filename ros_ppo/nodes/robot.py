@@ -16,7 +16,8 @@ from ros_ppo.nodes.estop import Estop
 from ros_ppo.nodes.runtime import BaseNode
 from ros_ppo.nodes.stalls import StallWatch
 from ros_ppo.nodes.topics import Follower, latched_qos, under
-from ros_ppo.safety.guard import Applied
+from ros_ppo.nodes.transforms import TransformListener
+from ros_ppo.safety.reasons import Applied
 from ros_ppo.sensors.feeds import Feed
 from ros_ppo.sensors.fields import is_ranging
 from ros_ppo.settings import Settings
@@ -33,7 +34,7 @@ class RosRobot:
     def __init__(self, node: BaseNode, settings: Settings, clock: Callable[[], float]) -> None:
         self._node, self._settings, self._clock = node, settings, clock
         names = settings.team.robots or ("",)
-        self.team = [RobotTask(settings) for _ in names]
+        self.team = [RobotTask(settings, TransformListener(node, name)) for name in names]
         self._links: list[BaseLink] = []
         self._followers: dict[Feed, Follower] = {}
         self._estops: list[Estop] = []

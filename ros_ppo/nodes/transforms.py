@@ -1,73 +1,77 @@
-"""`/tf` and `/tf_static`, kept by `tf2_ros` where it is installed."""
+"""Listens to TF. It needs only `tf2_msgs`."""
 
 from __future__ import annotations
 
+import contextlib
+import logging
+import time
+from functools import partial
 from typing import Any
 
-from rclpy.time import Time
-
-from ros_ppo.navigation.frames import TransformTree, matrix_of
 from ros_ppo.nodes.topics import best_effort_qos, latched_qos, under
+from ros_ppo.sensors.frames import LostError, TransformTree, static_topics
 from ros_ppo.spec import Array
 
 try:
     from tf2_msgs.msg import TFMessage
 except ImportError:
     TFMessage = None
-try:
-    import tf2_ros
-except ImportError:
-    tf2_ros = None
 
+_log = logging.getLogger(__name__)
 _DEPTH = 100
-
-
-class _Tf2Tree:
-    def __init__(self) -> None:
-        self._buffer = tf2_ros.Buffer()
-
-    def add(self, message: Any, *, static: bool) -> None:
-        add = self._buffer.set_transform_static if static else self._buffer.set_transform
-        add(message, "ros_ppo")
-
-    def latest(self, target: str, source: str) -> tuple[Array, float | None]:
-        try:
-            found = self._buffer.lookup_transform_core(target, source, Time())
-        except tf2_ros.TransformException as error:
-            raise LookupError(f"tf2 says {type(error).__name__}") from None
-        stamp = Time.from_msg(found.header.stamp).nanoseconds / 1e9
-        return matrix_of(found.transform), stamp or None
+# A sensor's first message may come before TF does. The second is for a publisher that is known.
+_DISCOVERY_SECONDS, _DELIVERY_SECONDS = 1.0, 5.0
+_MISSING = "tf2_msgs is not installed: source ROS, or run `make tf-env`"
 
 
 class TransformListener:
-    """Subscribes when first asked: a robot that needs no TF does not pay for reading it."""
+    """Reads the transforms that move only once one is needed, since they come very often."""
 
-    def __init__(self, node: Any, topic: str) -> None:
-        self._node, self._topic = node, under("", topic)
-        self._subscriptions: list[Any] = []
+    def __init__(self, node: Any, namespace: str = "") -> None:
+        self._node, self._settings = node, node.settings
+        self._moving_topic = under(namespace, self._settings.goal.tf_topic)
+        names = static_topics(self._settings)
+        self._static_topics = {node.resolve_topic_name(under(namespace, each)) for each in names}
+        self._subscriptions: dict[str, Any] = {}
+        self._first_missed: dict[str, float] = {}
+        self.forget()
 
     def latest(self, target: str, source: str) -> tuple[Array, float | None]:
         if TFMessage is None:
-            raise LookupError("tf2_msgs is not installed: source ROS, or run `make tf-env`")
-        if not self._subscriptions:
-            self._subscribe()
-        return self._tree.latest(target, source)
+            raise LookupError(_MISSING)
+        try:
+            return self._tree.latest(target, source)
+        except LookupError:
+            self._subscribe(self._moving_topic, static=False)
+            raise
+
+    def on_base(self, base: str, frame: str) -> Array | None:
+        with contextlib.suppress(LookupError):
+            return self.latest(base, frame)[0]
+        announced = any(map(self._node.count_publishers, self._static_topics))
+        if TFMessage is None and announced and frame not in self._first_missed:
+            _log.warning("the mounting of %s is taken from the parameters: %s", frame, _MISSING)
+        waited = time.monotonic() - self._first_missed.setdefault(frame, time.monotonic())
+        found = self._tree.on_base(base, frame)
+        patience = _DELIVERY_SECONDS if announced and found is None else _DISCOVERY_SECONDS
+        # In lock-step no further scan comes while the robot waits.
+        if TFMessage and waited < patience and not self._settings.lockstep:
+            raise LostError(f"TF has not yet said where {frame} is on the base")
+        return found
 
     def forget(self) -> None:
-        """Start afresh, as when the clock has jumped back. Static transforms are sent again."""
+        """Start again, as when the clock has jumped back. Static transforms are then sent again."""
         while self._subscriptions:
-            self._node.destroy_subscription(self._subscriptions.pop())
+            self._node.destroy_subscription(self._subscriptions.popitem()[1])
+        self._tree = TransformTree()
+        self._first_missed.clear()
+        for topic in self._static_topics if TFMessage else ():
+            self._subscribe(topic, static=True)
 
-    def _subscribe(self) -> None:
-        self._tree = tree = _Tf2Tree() if tf2_ros else TransformTree()
-        for static in (False, True):
-
-            def receive(message: Any, static: bool = static) -> None:
-                for transform in message.transforms:
-                    tree.add(transform, static=static)
-
-            topic = f"{self._topic}_static" if static else self._topic
+    def _subscribe(self, topic: str, *, static: bool) -> None:
+        if topic not in self._subscriptions:
             qos = latched_qos(_DEPTH) if static else best_effort_qos(_DEPTH)
-            self._subscriptions.append(
-                self._node.create_subscription(TFMessage, topic, receive, qos)
+            add = partial(self._tree.add_all, static=static)
+            self._subscriptions[topic] = self._node.create_subscription(
+                TFMessage, topic, lambda message: add(message), qos
             )

@@ -6,16 +6,17 @@ import math
 from typing import Any
 
 import numpy as np
-from geometry_msgs.msg import PointStamped, PoseStamped
+from geometry_msgs.msg import Point, PointStamped, PoseStamped
 from nav_msgs.msg import OccupancyGrid, Path
 from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
-from ros_ppo.navigation.frames import Pose
 from ros_ppo.navigation.maps import Map
 from ros_ppo.navigation.trips import GoalStatus
 from ros_ppo.nodes.topics import latched_qos
+from ros_ppo.robot.body import body_of
 from ros_ppo.safety import reasons
+from ros_ppo.sensors.frames import Pose
 from ros_ppo.spec import Array
 
 _MOST_POSES = 200  # Each takes a while to build, in the thread that guides the robot.
@@ -71,8 +72,12 @@ class TripView:
         red, green, blue = _GUARD_COLORS.get(guard, _RED)
         color = ColorRGBA(r=red, g=green, b=blue, a=1.0)
         robot = Marker(ns="guard", type=Marker.CYLINDER, color=color)
-        robot.scale.x = robot.scale.y = 2 * self._node.settings.arena.robot_radius
+        body = body_of(self._node.settings.robot)
+        robot.scale.x = robot.scale.y = 2 * body.radius
         robot.scale.z = 0.1
+        if len(body.corners):
+            robot.type, robot.scale.x = Marker.LINE_STRIP, 0.03
+            robot.points = [Point(x=x, y=y) for x, y in [*body.corners, body.corners[0]]]
         text = f"guard: {guard or 'not heard'}\ngoal: {status.state}"
         label = Marker(ns="state", type=Marker.TEXT_VIEW_FACING, color=color, text=text)
         label.scale.z, label.pose.position.z = 0.2, 0.6

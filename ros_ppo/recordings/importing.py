@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ros_ppo.recordings.bag_reader import Bag, resolve
 from ros_ppo.recordings.clock import RobotClock
 from ros_ppo.recordings.transcriber import Transcriber
+from ros_ppo.sensors.frames import TransformTree, static_topics
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Spec
 from ros_ppo.wire.messages import Segment
@@ -22,13 +23,18 @@ class Imported(NamedTuple):
 
 
 def import_bag(path: Path, settings: Settings, namespace: str = "") -> Imported:
-    transcriber = Transcriber(settings)
+    transforms = TransformTree()
+    transcriber = Transcriber(settings, transforms)
     commands = resolve(settings.action.topic, namespace)
     feeds = {resolve(topic, namespace): feed for topic, feed in transcriber.feeds.items()}
     with tempfile.TemporaryDirectory(prefix="ros_ppo-") as scratch:
         bag = Bag(path.expanduser(), Path(scratch))
         clock = RobotClock(bag, [topic for topic, feed in feeds.items() if feed.sensor])
         bag.require({commands, *feeds})
+        if any(each.type == "scan" for each in settings.enabled_observations.values()):
+            static = {resolve(topic, namespace) for topic in static_topics(settings)}
+            for _, message, _ in bag.messages(static):
+                transforms.add_all(message, static=True)
         for topic, message, recorded in bag.messages({commands, *feeds}):
             now = recorded if settings.lockstep else clock.time(recorded)
             if topic in feeds:

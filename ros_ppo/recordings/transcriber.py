@@ -16,6 +16,7 @@ from ros_ppo.recordings.accounts import Accounts
 from ros_ppo.safety.reasons import TELEOP
 from ros_ppo.sensors.feeds import Feed
 from ros_ppo.sensors.fields import command_of, number
+from ros_ppo.sensors.frames import TransformSource
 from ros_ppo.sensors.observer import InvalidReadingError
 from ros_ppo.sensors.readers import collided
 from ros_ppo.settings import Settings
@@ -51,13 +52,13 @@ class Transcriber:
     start, and its action is the mean command over that time.
     """
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, transforms: TransformSource | None = None) -> None:
         if len(settings.team.robots) > 1:
             raise RosPpoError("a bag is imported for one robot: leave out team.robots")
         if settings.action.type == "trajectory" or settings.action.quantity == "position_change":
             raise RosPpoError("a bag cannot be imported for a trajectory or for position_change")
         self._settings = with_changes(settings, {"rollout.episodes": 1})
-        self._task, self._action = RobotTask(settings), settings.action.spec()
+        self._task, self._action = RobotTask(settings, transforms), settings.action.spec()
         self.feeds = self._task.feeds
         self._sensors = [feed for feed in self.feeds.values() if feed.sensor]
         self.accounts = Accounts()
@@ -116,7 +117,7 @@ class Transcriber:
 
     def _is_over(self, now: float, periods: float) -> bool:
         began, period = self._commands[0][0], self._settings.period
-        reached_base = began + (self._settings.control.command_latency or 0.2 * period)
+        reached_base = began + self._settings.command_latency
         late = [feed.source.topic for feed in self._sensors if feed.captured < reached_base]
         if late and now - began >= _LONGEST_STEP * period:
             self._awaited = late[0]
@@ -174,7 +175,7 @@ class Transcriber:
         self._task.check()
         bumper = self.feeds.get(settings.collision.topic) if settings.collision.enabled else None
         if bumper and now - bumper.arrived <= settings.period:
-            touching = collided(bumper.message, settings.collision)
+            touching = collided(bumper.reading, settings)
         else:
             touching = False
         at_goal = settings.distance.topic and self._distance() < settings.episode.goal_radius
@@ -239,6 +240,8 @@ class Transcriber:
 
     def _end(self, now: float) -> None:
         self._in_episode, self._commands, self._ended_at = False, [], now
+        for feed in self.feeds.values() if self._settings.episode.reset != "none" else ():
+            feed.on_reset()
         if self._recorder:
             self._recorder.interrupt()
 

@@ -4,30 +4,22 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from ros_ppo.errors import RosPpoError
 from ros_ppo.safety import reasons
-from ros_ppo.safety.clearance import Surroundings
-from ros_ppo.safety.motion import NO_COMMAND, Positions, backing_speed, motion_for
+from ros_ppo.safety.motion import NO_COMMAND, Positions, motion_for
+from ros_ppo.safety.reasons import Applied
+from ros_ppo.safety.space import SpaceLimits
+from ros_ppo.sensors.frames import FARTHEST
+from ros_ppo.sensors.scans import Scan
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Array
 
 _MIN_TIMEOUT_PERIODS = 1.5
 _RECHARGED = 1.25
 _FULLEST_SHARE = 1.5  # A charge above this is in percent.
-_RETRACE_MARGIN = 1.25
-
-
-class Applied(NamedTuple):
-    """An empty `command` is not sent. `cause` says what is wrong with an input."""
-
-    command: Array
-    reason: str
-    cause: str = ""
-    stops: bool = False
 
 
 class Guard:
@@ -44,16 +36,16 @@ class Guard:
                 f"control.rate_hz {settings.control.rate_hz}: set it to "
                 f"{2 * settings.period:.3g} s or more"
             )
-        if settings.action.drives_joints and (self._rules.stop_distance or self._rules.geofence):
-            raise RosPpoError("guard.stop_distance and guard.geofence need a twist, not joints")
+        in_space = self._rules.stop_gap or self._rules.geofence
+        if settings.action.drives_joints and in_space:
+            raise RosPpoError("guard.stop_gap and guard.geofence need a twist, not joints")
+        self._space = SpaceLimits(settings) if in_space else None
         self.motion = motion_for(settings)
         self.estop = self._battery_low = False
         self.armed = not self._rules.start_disarmed
         self.missing_base: str | None = None
         self._faults: dict[str, str] = {}
         self._min_battery = self._rules.min_battery
-        self._blind_way: float | None = None
-        self._retraceable = 0.0
         self._last = Applied(NO_COMMAND, "")
         self.forget()
 
@@ -64,9 +56,11 @@ class Guard:
         )
         self._sent_at = -math.inf
         self.motion.forget()
+        if self._space:
+            self._space.forget()
 
-    def doubt(self) -> None:
-        """Drop the inputs that go stale quickly, as when they may have waited in a queue."""
+    def drop_queued(self) -> None:
+        """Drop the inputs that go stale quickly, since they may have waited in a queue."""
         self._heard |= dict.fromkeys(self._heard.keys() - {"battery"}, -math.inf)
 
     def on_command(self, command: Array, now: float) -> None:
@@ -79,15 +73,20 @@ class Guard:
     def on_heartbeat(self, now: float) -> None:
         self._heard["heartbeat"] = now
 
-    def on_scan(self, surroundings: Surroundings, now: float) -> None:
-        self._scan, self._heard["scan"] = surroundings, now
-        self._mended("scan_blind", "scan_stale")
+    def on_scan(self, scan: Scan, captured: float, now: float) -> None:
+        assert self._space is not None
+        self._space.on_scan(scan, captured, now)
+        self._heard["scan"] = now
+        self._clear_faults("scan_blind", "scan_stale")
 
-    def on_pose(self, pose: tuple[float, float, float], now: float) -> None:
-        if not all(map(math.isfinite, pose)):
-            raise RosPpoError("the pose is NaN or infinite")
-        self._pose, self._heard["pose"] = pose, now
-        self._mended("pose_stale")
+    def on_pose(self, pose: tuple[float, float, float], captured: float, now: float) -> bool:
+        """Return whether the robot is suddenly in another place."""
+        if not all(abs(each) < FARTHEST for each in pose):
+            raise RosPpoError("the pose is NaN, or far too large")
+        assert self._space is not None
+        self._heard["pose"] = now
+        self._clear_faults("pose_stale")
+        return self._space.on_pose(pose, captured, now)
 
     def on_battery(self, charge: float, now: float) -> None:
         if not 0 <= charge < math.inf:
@@ -96,22 +95,20 @@ class Guard:
             self._min_battery = 100 * self._rules.min_battery
         needed = self._min_battery * (_RECHARGED if self._battery_low else 1)
         self._battery_low, self._heard["battery"] = charge < needed, now
-        self._mended("battery")
+        self._clear_faults("battery")
 
     def on_joints(self, names: Sequence[str], positions: Sequence[float], now: float) -> None:
         assert self.motion.joints is not None
         self.motion.joints.receive(names, positions, now)
-        self._mended("joints_stale")
+        self._clear_faults("joints_stale")
 
     def on_fault(self, hold: str, cause: str) -> None:
         """Hold the robot, for that one of `reasons.HOLDS`, until the input is valid again."""
         self._faults[hold] = cause
 
     def sent(self, applied: Applied, now: float) -> None:
-        if self._last.command.size and backing_speed(self._settings):
-            metres = self._last.command[0] * min(now - self._sent_at, self._rules.command_timeout)
-            most = _RETRACE_MARGIN * self._settings.episode.back_away
-            self._retraceable = min(max(self._retraceable + metres, 0.0), most)
+        if self._space:
+            self._space.odometer.commanded(applied.command, now)
         self._last, self._sent_at = applied, now
         self.motion.sent(None if applied.stops else applied.command, now)
 
@@ -133,14 +130,11 @@ class Guard:
         if wanted.shape != (len(self._settings.action.low),) or not np.isfinite(wanted).all():
             return self._stop(reasons.INVALID, now)
 
-        allowed = self.motion.bounded(wanted, operator=taken_over)
-        if blocked := self._blocked(allowed, taken_over):
-            if blocked == "scan_blind" and not taken_over:
-                self._blind_way = _direction(allowed)
-            return self._stop(reasons.TELEOP if taken_over else blocked, now)
-        command = self.motion.ramped(allowed, now)
-        if self._blocked(command, taken_over):  # Only momentum points that way, so drop it at once.
-            command[:-1] = 0
+        command = self.motion.ramped(self.motion.bounded(wanted, operator=taken_over), now)
+        if self._space:
+            command, blocked = self._space.limit(command, now, operator=taken_over)
+            if blocked:
+                return self._stop(reasons.TELEOP if taken_over else blocked, now)
         if taken_over:
             return Applied(command, reasons.TELEOP)
         return Applied(
@@ -151,12 +145,12 @@ class Guard:
         """Return what to send as the guard ends."""
         return self._stop(self._last.reason if self._last.stops else reasons.SILENT, now)
 
-    def _mended(self, *holds: str) -> None:
+    def _clear_faults(self, *holds: str) -> None:
         for hold in holds:
             self._faults.pop(hold, None)
 
     def _stop(self, reason: str, now: float) -> Applied:
-        # Said again, a hold would let an arm sag, and would fight whatever resets it.
+        # If the hold command were repeated, the arm would sag, and a reset could not move it.
         held = isinstance(self.motion, Positions) and self.motion.held
         holding = held and self._last.reason == reason
         cause = self._faults.get(reason, "")
@@ -168,9 +162,7 @@ class Guard:
 
     def _hold(self, now: float, taken_over: bool) -> str | None:
         rules, timeout = self._rules, self._settings.control.sensor_timeout
-        faults, joints, way = self._faults, self.motion.joints, self._blind_way
-        if way is not None and (taken_over or not self._scan.blind_towards(way, rules.stop_angle)):
-            self._blind_way = None
+        faults, joints = self._faults, self.motion.joints
 
         def silent(name: str, seconds: float) -> bool:
             return now - self._heard[name] > seconds
@@ -181,42 +173,10 @@ class Guard:
             "disarmed": not self.armed,
             "heartbeat": rules.heartbeat_timeout and silent("heartbeat", rules.heartbeat_timeout),
             "battery": rules.min_battery and flat and not taken_over,  # To drive it to the dock.
-            "scan_blind": "scan_blind" in faults or self._blind_way is not None,
-            "scan_stale": rules.stop_distance
-            and ("scan_stale" in faults or silent("scan", timeout)),
+            "scan_blind": "scan_blind" in faults,
+            "scan_stale": rules.stop_gap and ("scan_stale" in faults or silent("scan", timeout)),
             "pose_stale": rules.geofence and ("pose_stale" in faults or silent("pose", timeout)),
             "joints_stale": joints and ("joints_stale" in faults or joints.age(now) > timeout),
             "no_base": self.missing_base,
         }
         return next((reason for reason, holding in holds.items() if holding), None)
-
-    def _blocked(self, command: Array, taken_over: bool) -> str | None:
-        """Turning on the spot, and driving away from the trouble, are always allowed."""
-        rules = self._rules
-        if not ((rules.stop_distance or rules.geofence) and command[:-1].any()):
-            return None
-        direction = _direction(command)
-        if rules.stop_distance and (problem := self._in_the_way(command, direction, taken_over)):
-            return problem
-        if rules.geofence:
-            x, y, yaw = self._pose
-            excess = np.array([x, y]) - np.clip([x, y], rules.geofence[:2], rules.geofence[2:])
-            if excess @ (math.cos(yaw + direction), math.sin(yaw + direction)) > 0:
-                return reasons.GEOFENCE
-        return None
-
-    def _in_the_way(self, command: Array, direction: float, taken_over: bool) -> str | None:
-        rules, scan = self._rules, self._scan
-        if scan.obstacle(direction, rules.stop_distance, rules.stop_angle):
-            return reasons.OBSTACLE
-        blind = scan.blind_towards(direction, rules.stop_angle)
-        if not blind and (taken_over or scan.covers(direction)):
-            return None
-        # Many scanners never see behind them. Backing away retraces floor that was just driven on.
-        if -backing_speed(self._settings) <= command[0] < 0 and not command[1:].any():
-            return None if self._retraceable else reasons.UNSEEN
-        return "scan_blind" if blind else reasons.UNSEEN
-
-
-def _direction(twist: Array) -> float:
-    return math.atan2(twist[1] if len(twist) == 3 else 0.0, twist[0])

@@ -8,12 +8,13 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from ros_ppo.errors import RosPpoError
+from ros_ppo.robot.drives import drivable
 from ros_ppo.safety.joints import JointPositions, takes_positions
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Array
 
 NO_COMMAND: Array = np.zeros(0)
-_FULL_RANGE_SECONDS = 0.1
+_FULL_RANGE_SECONDS, _LEAST_RAMP_SECONDS = 0.1, 0.001
 _BACKING_SPEED = 0.1
 _JOINT_RANGE_SECONDS, _FASTEST_JOINT = 2.0, 1.0
 _FRESH_PERIODS = 2.0
@@ -35,6 +36,11 @@ def position_limits(settings: Settings) -> tuple[Array, Array]:
     if not (low and high and np.less(low, high).all()):
         raise RosPpoError("set guard.min_position below guard.max_position for each joint")
     return np.array(low), np.array(high)
+
+
+def within_limits(wanted: Array, start: Array, low: Array, high: Array) -> Array:
+    """Clip positions. A joint that starts beyond a limit is not pulled in, but goes no further."""
+    return np.clip(wanted, np.minimum(low, start), np.maximum(high, start))
 
 
 def motion_for(settings: Settings) -> Motion:
@@ -79,7 +85,7 @@ class Motion(ABC):
 
 
 class Velocities(Motion):
-    """Twists, and joints' speeds or efforts: zeros stop them."""
+    """Twists, and joints' speeds or efforts: zeros stop them. Twists may be `[robot, size]`."""
 
     def __init__(self, settings: Settings) -> None:
         guard, action = settings.guard, settings.action
@@ -94,7 +100,7 @@ class Velocities(Motion):
         low[0] = min(low[0], -backing_speed(settings))
         super().__init__(settings, low, high)
         self._acceleration = np.array(guard.max_acceleration or (high - low) / _FULL_RANGE_SECONDS)
-        self._longest_command = guard.command_timeout
+        self._longest_command, self._robot = guard.command_timeout, settings.robot
 
     def bounded(self, wanted: Array, *, operator: bool = False) -> Array:
         if not operator:
@@ -103,9 +109,10 @@ class Velocities(Motion):
         return np.clip(wanted, -either_way, either_way)
 
     def ramped(self, wanted: Array, now: float) -> Array:
-        if not wanted.any():
-            return self.stop(now)
+        # A little change is always allowed, so that the guard can judge the command's direction.
+        now = max(now, self._sent_at + _LEAST_RAMP_SECONDS)
         command = self._towards(wanted, self.stop(now), self._acceleration, now)
+        command = drivable(self._robot, np.where(wanted.any(-1, keepdims=True), command, 0.0))
         if self.joints:
             down, up = ((end - self.joints.values) / self._longest_command for end in self._range)
             command = np.clip(command, np.minimum(down, 0), np.maximum(up, 0))
@@ -135,14 +142,21 @@ class Positions(Motion):
 
     def sent(self, command: Array | None, now: float) -> None:
         super().sent(command, now)
-        # A stop that did not know where the joints were is owed again once it does.
+        # If the joint positions were unknown at the stop, send the hold command when they arrive.
         self.held = command is None and (self.held or self._is_fresh(now))
 
     def _is_fresh(self, now: float) -> bool:
         return self.joints.age(now) <= _FRESH_PERIODS * self._period
 
+    def bounded(self, wanted: Array, *, operator: bool = False) -> Array:
+        start = self.joints.values if self._moving is None else self._moving
+        return within_limits(wanted, start, self._low, self._high)
+
     def ramped(self, wanted: Array, now: float) -> Array:
-        return self._towards(wanted, self.joints.values, self._speed, now)
+        # A blocked arm does not follow its target, so the limit also counts from where it is.
+        positions, step = self.joints.values, self._speed * self._period
+        target = self._towards(wanted, positions, self._speed, now)
+        return np.clip(target, positions - step, positions + step)
 
     def stop(self, now: float) -> Array:
         if self._is_fresh(now):

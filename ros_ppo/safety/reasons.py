@@ -1,5 +1,9 @@
 """Why the guard's output differs from its input, as `guard/applied` spells it."""
 
+from typing import NamedTuple
+
+from ros_ppo.spec import Array
+
 AS_ASKED = "as_asked"
 LIMITED = "limited"
 SILENT = "silent"
@@ -8,6 +12,8 @@ TELEOP = "teleop"
 OBSTACLE = "obstacle"
 UNSEEN = "unseen"
 GEOFENCE = "geofence"
+SCAN_BLIND = "scan_blind"
+ESTOP = "estop"
 
 # These are penalised and end the episode, as a collision does.
 CAUSED_BY_POLICY = (OBSTACLE, UNSEEN, GEOFENCE)
@@ -24,6 +30,17 @@ HOLDS = {
     "joints_stale": "the joints' positions to reach the guard",
     "no_base": "the base to listen to the guard",
 }
+# A trip that someone sent ends with these, so that the robot does not drive off when they are over.
+OPERATORS_STOPS = (ESTOP, "disarmed", "heartbeat", "battery")
+
+
+class Applied(NamedTuple):
+    """An empty `command` is not sent. `cause` says what is wrong with an input."""
+
+    command: Array
+    reason: str
+    cause: str = ""
+    stops: bool = False
 
 
 def awaited_by(reason: str, cause: str = "") -> str | None:

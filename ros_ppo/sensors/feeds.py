@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Iterable
 from typing import Any
 
-from ros_ppo.sensors.fields import is_ranging, stamp_of
+from ros_ppo.sensors.fields import is_ranging, stamp_of, sweep_seconds
 from ros_ppo.sensors.stamps import StampClock
 from ros_ppo.settings.sensors import ControlSettings, ObservationSettings, Source
 
@@ -18,8 +18,8 @@ class Feed:
     """A `sensor` must be fresh for each step. A feed of `events` keeps each message until read.
 
     A feed that `streams` is faulty when it is silent, as a scanner is and a bumper is not.
-    A message was captured at its stamp, or on arrival if it has none. One of doubtful age does not
-    become the `message`, and `trouble` says why.
+    A message was captured at its stamp, a scan when its last ray was, and a message with no stamp
+    on arrival. One of doubtful age does not become the `message`, and `trouble` says why.
     """
 
     def __init__(self, source: Source, usual_type: str, control: ControlSettings) -> None:
@@ -32,8 +32,10 @@ class Feed:
     def forget(self) -> None:
         """Drop all that is known, as when the clock has jumped."""
         self.message: Any = None
+        self.reading: Any = None
+        """The `message`, after `_interpret`."""
         self.trouble: str | None = None
-        self.arrived = self.captured = -math.inf
+        self.arrived = self.captured = self.began = -math.inf
         self._stamp: float | None = None
         self._clock = StampClock(self._control)
         self.mark()
@@ -43,18 +45,23 @@ class Feed:
         self.count = 0
         self._unread.clear()
 
-    def receive(self, message: Any, now: float) -> None:
+    def receive(self, message: Any, now: float) -> Any:
+        """Take a message, and return its reading, whatever its age."""
         self.count += 1
         self.streams = self.streams or is_ranging(type(message).__name__)
         stamp = None if self._control.mode == "lockstep" else stamp_of(message)
         captured, trouble = (now, None) if stamp is None else self._date(stamp, now)
+        began, captured = captured, min(captured + sweep_seconds(message), now)
+        reading = self._interpret(message)
         if self.events:  # A bump of doubtful age may be happening now.
-            self._unread.append((now if trouble else captured, message))
+            self._unread.append((now if trouble else captured, reading))
         if trouble:
             self.trouble = trouble
         elif stamp is None or captured >= self.captured:  # One out of order is old news.
             self.message, self.arrived, self.captured, self.trouble = message, now, captured, None
+            self.reading, self.began = reading, began
         self._stamp = stamp
+        return reading
 
     def message_for(self, observation: ObservationSettings) -> Any:
         """Return what an observation of this topic is read from."""
@@ -62,6 +69,12 @@ class Feed:
 
     def events_since(self, time: float) -> list[Any]:
         return [message for captured, message in self._unread if captured >= time]
+
+    def on_reset(self) -> None:
+        """Note that the robot may have been put in another place."""
+
+    def _interpret(self, message: Any) -> Any:
+        return message
 
     def _date(self, stamp: float, now: float) -> tuple[float, str | None]:
         """Return when a message was captured, and any reason not to use it."""

@@ -13,6 +13,7 @@ from ros_ppo.errors import RosPpoError
 from ros_ppo.spec import Array
 
 _NOT_READINGS = ("header", "layout", "covariance")
+_SLOWEST_SWEEP = 1.0  # Seconds. Some drivers write their rate in place of the time.
 _NUMBER = (int, float, np.number, np.bool_)
 
 
@@ -90,6 +91,14 @@ def stamp_of(message: Any) -> float | None:
     """Return the header's stamp in seconds, or None if there is none or it was left at zero."""
     header = getattr(message, "header", None)
     return (header.stamp.sec + header.stamp.nanosec * 1e-9 or None) if header else None
+
+
+def sweep_seconds(message: Any) -> float:
+    """Return the time from a scan's first ray, at which it is stamped, to its last."""
+    if not hasattr(message, "time_increment"):
+        return 0.0
+    seconds = abs(message.time_increment) * (len(message.ranges) - 1) or message.scan_time
+    return float(seconds) if 0 < seconds <= _SLOWEST_SWEEP else 0.0
 
 
 def pose_of(message: Any) -> tuple[float, float, float]:

@@ -75,7 +75,7 @@ class JointFeed(Feed):
         elif not wanted:
             self.trouble = "it names no joint"
         elif wanted.intersection(names):
-            self.message = message
+            self.message = self.reading = message
             if self.events:
                 self._unread.append((now, message))
             self._summarize({joint: self._publishers[joint] for joint in sorted(wanted)}, now)

@@ -12,8 +12,10 @@ import numpy as np
 from ros_ppo.errors import RosPpoError
 from ros_ppo.sensors.feeds import Feed
 from ros_ppo.sensors.fields import is_ranging
+from ros_ppo.sensors.frames import TransformSource
 from ros_ppo.sensors.joints import JointFeed
 from ros_ppo.sensors.readers import READERS
+from ros_ppo.sensors.scanner import ScanFeed
 from ros_ppo.settings import Settings
 from ros_ppo.settings.meaning import meaning_of, spec_of
 from ros_ppo.settings.sensors import ObservationSettings, Source
@@ -33,8 +35,13 @@ class Observer:
     `joints` are followed too, though not observed.
     """
 
-    def __init__(self, settings: Settings, joints: ObservationSettings | None = None) -> None:
-        self.settings = settings
+    def __init__(
+        self,
+        settings: Settings,
+        joints: ObservationSettings | None = None,
+        transforms: TransformSource | None = None,
+    ) -> None:
+        self.settings, self._transforms = settings, transforms
         self.feeds: dict[str, Feed] = {}
         self._observed = settings.enabled_observations
         self._shapes: dict[str, tuple[int, ...]] = {}
@@ -50,7 +57,8 @@ class Observer:
     def follow(self, source: Source, usual_type: str, *, sensor: bool = False) -> Feed | None:
         if not source.topic:
             return None
-        feed = self.feeds.setdefault(source.topic, Feed(source, usual_type, self.settings.control))
+        new = feed_for(source, usual_type, self.settings, self._transforms)
+        feed = self.feeds.setdefault(source.topic, new)
         if source.qos != "auto" or source.message_type:
             feed.source = source
         feed.sensor |= sensor
@@ -103,6 +111,16 @@ class Observer:
             key: np.concatenate(frames, -1) if len(frames) > 1 else frames[0]
             for key, frames in self._history.items()
         }
+
+
+def feed_for(
+    source: Source, usual_type: str, settings: Settings, transforms: TransformSource | None
+) -> Feed:
+    """Return a feed that interprets scans, if anything reads this topic as a scan."""
+    scans = [each for each in settings.enabled_observations.values() if each.type == "scan"]
+    if source.topic in {each.topic for each in (*scans, settings.collision, settings.guard.scan)}:
+        return ScanFeed(source, usual_type, settings, transforms)
+    return Feed(source, usual_type, settings.control)
 
 
 def read_observation(feed: Feed, settings: ObservationSettings) -> Array:

@@ -10,14 +10,11 @@ import numpy as np
 from ros_ppo.sensors.fields import limited, number, numbers, odometry_observation, pose_of, range_of
 from ros_ppo.sensors.images import read_depth, read_image
 from ros_ppo.sensors.joints import JOINT_STATE, read_joints
-from ros_ppo.sensors.scans import measured, scan_in, sectors
-from ros_ppo.settings.sensors import CollisionSettings, ObservationSettings
+from ros_ppo.sensors.scanner import LASER_SCAN, ScanReading
+from ros_ppo.sensors.scans import sectors
+from ros_ppo.settings import Settings
+from ros_ppo.settings.sensors import ObservationSettings
 from ros_ppo.spec import Array
-
-
-def read_scan(message: Any, settings: ObservationSettings) -> Array:
-    """Return the nearest return in each sector, as a share of `max_range`."""
-    return sectors(*scan_in(message, needs_angles=settings.sectors_by == "angle"), settings)
 
 
 def read_odometry(message: Any, _: ObservationSettings) -> Array:
@@ -39,18 +36,20 @@ class Reader(NamedTuple):
 READERS = {
     "image": Reader(read_image, "sensor_msgs/msg/Image"),
     "depth": Reader(read_depth, "sensor_msgs/msg/Image"),
-    "scan": Reader(read_scan, "sensor_msgs/msg/LaserScan"),
+    "scan": Reader(sectors, LASER_SCAN),
     "odometry": Reader(read_odometry, "nav_msgs/msg/Odometry"),
     "joints": Reader(read_joints, JOINT_STATE),
     "field": Reader(read_field, "std_msgs/msg/Float32"),
 }
 
 
-def collided(message: Any, settings: CollisionSettings) -> bool:
-    if hasattr(message, "ranges"):
-        return bool((measured(*scan_in(message, needs_angles=False)) < settings.distance).any())
-    if hasattr(message, "radiation_type"):
-        return range_of(message) < settings.distance
-    if hasattr(message, "detections"):
-        return any(each.type in settings.hazard_types for each in message.detections)
-    return bool(number(message, settings.field))
+def collided(reading: Any, settings: Settings) -> bool:
+    """Return whether a `Feed.reading` of the collision topic reports one."""
+    if isinstance(reading, ScanReading):
+        reading.valid()
+        return reading.contact
+    if hasattr(reading, "radiation_type"):
+        return range_of(reading) < settings.collision_distance(scan=False)
+    if hasattr(reading, "detections"):
+        return any(each.type in settings.collision.hazard_types for each in reading.detections)
+    return bool(number(reading, settings.collision.field))

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ros_ppo.errors import RosPpoError
+from ros_ppo.robot.body import Body
 from ros_ppo.settings.sensors import Mounting, ObservationSettings
 from ros_ppo.spec import Array
 
-_LEAST_KNOWN = 0.25
+_WIDE_RAY = 0.1  # Radians. A ray that is wider is no speck of dust.
+_TOUCHING = 0.001  # Metres.
 _DROPOUT_REACH = 0.13  # Radians to each side in which a known ray stands in for a dropped one.
 _ROUNDING = 1e-3  # Radians. A message's angles are float32, and often typed with few digits.
 
@@ -27,34 +28,47 @@ class Geometry(NamedTuple):
     range_max: float
 
 
-def scan_in(message: Any, *, needs_angles: bool = True) -> tuple[Array, Geometry]:
-    """Return a `LaserScan`'s raw ranges and geometry. Raises if it is blind or malformed."""
-    geometry = Geometry(*(float(getattr(message, name)) for name in Geometry._fields))
-    ranges = np.asarray(message.ranges, np.float32)
-    if not len(ranges):
-        raise RosPpoError("the scan is empty")
-    if not math.isfinite(geometry.angle_min + geometry.angle_increment):
-        raise RosPpoError("the scan's angles are NaN or infinite")
-    if needs_angles and len(ranges) > 1 and not geometry.angle_increment:
-        raise RosPpoError("the scan's angle_increment is 0, so its rays have no direction")
-    unknown = int(np.isnan(measured(ranges, geometry)).sum())
-    if unknown > (1 - _LEAST_KNOWN) * len(ranges):
-        raise RosPpoError(
-            f"the scanner is blind: {unknown} of {len(ranges)} rays are NaN, 0 or below range_min"
-        )
-    return ranges, geometry
+class Scan(NamedTuple):
+    """Ranges from a scanner. +Inf is clear, 0 too near to measure, and NaN unknown."""
+
+    metres: Array
+    geometry: Geometry
+    mounting: Mounting
+    own: Array | bool = False
+    """Which rays end on the robot's own parts. They are NaN."""
+
+    @property
+    def bearings(self) -> Array:
+        return bearings(self.geometry, self.metres.shape[-1], self.mounting)
+
+    def edge_ranges(self, body: Body) -> Array:
+        """Return the range at which each ray leaves the body."""
+        return body.edge_ranges(self.mounting.x, self.mounting.y, self.bearings)
 
 
 def measured(ranges: Array, geometry: Geometry) -> Array:
-    """Return metres as REP 117 means them: infinity is clear, 0 too near and NaN unknown."""
+    """Return a driver's ranges as `Scan.metres`, by the rules of REP 117."""
     ranges = np.asarray(ranges, np.float32)
-    metres = ranges.copy()
+    valid = (ranges > 0) & (ranges >= np.float32(geometry.range_min))
     if geometry.range_max > 0:
-        metres[ranges > geometry.range_max] = np.inf
-    invalid = (ranges <= 0) | (ranges < geometry.range_min)
-    if invalid.any():
-        metres[invalid] = np.where(np.isneginf(ranges[invalid]), 0, np.nan)
-    return metres
+        valid &= (ranges <= np.float32(geometry.range_max)) | np.isposinf(ranges)
+    return np.where(valid | np.isneginf(ranges), ranges.clip(0), np.float32("nan"))
+
+
+def within(scan: Scan, edges: Array, distance: float = 0.0) -> Array:
+    """Return which returns are at the body's `edges`, or within a distance of the scanner."""
+    return scan.metres < np.maximum(edges + _TOUCHING, distance)
+
+
+def confirmed(rays: Array, geometry: Geometry, earlier: Array | bool = False) -> Array:
+    """Return the marked rays without the strays: those alone, and not marked in the scan before."""
+    if abs(geometry.angle_increment) >= _WIDE_RAY or rays.shape[-1] == 1:
+        return rays
+    return rays & (np.roll(rays, 1, -1) | np.roll(rays, -1, -1) | earlier)
+
+
+def is_full_circle(geometry: Geometry, rays: int) -> bool:
+    return (rays + 1) * abs(geometry.angle_increment) >= math.tau - _ROUNDING
 
 
 def bearings(geometry: Geometry, rays: int, mounting: Mounting) -> Array:
@@ -68,18 +82,17 @@ def nearest_around(metres: Array, geometry: Geometry) -> Array:
     rays, step = metres.shape[-1], abs(geometry.angle_increment) or math.tau
     reach = min(math.ceil(_DROPOUT_REACH / step), rays)
     around = np.arange(-reach, rays + reach)
-    full_circle = (rays + 1) * step >= math.tau
-    padded = metres.take(around, -1, mode="wrap" if full_circle else "clip")
+    padded = metres.take(around, -1, mode="wrap" if is_full_circle(geometry, rays) else "clip")
     return np.fmin.reduce(sliding_window_view(padded, rays, -1), -2)
 
 
-def sectors(ranges: Array, geometry: Geometry, settings: ObservationSettings) -> Array:
+def sectors(scan: Scan, settings: ObservationSettings) -> Array:
     """Return float32 `[..., beams]`: each sector's nearest return, as a share of `max_range`.
 
     Sectors run from right to left over `field_of_view`. Straight ahead begins sector `beams / 2`.
     """
-    metres = measured(ranges, geometry)
-    layout = _layout(geometry, metres.shape[-1], settings)
+    metres, geometry = np.where(scan.own, np.float32("inf"), scan.metres), scan.geometry
+    layout = _layout(geometry, metres.shape[-1], scan.mounting, settings)
     dropped, cautious = np.isnan(metres), settings.unknown == "near"
     if cautious and dropped.any():
         beside = nearest_around(metres, geometry)
@@ -98,9 +111,9 @@ def sector_edges(settings: ObservationSettings) -> Array:
     return np.linspace(-view / 2, view / 2, settings.beams + 1)
 
 
-def unseen_sectors(geometry: Geometry, rays: int, settings: ObservationSettings) -> Array:
+def unseen_sectors(scan: Scan, settings: ObservationSettings) -> Array:
     """Return the indices of the sectors that lie outside what the scanner sweeps."""
-    return _layout(geometry, rays, settings).unseen
+    return _layout(scan.geometry, scan.metres.shape[-1], scan.mounting, settings).unseen
 
 
 class _Layout(NamedTuple):
@@ -113,12 +126,14 @@ class _Layout(NamedTuple):
 
 
 @functools.lru_cache(maxsize=32)
-def _layout(geometry: Geometry, rays: int, settings: ObservationSettings) -> _Layout:
+def _layout(
+    geometry: Geometry, rays: int, mounting: Mounting, settings: ObservationSettings
+) -> _Layout:
     beams, view = settings.beams, min(settings.field_of_view, math.tau)
     if settings.sectors_by == "index":
         edges = np.arange(beams + 1) * rays // beams
         return _Layout(_padded(edges[:-1], np.maximum(np.diff(edges), 1)), np.arange(0))
-    angles, width = bearings(geometry, rays, settings.mounting), view / beams
+    angles, width = bearings(geometry, rays, mounting), view / beams
     rounding = min(_ROUNDING, width / 4)
     from_right = (angles + view / 2 + rounding) % math.tau
     sector = (from_right // width).astype(int)

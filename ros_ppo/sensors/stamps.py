@@ -13,6 +13,13 @@ _RECENT_SECONDS = 5.0
 _DRIFT = 1e-3  # Ten times what two quartz clocks drift apart by.
 
 
+def usable_within(control: ControlSettings, seconds: float) -> ControlSettings:
+    """Return the settings for a reader that cannot use an older message, so `shift` must help."""
+    if control.old_stamps == "hold":
+        return control
+    return control.model_copy(update={"max_latency": min(control.max_latency, seconds)})
+
+
 class StampClock:
     """The clock behind one publisher's stamps.
 

@@ -41,7 +41,7 @@ class ScannerSettings(Group):
     range_max: Annotated[NonNegative, Field(le=1000)] = 0.0
     """Metres beyond which it sees nothing. 0 is twice `arena.size`, or 12 in a building."""
     ahead: Annotated[Real, Field(ge=-10, le=10)] = 0.0
-    """Metres from the robot's centre forwards to the scanner."""
+    """Metres from the base's origin forwards to the scanner. It also stands in for missing TF."""
     noise: NonNegative = 0.0
     """Deviation of each range, in metres."""
 
@@ -61,10 +61,6 @@ class ArenaSettings(Group):
     """In a building, the largest error of the pose that routes go by, in metres and radians."""
     odometry_drift: Fraction = 0.0
     """Largest error of `odom`: a share of each distance and turn, and radians for each metre."""
-    robot_radius: Annotated[Positive, Field(le=10)] = 0.12
-    """Of the disc that stands for the robot, in metres."""
-    max_acceleration: tuple[Positive, Positive] | tuple[()] = ()
-    """The base's own `[linear m/s², angular rad/s²]`. Empty follows each command at once."""
     width: Annotated[Count, Field(le=4096)] = 64
     """Of the camera, in pixels."""
     height: Annotated[Count, Field(le=4096)] = 64

@@ -24,8 +24,6 @@ class GazeboSettings(Group):
     """Models that each reset scatters too."""
     obstacle_radius: Positive = 0.2
     """Metres kept free around each of them."""
-    robot_radius: Positive = 0.12
-    """Metres kept free around the robot."""
     spawn_area: Area = (-1.5, -1.5, 1.5, 1.5)
     """Free floor, as `[x min, y min, x max, y max]`. With a `map`, the map says what is free."""
     keep_out: tuple[Real, ...] = ()

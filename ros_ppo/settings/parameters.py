@@ -24,6 +24,16 @@ TUNABLE = (
     "td7.learning_rate",
     *REWARD_WEIGHTS,
 )
+RENAMED = {
+    "arena.robot_radius": "robot.radius",
+    "gazebo.robot_radius": "robot.radius",
+    "arena.max_acceleration": "robot.max_acceleration",
+}
+_SWEEP = (
+    "the guard sweeps the body along each command. Describe the body with robot.radius or "
+    "robot.footprint, and set guard.stop_gap to the metres to leave before it"
+)
+REMOVED = {"guard.stop_distance": _SWEEP, "guard.stop_angle": _SWEEP}
 _DECLARED_BY_ROS = ("use_sim_time", "start_type_description_service", "qos_overrides")
 _MOST_OBSERVATIONS = 64
 _LONGEST_SHOWN = 80
@@ -71,6 +81,10 @@ def from_parameters(parameters: Mapping[str, Any]) -> Settings:
         raise RosPpoError(f"observations: there can be at most {_MOST_OBSERVATIONS}")
     known = describe(observations | tree["observations"].keys())
     for name, value in given.items():
+        if name in RENAMED:
+            raise RosPpoError(f"the parameter {name} is now called {RENAMED[name]}")
+        if name in REMOVED:
+            raise RosPpoError(f"the parameter {name} was removed: {REMOVED[name]}")
         if name not in known:
             if inside := next((each for each in known if each.startswith(f"{name}.")), None):
                 if value is None and name != "observations":  # All under it is commented out.
@@ -83,20 +97,9 @@ def from_parameters(parameters: Mapping[str, Any]) -> Settings:
             branch = branch.setdefault(group, {})
         branch[leaf] = _as_meant(value, known[name])
     try:
-        settings = Settings.model_validate(tree)
+        return Settings.model_validate(tree)
     except ValidationError as error:
         raise RosPpoError(_explain(error.errors()[0], given, known)) from None
-    fitted = _fitted_to_body(settings) if settings.guard.stop_gap else {}
-    return from_parameters(fitted | given) if fitted.keys() - given.keys() else settings
-
-
-def _fitted_to_body(settings: Settings) -> dict[str, float]:
-    """Return distances from the scanner, so that a larger robot cannot outgrow its guard."""
-    radius, ahead = settings.arena.robot_radius, settings.arena.scanner.ahead
-    return {
-        "guard.stop_distance": round(max(radius - ahead, 0) + settings.guard.stop_gap, 4),
-        "collision.distance": round(max(radius - abs(ahead), 0.01), 4),
-    }
 
 
 def with_changes(settings: Settings, changes: Mapping[str, Any]) -> Settings:

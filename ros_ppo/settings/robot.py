@@ -33,7 +33,7 @@ class ActionSettings(Group):
     choices: tuple[Real, ...] = ()
     """A discrete set of commands, written one after another in one list."""
     frame_id: str = "base_link"
-    """The frame of a `TwistStamped`."""
+    """The base's frame, in a `TwistStamped` and on TF."""
 
     @model_validator(mode="after")
     def _check(self) -> ActionSettings:
@@ -89,6 +89,10 @@ class ActionSettings(Group):
             return math.inf
         return math.hypot(*map(max, map(abs, self.low[:-1]), map(abs, self.high[:-1])))
 
+    @property
+    def top_turn_rate(self) -> float:
+        return max(abs(self.low[-1]), abs(self.high[-1]))
+
     def spec(self) -> ActionSpec:
         if not self.choices:
             return ActionSpec(low=self.low, high=self.high)
@@ -116,7 +120,7 @@ class ShapingSettings(Group):
     """Costs for each step that teach careful driving. They count in the `custom` term."""
 
     near_miss: NonNegative = 0.0
-    """At top speed, where a scan shows no gap before a collision or a stop by the guard."""
+    """At top speed, where a scan shows no gap before a collision."""
     margin: Positive = 0.12
     """Metres of gap at which a near miss begins. Its cost grows as (closeness x speed) squared."""
     off_course: NonNegative = 0.0
@@ -192,17 +196,15 @@ class GuardSettings(Group):
     teleop: Source = Source(topic="cmd_vel_teleop")
     teleop_timeout: Positive = 0.5
     """Seconds after the last teleoperation command at which the policy drives again."""
-    stop_distance: NonNegative = 0.0
-    """Refuse to drive towards a scan return nearer than this, in metres. 0 is off."""
     stop_gap: NonNegative = 0.0
-    """Sets `stop_distance` this far beyond `arena.robot_radius`, and `collision.distance` at it."""
-    stop_angle: Positive = 1.0
-    """Radians to each side of the direction of travel in which returns count."""
+    """The robot brakes so as to stop this many metres before what `scan` shows. 0 reads no scan."""
     scan: Source = Source(topic="scan")
     scan_yaw: Real = 0.0
-    """Radians by which the scanner is turned to the left on the base. Set it once for a topic."""
+    """As `observations.NAME.scan_yaw`. Set it once for a topic."""
     scan_upside_down: bool = False
-    """The scanner is rolled over, so that its left is the base's right. Set it once for a topic."""
+    """As `observations.NAME.scan_upside_down`."""
+    scan_unknown: Literal["near", "far"] = "near"
+    """`far` is for a driver that gives 0 or NaN for open space. It holds for every reader."""
     geofence: Area | tuple[()] = ()
     """`[x min, y min, x max, y max]` in the frame of `guard.pose`. Empty is off."""
     pose: Source = Source(topic="odom")

@@ -107,7 +107,8 @@ class _Reader:
         if level > MOST_LEVELS:
             raise RecursionError
         if not isinstance(node, yaml.MappingNode) or not node.value:
-            return [Entry(keys, self._value(node), _line(node))]
+            is_footprint = bool(keys) and keys[-1].endswith("footprint")
+            return [Entry(keys, self._value(node, is_footprint), _line(node))]
         own: list[Entry] = []
         merged: dict[str, Entry] = {}
         for key, value in node.value:
@@ -123,12 +124,14 @@ class _Reader:
             merged.pop(".".join(entry.keys), None)
         return [*merged.values(), *own]
 
-    def _value(self, node: yaml.Node) -> Any:
+    def _value(self, node: yaml.Node, may_nest: bool = False) -> Any:
         if isinstance(node, yaml.ScalarNode):
             return _scalar(node)
         if isinstance(node, yaml.MappingNode):
             return None
         self._count(len(node.value))
+        if may_nest:  # A shell takes the quotes off Nav2's string.
+            return [self._value(each) for each in node.value]
         if not all(isinstance(each, yaml.ScalarNode) for each in node.value):
             raise ValueError(f"the list on line {_line(node)} is nested: ROS takes only flat ones")
         return [_scalar(each) for each in node.value]

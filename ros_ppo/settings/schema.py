@@ -9,6 +9,7 @@ from pydantic import Field, field_validator, model_validator
 
 from ros_ppo.settings.arena import ArenaSettings
 from ros_ppo.settings.batched import EvaluationSettings, PretrainSettings
+from ros_ppo.settings.body import RobotSettings
 from ros_ppo.settings.gazebo import GazeboSettings
 from ros_ppo.settings.group import Count, CountOrZero, Group
 from ros_ppo.settings.learning import (
@@ -47,6 +48,7 @@ DEFAULT_OBSERVATIONS = {
 # The actor's graph and the team's critic have inputs and outputs of these names.
 _RESERVED_NAMES = ("action", "action_mask", "distribution", "memory", "next_memory", "team_state")
 _MOST_PIXELS = 4096 * 2160
+_COLLISION_DISTANCE = 0.15
 
 
 class Settings(Group):
@@ -75,6 +77,7 @@ class Settings(Group):
     exit_with_run: bool = True
     """The guard, the goal node and the simulators exit when the run finishes."""
 
+    robot: RobotSettings = RobotSettings()
     control: ControlSettings = ControlSettings()
     observations: dict[str, ObservationSettings] = DEFAULT_OBSERVATIONS
     action: ActionSettings = ActionSettings()
@@ -112,14 +115,12 @@ class Settings(Group):
         return 1 / self.control.rate_hz
 
     @property
+    def command_latency(self) -> float:
+        return self.control.command_latency or 0.2 * self.period
+
+    @property
     def enabled_observations(self) -> dict[str, ObservationSettings]:
-        """By name. A scan has its topic's mounting, wherever that was set."""
-        enabled = {name: each for name, each in sorted(self.observations.items()) if each.enabled}
-        for name, each in enabled.items():
-            if each.type == "scan" and (mounting := self.mounting(each.topic)) != each.mounting:
-                update = {"scan_yaw": mounting.yaw, "scan_upside_down": mounting.upside_down}
-                enabled[name] = each.model_copy(update=update)
-        return enabled
+        return {name: each for name, each in sorted(self.observations.items()) if each.enabled}
 
     @property
     def scan_observations(self) -> dict[str, ObservationSettings]:
@@ -134,15 +135,26 @@ class Settings(Group):
         return next((k for k, each in enabled if each.topic.split("/")[-1] == "goal_bearing"), "")
 
     def mounting(self, topic: str) -> Mounting:
-        """Return how a topic's scanner is mounted, for the guard and the observations alike."""
-        users = [each for each in self.observations.values() if each.enabled]
-        given = [each.mounting for each in users if each.topic == topic]
-        if self.guard.scan.topic == topic:
-            given.append(Mounting(self.guard.scan_yaw, self.guard.scan_upside_down))
-        yaws = sorted({each.yaw for each in given if each.yaw}) or [0.0]
+        """Return how the file says that a topic's scanner is mounted."""
+        users = [each for each in self.enabled_observations.values() if each.topic == topic]
+        given: list[ObservationSettings | GuardSettings] = [*users]
+        given += [self.guard] if self.guard.scan.topic == topic else []
+        yaws = sorted({each.scan_yaw for each in given if each.scan_yaw}) or [0.0]
         if len(yaws) > 1:
             raise ValueError(f"scan_yaw of {topic} is both {yaws[0]} and {yaws[1]}: set it once")
-        return Mounting(yaws[0], any(each.upside_down for each in given))
+        upside_down = any(each.scan_upside_down for each in given)
+        return Mounting(self.arena.scanner.ahead, 0.0, yaws[0], upside_down)
+
+    def unknown_is_clear(self, topic: str) -> bool:
+        """Return whether a topic's scanner reports open space as an invalid range."""
+        users = [each for each in self.enabled_observations.values() if each.topic == topic]
+        by_guard = self.guard.scan.topic == topic and self.guard.scan_unknown == "far"
+        return by_guard or any(each.unknown == "far" for each in users)
+
+    def collision_distance(self, *, scan: bool) -> float:
+        """Return the range within which a return is a collision, beside the body's own edge."""
+        by_body = scan and self.guard.stop_gap
+        return self.collision.distance or (0.0 if by_body else _COLLISION_DISTANCE)
 
     @field_validator("algorithm")
     @classmethod
@@ -165,6 +177,7 @@ class Settings(Group):
                 raise ValueError(f"observations.{name}: that name cannot be used, choose another")
             if not each.topic and each.type != "last_action":
                 raise ValueError(f"observations.{name}.topic is missing")
+            self.mounting(each.topic)
             if each.clearances and (each.encoder or name not in self.scan_observations):
                 raise ValueError(
                     f"observations.{name}.clearances needs a scan by angle, and no encoder"
@@ -179,6 +192,9 @@ class Settings(Group):
             raise ValueError("episode.reset must be service when control.mode is lockstep")
         if self.episode.reset == "none" and (self.action.drives_joints or self.team.robots):
             raise ValueError("episode.reset none backs away, which needs one robot and a twist")
+        size = {"differential": 2, "omni": 3, "ackermann": 2}.get(self.robot.drive)
+        if size and (self.action.drives_joints or size != len(self.action.low)):
+            raise ValueError(f"robot.drive {self.robot.drive} needs a twist of {size} dimensions")
         if self.shaping.near_miss and (self.action.drives_joints or not self.scan_observations):
             raise ValueError("shaping.near_miss needs a twist, and an observation of type scan")
         if self.shaping.idle and self.action.drives_joints:

@@ -11,8 +11,10 @@ from ros_ppo.settings.group import Count, CountOrZero, Group, NonNegative, Posit
 
 
 class Mounting(NamedTuple):
-    """How a scanner sits on the base."""
+    """A scanner's pose in the base's frame."""
 
+    x: float = 0.0
+    y: float = 0.0
     yaw: float = 0.0
     upside_down: bool = False
 
@@ -52,9 +54,9 @@ class ObservationSettings(Source):
     field_of_view: Annotated[Real, Field(ge=0.01, le=6.3)] = math.tau
     """Radians that the sectors span, with straight ahead in the middle."""
     scan_yaw: Real = 0.0
-    """Radians by which the scanner is turned to the left on the base. Set it once for a topic."""
+    """Radians by which the scanner is turned to the left, if TF does not say. Once for a topic."""
     scan_upside_down: bool = False
-    """The scanner is rolled over, so that its left is the base's right. Set it once for a topic."""
+    """The scanner is rolled over, so that its left is the base's right, if TF does not say."""
     sectors_by: Literal["angle", "index"] = "angle"
     """`index` splits the rays as they are listed, as policies of version 0.1 were trained."""
     unknown: Literal["near", "far"] = "near"
@@ -66,13 +68,9 @@ class ObservationSettings(Source):
     encoder: str = ""
     """Your own network for it, as `file.py:Class` or `module:Class`. Only the learner loads it."""
     clearances: bool = False
-    """The network reads a scan as the room that `arena.robot_radius` has, at places ahead."""
+    """The network reads a scan as the room that the robot's body has, at places ahead."""
     critic_only: bool = False
     """Hide it from the actor, so that a deployed policy does not need it."""
-
-    @property
-    def mounting(self) -> Mounting:
-        return Mounting(self.scan_yaw, self.scan_upside_down)
 
 
 class DistanceSettings(Source):
@@ -89,8 +87,8 @@ class CollisionSettings(Source):
     """The topic."""
     enabled: bool = True
     """False is for robots that report no collisions."""
-    distance: Positive = 0.15
-    """A scan return or a range nearer than this many metres is a collision."""
+    distance: NonNegative = 0.0
+    """A nearer range is a collision. 0 is 0.15 m or, for a scan with `guard.stop_gap`, the body."""
     hazard_types: tuple[CountOrZero, ...] = (1, 2)
     """The hazards that count. On a Create 3 base, 1 is a bump and 2 a cliff."""
 

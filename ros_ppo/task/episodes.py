@@ -105,6 +105,10 @@ class EpisodeLoop(ABC):
         for task, command in zip(self.team, commands, strict=True):
             task.commanded(command)
 
+    def _note_reset(self) -> None:
+        for feed in self.feeds:
+            feed.on_reset()
+
     def _begin(self) -> None:
         self.observation = self._joined([task.begin() for task in self.team])
         self._active = [True] * len(self.team)

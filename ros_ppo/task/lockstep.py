@@ -29,6 +29,7 @@ class LockstepLoop(EpisodeLoop):
         if missing := self._hold() or self._robot.missing():
             return self._wait(missing)
         self._mark(self._zeros)
+        self._note_reset()
         self._robot.request_reset()
         self._unanswered += 1
         self._since, self._state = now, self._resetting

@@ -36,7 +36,7 @@ class RealtimeLoop(EpisodeLoop):
     ) -> None:
         super().__init__(settings, team, robot, agent)
         self._period = settings.period
-        self._command_latency = settings.control.command_latency or 0.2 * self._period
+        self._command_latency = settings.command_latency
         self._recovery = Recovery(settings)
         self._moves: list[tuple[Array, float]] = []
         self._moving = self._go_ahead = False
@@ -162,6 +162,8 @@ class RealtimeLoop(EpisodeLoop):
     def _resetting(self, now: float) -> float:
         result, episode = self._robot.reset_result(), self.settings.episode
         if result:
+            if episode.reset != "none":
+                self._note_reset()
             self._start = self._fresh_after = now + episode.settle_time
             self._state = self._starting
         elif result is False and self.team[0].goal.waiting_for:

@@ -13,10 +13,11 @@ from ros_ppo.errors import RosPpoError
 from ros_ppo.experience import Ending
 from ros_ppo.navigation.trips import GoalStatus
 from ros_ppo.safety.joints import commanded_joints
-from ros_ppo.safety.motion import position_limits
+from ros_ppo.safety.motion import position_limits, within_limits
 from ros_ppo.safety.reasons import CAUSED_BY_POLICY, HOLDS, TELEOP, awaited_by
 from ros_ppo.sensors.feeds import Feed
 from ros_ppo.sensors.fields import number
+from ros_ppo.sensors.frames import TransformSource
 from ros_ppo.sensors.observer import InvalidReadingError, Observer, checked_reading
 from ros_ppo.sensors.readers import collided
 from ros_ppo.settings import Settings
@@ -27,6 +28,7 @@ from ros_ppo.task.reward import navigation_verdict, reward_terms
 from ros_ppo.task.shaping import Shaping
 
 _FLOAT, _BOOL = "std_msgs/msg/Float32", "std_msgs/msg/Bool"
+_NO_CHANGE = 1e-6
 _TRIP_ENDINGS: dict[str, Ending] = {"arrived": "success", "turning": "success", "failed": "timeout"}
 
 
@@ -42,12 +44,12 @@ class Step(NamedTuple):
 class RobotTask:
     """Give `feeds[topic]` the messages. Call `begin`, then `commanded` and `step` in turn."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, transforms: TransformSource | None = None) -> None:
         self.settings = settings
         relative = settings.action.quantity == "position_change"
         self._joints = commanded_joints(settings) if relative else None
         self._joint_limits = position_limits(settings) if relative else None
-        self._observer = Observer(settings, self._joints)
+        self._observer = Observer(settings, self._joints, transforms)
         self.feeds = self._observer.feeds
         self.estop = False
         self._action = settings.action.spec()
@@ -60,6 +62,8 @@ class RobotTask:
         self._shaping = Shaping(settings)
         self._guard_hold: str | None = None
         self._goal_changes = 0
+        self._positions: Array = np.zeros(0)
+        self._targets: Array = np.zeros(0)
         self.goal = GoalStatus()
         self.trip_ending: Ending | None = None
         """Set once the goal node has ended the episode's trip."""
@@ -102,7 +106,10 @@ class RobotTask:
         """Return the last command as the base takes it: a change of position becomes a position."""
         if self._joint_limits is None:
             return self._command
-        return np.clip(self._positions + self._command, *self._joint_limits)
+        # A joint that is not asked to move keeps its target, or it would sag a little each step.
+        start = np.where(np.abs(self._command) < _NO_CHANGE, self._targets, self._positions)
+        self._targets = within_limits(start + self._command, self._targets, *self._joint_limits)
+        return self._targets
 
     def new_contacts(self, since: float) -> list[bool]:
         """Return the valid reports of the collision source that came since the last call."""
@@ -124,7 +131,7 @@ class RobotTask:
         readings = self._observer.read(np.zeros_like(self._command))
         self._distance = self._read_distance()
         self._check_collision_source()
-        self._positions = self._read_positions()
+        self._positions = self._targets = self._read_positions()
         self._steps = self._goal_changes = 0
         self.trip_ending = None
         self._observation = self._observer.begin(readings)
@@ -139,7 +146,7 @@ class RobotTask:
         """
         executed = np.mean(self._taken_over, 0) if self._taken_over else None
         if executed is not None and self._joints:
-            executed = executed - self._positions
+            executed, self._targets = executed - self._positions, self._taken_over[-1]
         command = self._command if executed is None else executed
         failure, before, distance = self.failure(since), self._observation, self._distance
         tolerated = (InvalidReadingError,) if failure or last or self.trip_ending else ()
@@ -190,11 +197,10 @@ class RobotTask:
         if (feed := self._collision_feed) and feed.streams:
             if feed.message is None:
                 raise InvalidReadingError(f"{feed.source.topic}: {feed.trouble or 'no message'}")
-            self._collided(feed.message)
+            self._collided(feed.reading)
 
     def _collided(self, message: Any) -> bool:
-        collision = self.settings.collision
-        return checked_reading(collision.topic, collided, message, collision)
+        return checked_reading(self.settings.collision.topic, collided, message, self.settings)
 
     def _read_positions(self) -> Array:
         if (joints := self._joints) is None:

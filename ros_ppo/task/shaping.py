@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ros_ppo.robot.body import body_of
 from ros_ppo.sensors.scans import sector_edges
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Array, Arrays
@@ -16,14 +17,13 @@ class Shaping:
 
     def __init__(self, settings: Settings) -> None:
         self._rules, self._top_speed = settings.shaping, settings.action.top_speed
-        self._top_turn = max(-settings.action.low[-1], settings.action.high[-1])
+        self._top_turn = settings.action.top_turn_rate
         self._bearing = settings.bearing_observation
         self._scans = []
-        guard = settings.guard
         for name, each in settings.scan_observations.items():
-            edges = sector_edges(each)
-            in_cone = (edges[:-1] < guard.stop_angle) & (edges[1:] > -guard.stop_angle)
-            stops_at = np.maximum(settings.collision.distance, in_cone * guard.stop_distance)
+            edges, (x, y, *_) = sector_edges(each), settings.mounting(each.topic)
+            body = body_of(settings.robot).edge_ranges(x, y, (edges[:-1] + edges[1:]) / 2)
+            stops_at = np.maximum(settings.collision_distance(scan=True), body)
             self._scans.append((name, each.max_range, stops_at))
 
     def reward(self, observation: Arrays, command: Array) -> Array:
@@ -44,7 +44,7 @@ class Shaping:
         return np.linalg.norm(command[..., :-1], axis=-1) / self._top_speed
 
     def _gap(self, observation: Arrays) -> Array:
-        """Return the metres left until a collision, or a stop by the guard."""
+        """Return the metres left until a collision."""
         gaps = []
         for name, max_range, stops_at in self._scans:
             shares = observation[name][..., -len(stops_at) :]

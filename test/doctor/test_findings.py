@@ -85,7 +85,7 @@ def test_each_fault_of_a_camera_is_found_with_its_remedy(fault, level, text, rem
     ],
 )
 def test_a_scanner(group, ranges, level, text):
-    given = {"observations.scan.type": "scan", "guard.stop_distance": 0.3}
+    given = {"observations.scan.type": "scan", "guard.stop_gap": 0.1}
     settings = load_settings(overrides={**given, **{f"{each}.topic": "scan" for each in SCANNED}})
     (need,) = (each for each in needs_of(settings) if each.group == group)
     geometry = {"angle_min": 0, "angle_increment": 0.0174533, "range_min": 0.1, "range_max": 8}

@@ -21,7 +21,12 @@ def test_the_walls_enclose_the_floor_and_cover_none_of_it():
     assert (covered == cv2.dilate(padded, np.ones((3, 3))) - padded).all()
 
 
-def test_a_lidar_robot_sees_the_maps_walls_and_is_stopped_by_them(gazebo_python, tmp_path):
+@pytest.mark.parametrize(
+    "footprint", ["", "[[0.25, 0.1], [-0.1, 0.1], [-0.1, -0.1], [0.25, -0.1]]"]
+)
+def test_a_lidar_robot_sees_the_maps_walls_and_is_stopped_by_them(
+    gazebo_python, tmp_path, footprint
+):
     from benchmarks.simulator_client import SimulatorClient
 
     parameters = {
@@ -29,7 +34,8 @@ def test_a_lidar_robot_sees_the_maps_walls_and_is_stopped_by_them(gazebo_python,
         "control.mode": "lockstep",
         "observations.image.enabled": False,
         "gazebo.obstacles": "",
-        "arena.robot_radius": 0.25,
+        "robot.radius": 0.25,
+        "robot.footprint": footprint,
         "arena.scanner.rays": 90,
         "arena.scanner.range_max": 10.0,
         "guard.scan_yaw": 1.0,

@@ -15,7 +15,7 @@ from benchmarks.simulator_client import (  # noqa: E402
     pixels,
 )
 from ros_ppo.sensors.fields import pose_of  # noqa: E402
-from ros_ppo.sensors.scans import bearings, scan_in  # noqa: E402
+from ros_ppo.sensors.scans import Geometry, bearings  # noqa: E402
 from ros_ppo.settings.sensors import Mounting  # noqa: E402
 
 
@@ -76,6 +76,7 @@ def test_a_scan_comes_with_every_step_once_it_is_wanted(gazebo_python):
         reading = [client.step(0.0, 1.0) for _ in range(5)][-1]
     assert [len(messages) for messages in client.heard.values()] == [6, 6, 6]
     _, y, yaw = pose_of(reading["odom"])
-    ranges, geometry = scan_in(reading["scan"])
+    ranges = reading["scan"].ranges
+    geometry = Geometry(*(getattr(reading["scan"], name) for name in Geometry._fields))
     angles = bearings(geometry, len(ranges), Mounting())
     assert ranges[np.sin(angles + yaw).argmax()] == pytest.approx(1.5 - y, abs=0.02)

@@ -19,9 +19,8 @@ ROBOT = {
     "observations.near.beams": 63,
     "observations.near.max_range": 1.0,
     "observations.near.clearances": True,
-    "arena.robot_radius": 0.2,
-    "guard.stop_distance": 0.3,
-    "guard.stop_angle": 0.7,
+    "robot.radius": 0.2,
+    "guard.stop_gap": 0.1,
 }
 AHEAD, LEFT_OF_THE_CONE = 31, 40
 HERE, A_STEP_AHEAD, CONE = 0, 4, -2
@@ -46,7 +45,7 @@ def metres(encoder, returns):
 @pytest.mark.parametrize("ahead", [0.0, 0.1])
 def test_it_gives_the_gaps_of_the_body_and_of_the_guard(ahead):
     found = metres(encoder({"arena.scanner.ahead": ahead}), {AHEAD: 0.4})
-    expected = [0.2 + ahead, 0.07 + ahead, 0.1]
+    expected = [0.2 + ahead, 0.07 + ahead, 0.1 + ahead]
     assert found[[HERE, A_STEP_AHEAD, CONE]] == pytest.approx(expected, abs=1e-3)
 
 

@@ -7,12 +7,13 @@ import pytest
 from floor import CLOSET, EAST, WEST, two_rooms
 
 from ros_ppo import RosPpoError
-from ros_ppo.navigation.frames import Frames, matrix_at
 from ros_ppo.navigation.guidance import Guide
 from ros_ppo.navigation.navigator import Navigator
 from ros_ppo.navigation.trips import Request
-from ros_ppo.sensors.scans import Geometry
+from ros_ppo.sensors.frames import Frames, matrix_at
+from ros_ppo.sensors.scans import Geometry, Scan
 from ros_ppo.settings import load_settings
+from ros_ppo.settings.sensors import Mounting
 
 ANGLES = np.linspace(-math.pi, math.pi, 360, endpoint=False)
 SCANNER = Geometry(ANGLES[0], ANGLES[1] - ANGLES[0], 0.0, 8.0)
@@ -25,7 +26,7 @@ class Robot:
         settings = load_settings(
             None, {"goal.source": "rviz", "action.high": [0.5, 1], **parameters}
         )
-        self.navigator = Navigator(settings, Frames(self, 1.0), Guide(settings))
+        self.navigator = Navigator(settings, Frames(self, settings), Guide(settings))
         self.pose, self.frame, self.now = np.array([*WEST, 0.0]), frame, 100.0
         self.correction, self.walls = None, []
         self.run(0.1)
@@ -44,7 +45,7 @@ class Robot:
             self.now += 0.1
             navigator = self.navigator
             navigator.localisation.take(tuple(self.pose), self.frame, "base_link", self.now - age)
-            navigator.see(self.scan(), SCANNER, self.now, self.now)
+            navigator.see(Scan(self.scan(), SCANNER, Mounting()), self.now, self.now)
             self.values, self.status = navigator.guidance(self.now), navigator.tick(self.now)
             if self.status.state == "turning":
                 self.pose[2] += np.sign(self.status.heading_error) * speed * 0.1

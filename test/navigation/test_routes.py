@@ -5,6 +5,8 @@ import pytest
 
 from ros_ppo.navigation.maps import Map
 from ros_ppo.navigation.routes import NoRouteError, Routes
+from ros_ppo.sensors.scans import Geometry, Scan
+from ros_ppo.settings.sensors import Mounting
 
 RADIUS = 0.2
 ANGLES = np.linspace(-math.pi, math.pi, 360, endpoint=False)
@@ -35,7 +37,11 @@ def watch(routes, posts, since, seconds=1.0, at=WEST):
             inside = along**2 - math.dist(at, (x, y)) ** 2 + radius**2
             hit = (inside > 0) & (along > 0)
             ranges[hit] = np.minimum(ranges[hit], along[hit] - np.sqrt(inside[hit]))
-        routes.see([[*at, 0]], [ranges], ANGLES[0], ANGLES[1] - ANGLES[0], now)
+        routes.see(
+            [[*at, 0]],
+            Scan(ranges, Geometry(ANGLES[0], ANGLES[1] - ANGLES[0], 0, 0), Mounting()),
+            now,
+        )
         route = routes.follow([[*at, 0]], now)[0]
     return route
 

@@ -14,7 +14,7 @@ from benchmarks.simulator_client import (  # noqa: E402
     pixels,
 )
 from ros_ppo.sensors.fields import pose_of  # noqa: E402
-from ros_ppo.sensors.scans import bearings, scan_in  # noqa: E402
+from ros_ppo.sensors.scans import Geometry, bearings  # noqa: E402
 from ros_ppo.settings import load_settings  # noqa: E402
 from ros_ppo.settings.sensors import Mounting  # noqa: E402
 from ros_ppo.sim.arena.world import Arena  # noqa: E402
@@ -41,9 +41,12 @@ def test_lockstep_answers_each_command_once_with_the_arenas_own_values():
         twin.guidance["goal_distance"][0]
     )
     assert pose_of(client.heard["odom"][-1]) == pytest.approx(twin.poses[0])
-    ranges, geometry = scan_in(client.heard["scan"][-1])
+    scan = client.heard["scan"][-1]
+    ranges, geometry = scan.ranges, Geometry(*(getattr(scan, name) for name in Geometry._fields))
     angles = bearings(geometry, len(ranges), Mounting())
-    assert ranges == pytest.approx(twin.scans()[0]) and angles[180] == pytest.approx(0, abs=1e-5)
+    assert list(ranges) == pytest.approx(twin.scans()[0]) and angles[180] == pytest.approx(
+        0, abs=1e-5
+    )
 
 
 def test_a_team_steps_once_every_robot_has_commanded():

@@ -12,12 +12,12 @@ from floor import CLOSET, EAST, WEST, two_rooms  # noqa: E402
 from geometry_msgs.msg import PoseStamped, TransformStamped  # noqa: E402
 from nav2_msgs.action import FollowPath  # noqa: E402
 from nav_msgs.msg import OccupancyGrid, Odometry, Path  # noqa: E402
-from rclpy.action import ActionClient  # noqa: E402
-from std_msgs.msg import Float32  # noqa: E402
+from rclpy.action import ActionClient, ActionServer, CancelResponse  # noqa: E402
+from std_msgs.msg import Bool, Float32  # noqa: E402
 from tf2_msgs.msg import TFMessage  # noqa: E402
 from visualization_msgs.msg import MarkerArray  # noqa: E402
 
-from ros_ppo.nodes import goal_status  # noqa: E402
+from ros_ppo.nodes import applied, goal_status  # noqa: E402
 from ros_ppo.nodes.topics import latched_qos  # noqa: E402
 
 Result = FollowPath.Result
@@ -95,6 +95,73 @@ def test_a_goal_on_the_map_needs_tf_and_is_shown(graph, tmp_path):
 
     goals.publish(pose_at(*CLOSET))
     base.until(lambda: base.status.state == "refused" and not base.heard["goal_route"].poses)
+
+
+def test_a_trip_that_was_sent_ends_with_a_stop_and_only_a_new_goal_starts_another(graph):
+    base, node = Base(graph), graph.node
+    goals, estop = (
+        node.create_publisher(PoseStamped, "goal_pose", 1),
+        node.create_publisher(Bool, "estop", 5),
+    )
+    guard = node.create_publisher(applied.TYPE, applied.TOPIC, 5)
+    base.listen(MarkerArray, "goal_markers")
+    graph.start("goal", {**PATIENT, "goal.source": "rviz"})
+    base.until(lambda: goals.get_subscription_count() and estop.get_subscription_count())
+
+    def guard_says(reason):
+        base.until(
+            lambda: (
+                guard.publish(applied.TYPE(message=reason))
+                or "goal_markers" in base.heard
+                and reason in base.heard["goal_markers"].markers[1].text
+            )
+        )
+
+    def send_until(state):
+        trip = base.status.trip
+        base.until(
+            lambda: (
+                base.status.trip > trip
+                and base.status.state == state
+                or goals.publish(pose_at(2 + base.status.trip, 1))
+            )
+        )
+        guard_says("silent"), guard_says("as_asked")
+
+    send_until("driving")
+    base.until(lambda: estop.publish(Bool(data=True)) or base.status.state == "cancelled")
+    send_until("cancelled")
+    estop.publish(Bool(data=False))
+    guard_says("silent")
+    assert base.status.state == "cancelled"
+    send_until("driving")
+    guard_says("disarmed"), guard_says("silent")
+    assert base.status.state == "cancelled"
+
+
+def test_an_emergency_stop_cancels_the_navigator_so_that_it_does_not_retry(graph):
+    base, node, cancelled = Base(graph), graph.node, []
+    estop = node.create_publisher(Bool, "estop", 5)
+    ActionServer(
+        node,
+        FollowPath,  # The service that cancels is the same for every type of action.
+        "navigate_to_pose",
+        lambda _: Result(),
+        handle_accepted_callback=lambda _: None,
+        cancel_callback=lambda handle: cancelled.append(handle) or CancelResponse.ACCEPT,
+    )
+    navigator, follower = (
+        ActionClient(node, FollowPath, name) for name in ("navigate_to_pose", "follow_path")
+    )
+    graph.start("goal", {**PATIENT, "goal.source": "nav2", "goal.path_patience": 99.0})
+    base.until(lambda: follower.server_is_ready() and "follow_path" in base.status.waiting_for)
+    goal = FollowPath.Goal()
+    goal.path.header.frame_id, goal.path.poses = "map", [pose_at(*WEST), pose_at(*EAST)]
+    replies = navigator.send_goal_async(goal), follower.send_goal_async(goal)
+    base.until(lambda: base.status.state == "driving" and all(each.done() for each in replies))
+    result = replies[1].result().get_result_async()
+    base.until(lambda: estop.publish(Bool(data=True)) or (cancelled and result.done()))
+    assert result.result().status == GoalStatus.STATUS_ABORTED
 
 
 def test_follow_path_ends_in_each_of_the_controller_servers_ways(graph):

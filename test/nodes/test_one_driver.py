@@ -129,7 +129,7 @@ def test_a_scan_that_is_blind_or_old_holds_the_base_and_is_named(graph, robot, s
         scanner.publish(scan)
 
     graph.node.create_timer(0.05, sweep)
-    graph.start("guard", {**settings, "guard.stop_distance": 0.3}), graph.start("policy", settings)
+    graph.start("guard", {**settings, "guard.stop_gap": 0.1}), graph.start("policy", settings)
     for ranges, age, reason, cause in [
         ([0.05] * 36, 0, "scan_blind", "scan: the scanner is blind: 36 of 36"),
         ([float("nan")] * 5 + [2.0] * 31, 0, "scan_blind", "in the direction of travel"),

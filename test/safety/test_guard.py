@@ -6,9 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ros_ppo.errors import RosPpoError
-from ros_ppo.safety.clearance import Surroundings
 from ros_ppo.safety.guard import Guard
+from ros_ppo.sensors.scans import Geometry, Scan
 from ros_ppo.settings import load_settings
+from ros_ppo.settings.sensors import Mounting
 
 
 def make(**rules):
@@ -16,9 +17,10 @@ def make(**rules):
     return Guard(load_settings(None, {**parameters, **{f"guard.{k}": v for k, v in rules.items()}}))
 
 
-def scan(degrees=range(360), near=(), blind=()):
-    metres = np.where(np.isin(degrees, near), 0.2, 2.0)
-    return Surroundings(np.radians(degrees), metres, np.isin(degrees, blind))
+def see(guard, now, degrees=range(360), near=(), blind=()):
+    metres = np.select([np.isin(degrees, blind), np.isin(degrees, near)], [np.nan, 0.2], 2.0)
+    geometry = Geometry(math.radians(degrees[0]), math.radians(1), 0.0, 8.0)
+    guard.on_scan(Scan(metres.astype(np.float32), geometry, Mounting()), now, now)
 
 
 def ask(guard, command, now):
@@ -74,47 +76,43 @@ def test_teleop_takes_over_but_not_from_the_estop():
 
 
 def test_an_obstacle_blocks_only_motion_towards_it():
-    guard = make(stop_distance=0.3)
+    guard = make(stop_gap=0.1)
     assert ask(guard, [0.1, 0], 0.0)[1] == "scan_stale"
-    guard.on_scan(scan(near=[354]), 0.0)
-    assert ask(guard, [0.1, 1], 0.1) == ([0, 0], "obstacle")
-    assert ask(guard, [0, 1], 0.2)[1] == ask(guard, [-0.1, 1], 0.3)[1] == "as_asked"
-    assert ask(guard, [-0.1, 0], 0.6)[1] == "scan_stale"
+    see(guard, 0.0, near=[354])
+    assert ask(guard, [0.1, 0], 0.0) == ([0, 0], "limited")  # One scan may have a stray ray.
+    see(guard, 0.1, near=[354])
+    assert ask(guard, [0.1, 0], 0.1) == ([0, 0], "obstacle")
+    assert ask(guard, [0, 1], 0.2)[1] == ask(guard, [-0.1, 1], 0.31)[1] == "as_asked"
+    assert ask(guard, [-0.1, 0], 0.7)[1] == "scan_stale"
 
 
-def test_a_scanner_that_is_blind_ahead_holds_the_robot_until_it_sees():
-    guard = make(stop_distance=0.3)
-    guard.on_scan(scan(blind=range(150, 210)), 0.0)
+def test_a_scanner_that_is_blind_ahead_stops_that_way_alone():
+    guard = make(stop_gap=0.1)
+    see(guard, 0.0, blind=range(150, 210))
     assert ask(guard, [0.1, 0], 0.0) == ([0.1, 0], "as_asked")
-    guard.on_scan(scan(blind=range(20)), 0.1)
-    assert ask(guard, [0.1, 0], 0.1) == ask(guard, None, 0.5) == ([0, 0], "scan_blind")
-    assert "scan: the scanner is blind in the direction" in guard.decide(0.5).cause
-    guard.on_scan(scan(), 0.6)
+    for now in (0.1, 0.2):
+        see(guard, now, blind=range(30))
+        assert ask(guard, [0.1, 0], now)[0] == [0, 0]
+    assert "scan: the scanner is blind in the direction" in guard.decide(0.2).cause
+    assert ask(guard, [0, 1], 0.3)[1] == ask(guard, [-0.1, 0], 0.41)[1] == "as_asked"
+    see(guard, 0.6)
     assert ask(guard, [0.1, 0], 0.6) == ([0.1, 0], "as_asked")
 
 
 def test_only_the_operator_drives_where_the_scanner_does_not_sweep():
-    guard = make(stop_distance=0.3)
-    guard.on_scan(scan(range(-90, 91)), 0.0)
-    assert ask(guard, [-0.1, 0], 0.0) == ([0, 0], "unseen")
-    guard.on_teleop(np.array([-0.1, 0]), 0.1)
-    assert ask(guard, None, 0.1) == ([-0.1, 0], "teleop")
-
-
-def test_backing_away_unseen_retraces_only_what_was_driven():
-    guard = Guard(load_settings(None, {"guard.stop_distance": 0.3, "episode.reset": "none"}))
-    speeds = []
-    for step, speed in enumerate([0.2] * 50 + [-0.1] * 50):
-        guard.on_scan(scan(range(-90, 91)), step / 10)
-        speeds.append(ask(guard, [speed, 0], step / 10)[0][0])
-    assert -0.3 < sum(speeds[50:]) / 10 <= -0.2 and speeds[-1] == 0
+    guard = make(stop_gap=0.1)
+    for now, reason in ((0.0, "limited"), (0.1, "unseen")):
+        see(guard, now, range(-90, 91))
+        assert ask(guard, [-0.1, 0], now) == ([0, 0], reason)
+    guard.on_teleop(np.array([-0.1, 0]), 0.2)
+    assert ask(guard, None, 0.2) == ([-0.1, 0], "teleop")
 
 
 @pytest.mark.parametrize("hold", ["scan_blind", "scan_stale", "pose_stale", "battery"])
 def test_an_input_at_fault_holds_at_once_and_is_named(hold):
-    guard = make(stop_distance=0.3, geofence=[-1, -1, 1, 1], min_battery=0.2)
+    guard = make(stop_gap=0.1, geofence=[-1, -1, 1, 1], min_battery=0.2)
     for now in (0.0, 0.2):
-        guard.on_scan(scan(), now), guard.on_pose((0, 0, 0), now), guard.on_battery(0.9, now)
+        guard.on_pose((0, 0, 0), now, now), see(guard, now), guard.on_battery(0.9, now)
         assert ask(guard, [0.1, 0], now) == ([0.1, 0], "as_asked")
         guard.on_fault(hold, "why")
         assert ask(guard, [0.1, 0], now + 0.01) == ([0, 0], hold)
@@ -130,13 +128,13 @@ def test_a_battery_that_reports_percent_is_held_to_the_same_share():
 def test_what_waited_in_a_queue_does_not_move_the_robot():
     guard = make()
     guard.on_teleop(np.array([0.1, 0]), 0.0), guard.on_command(np.array([0.1, 0]), 0.0)
-    guard.doubt()
+    guard.drop_queued()
     assert ask(guard, None, 0.0) == ([0, 0], "silent")
 
 
 def test_outside_the_geofence_only_the_way_back_is_open():
     guard = make(geofence=[-1, -1, 1, 1])
-    guard.on_pose((0.0, 1.05, math.pi / 2), 0.0)
+    guard.on_pose((0.0, 1.05, math.pi / 2), 0.0, 0.0)
     assert ask(guard, [0.1, 0], 0.1) == ([0, 0], "geofence")
     assert ask(guard, [-0.1, 0], 0.2)[1] == "as_asked"
 

@@ -67,9 +67,23 @@ def test_nothing_is_sent_to_an_arm_whose_place_is_unknown():
 
 def test_it_moves_from_where_it_is_within_the_limits_on_speed_and_position():
     guard = make({"guard.max_speed": [1.0, 2.0]})
-    targets = [ask(guard, [9, -9], step / 10, at=(1.25, 2.0))[0] for step in range(9)]
-    assert targets[0] == [1.35, 1.8] and targets[-1] == [1.5, 0.5]
+    targets = [[1.25, 2.0]]
+    for step in range(9):
+        targets.append(ask(guard, [9, -9], step / 10, at=targets[-1])[0])
+    assert targets[1] == [1.35, 1.8] and targets[-1] == [1.5, 0.5]
     assert (np.abs(np.diff(targets, axis=0)) <= [0.1001, 0.2001]).all()
+
+
+def test_a_blocked_arm_is_never_asked_to_leap():
+    guard = make({"guard.max_speed": [1.0, 2.0]})
+    targets = [ask(guard, [1.5, 1.5], step / 10, at=(0.5, 0.5))[0] for step in range(30)]
+    assert targets == [[0.6, 0.7]] * 30
+
+
+def test_a_joint_that_rests_beyond_its_limit_is_not_moved_unasked_and_goes_no_further():
+    guard = make()
+    assert ask(guard, [0.2, 1.0], 0.0, at=(0.2, 1.0)) == ([0.2, 1.0], "as_asked")
+    assert ask(guard, [0.0, 1.0], 0.1, at=(0.19, 1.0)) == ([0.2, 1.0], "limited")
 
 
 @pytest.mark.parametrize(
@@ -95,7 +109,7 @@ def test_without_fresh_positions_it_stays_at_its_last_target():
     guard = make()
     sent = [ask(guard, [1.5, 1.5], 0.0, at=(1.0, 1.0))]
     sent += [ask(guard, [1.5, 1.5], step * 0.11) for step in range(1, 6)]
-    assert sent[-1] == (sent[-2][0], "joints_stale") and sent[-1][0] == [1.25, 1.25]
+    assert sent[-1] == (sent[-2][0], "joints_stale") and sent[-1][0] == [1.05, 1.05]
 
 
 def test_a_stop_without_fresh_positions_holds_it_once_they_come():

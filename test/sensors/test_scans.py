@@ -1,16 +1,21 @@
 import math
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from ros_ppo.errors import RosPpoError
-from ros_ppo.sensors.scans import Geometry, measured, scan_in, sectors, unseen_sectors
+from ros_ppo.sensors.scans import Geometry, Scan, measured, unseen_sectors
+from ros_ppo.sensors.scans import sectors as sectors_of
 from ros_ppo.settings import load_settings
-from ros_ppo.settings.sensors import ObservationSettings
+from ros_ppo.settings.sensors import Mounting, ObservationSettings
 
 CIRCLE = Geometry(-math.pi, math.tau / 360, 0.1, 8.0)
 PLAIN = ObservationSettings(type="scan")
+
+
+def sectors(ranges, geometry, settings):
+    mounting = Mounting(0, 0, settings.scan_yaw, settings.scan_upside_down)
+    return sectors_of(Scan(measured(ranges, geometry), geometry, mounting), settings)
 
 
 def room(angles):
@@ -58,7 +63,16 @@ def test_rays_on_an_edge_fall_as_they_do_by_index_and_batches_agree():
 def test_what_a_scanner_does_not_sweep_is_not_clear():
     geometry = Geometry(math.radians(-135), math.radians(0.5), 0.1, 8.0)
     ranges = room(np.radians(np.linspace(-135, 135, 541)))
-    assert unseen_sectors(geometry, 541, PLAIN).tolist() == [0, 1, 2, 3, 32, 33, 34, 35]
+    assert unseen_sectors(Scan(ranges, geometry, Mounting()), PLAIN).tolist() == [
+        0,
+        1,
+        2,
+        3,
+        32,
+        33,
+        34,
+        35,
+    ]
     assert sectors(ranges, geometry, PLAIN) == pytest.approx(
         [0] * 4 + [*expected()[4:32]] + [0] * 4
     )
@@ -76,7 +90,7 @@ def test_fewer_rays_than_sectors_share_them_out():
 def test_rep_117():
     raw = [1, math.inf, 9, -math.inf, math.nan, 0, 0.05, -1]
     np.testing.assert_array_equal(
-        measured(raw, CIRCLE), [1, math.inf, math.inf, 0, *[math.nan] * 4]
+        measured(raw, CIRCLE), [1, math.inf, math.nan, 0, *[math.nan] * 4]
     )
     assert sectors(np.full(360, math.inf), CIRCLE, PLAIN).min() == 1
     assert sectors(np.full(360, -math.inf), CIRCLE, PLAIN).max() == 0
@@ -91,28 +105,12 @@ def test_dropped_rays_are_bridged_but_a_wide_gap_is_not_clear():
     assert sectors(ranges, CIRCLE, ObservationSettings(unknown="far"))[2:6].tolist() == [1] * 4
 
 
-@pytest.mark.parametrize(
-    "ranges, changes, problem",
-    [
-        ([math.nan] * 360, {}, "blind: 360 of 360"),
-        ([0.0] * 350 + [2.0] * 10, {}, "blind: 350 of 360"),
-        ([0.05] * 360, {}, "blind"),
-        ([], {}, "empty"),
-        ([1.0] * 360, {"angle_increment": 0}, "angle_increment is 0"),
-        ([1.0] * 360, {"angle_min": math.nan}, "angles are NaN"),
-    ],
-)
-def test_a_useless_scan_is_named(ranges, changes, problem):
-    with pytest.raises(RosPpoError, match=problem):
-        scan_in(SimpleNamespace(ranges=ranges, **{**CIRCLE._asdict(), **changes}))
-
-
 def test_the_guard_and_the_observations_share_a_topics_mounting():
     given = {"guard.scan_yaw": 1.5, "observations.front.scan_upside_down": True}
     for name, topic in {"front": "scan", "rear": "rear_scan"}.items():
         given |= {f"observations.{name}.type": "scan", f"observations.{name}.topic": topic}
     settings = load_settings(overrides=given)
-    assert settings.enabled_observations["front"].mounting == settings.mounting("scan")
-    assert (settings.mounting("scan"), settings.mounting("rear_scan")) == ((1.5, True), (0, False))
+    assert settings.mounting("scan") == (0, 0, 1.5, True)
+    assert settings.mounting("rear_scan") == Mounting()
     with pytest.raises(RosPpoError, match="set it once"):
         load_settings(overrides={**given, "observations.front.scan_yaw": 3.1})

@@ -105,7 +105,9 @@ def test_files_for_real_robots_turn_the_safeguards_on(robot):
     loaded = load_settings(shipped(f"config/{robot}.yaml"))
     assert loaded.guard.start_disarmed
     assert loaded.guard.heartbeat_timeout > 0
-    assert loaded.guard.stop_distance > loaded.collision.distance
+    assert loaded.robot.max_acceleration
+    to_the_front = loaded.robot.radius - loaded.arena.scanner.ahead
+    assert to_the_front + loaded.guard.stop_gap > loaded.collision.distance > to_the_front
     assert loaded.guard.command_timeout > 2 * loaded.period
 
 

@@ -101,11 +101,11 @@ def test_a_varied_camera_sits_anywhere_from_the_centre_to_near_the_front():
     arena.placed()
     ahead = 0.25 - arena.depths()[:, 32, 32, 0]
     assert ahead.min() == pytest.approx(0, abs=0.01)
-    assert ahead.max() == pytest.approx(0.9 * varied.arena.robot_radius, abs=0.01)
+    assert ahead.max() == pytest.approx(0.9 * varied.robot.radius, abs=0.01)
 
 
 def test_the_base_keeps_to_its_acceleration_and_can_drive_sideways():
-    arena = staged([(0, 0, 0)], [(1, 1)], **{"arena.max_acceleration": [1.0, 2.0]})
+    arena = staged([(0, 0, 0)], [(1, 1)], **{"robot.max_acceleration": [1.0, 2.0]})
     arena.step([[0, 0.5, -2]], 0.1)
     assert arena.velocities[0] == pytest.approx((0, 0.1, -0.2))
     assert arena.poses[0] == pytest.approx((0, 0.01, -0.02), abs=2e-4)

@@ -40,7 +40,7 @@ def test_an_observation_that_it_lacks_is_refused(asked):
 
 
 def test_an_ended_copy_reports_its_last_observation_and_alone_starts_again():
-    task = task_for(observations={"last": {"type": "last_action"}})
+    task = task_for(observations={"last": {"type": "last_action"}}, guard={"enabled": False})
     outcome = task.step(np.array([[100.0, 0.0], [0.0, 1.0]]))
     assert outcome.endings == ["collision", None] and task.arena.episodes.tolist() == [2, 1]
     assert outcome.observation["last"].tolist() == [[100, 0], [0, 1]]
@@ -48,7 +48,7 @@ def test_an_ended_copy_reports_its_last_observation_and_alone_starts_again():
 
 
 def test_a_collision_fails_the_whole_team():
-    task = task_for(1, team={"robots": ["a", "b"], "shared_reward": True})
+    task = task_for(1, team={"robots": ["a", "b"], "shared_reward": True}, guard={"enabled": False})
     outcome = task.step(np.array([[100.0, 0.0], [0.0, 0.0]]))
     assert outcome.endings == ["collision", "interrupted"] and "team_state" in outcome.observation
     assert outcome.reward_terms[:, 2].tolist() == [0.5, 0.5]

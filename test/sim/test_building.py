@@ -56,31 +56,38 @@ def test_the_scanner_and_the_camera_measure_walls_and_boxes(hall):
 
 
 def test_a_thin_wall_stops_a_fast_robot(hall):
-    arena = Arena(hall({"arena.max_acceleration": []}))
+    arena = Arena(hall({"robot.max_acceleration": []}))
     put(arena, 3, 1)
     arena.step([[5.0, 0.0]], 1.0)
     assert arena.collisions[0] and arena.poses[0, :2] == pytest.approx(turned(4.8, 1), abs=0.03)
 
 
-def test_the_guards_stop_distance_ends_an_episode(hall):
-    task = ArenaTask(hall())
-    put(task.arena, 4.75, 1)
-    assert task.advance(np.array([[0.0, 0.1]])).endings == [None]
-    assert task.advance(np.array([[0.3, 0.0]])).endings == ["guard_stop"]
-    assert task.arena.poses[0, :2] == pytest.approx(turned(4.75, 1))
+def test_the_guard_slows_the_robot_and_ends_the_episode_only_at_the_gap(hall):
+    task, speeds, ending = ArenaTask(hall()), [], None
+    put(task.arena, 4.0, 1)
+    while not ending:
+        (ending,) = task.advance(np.array([[0.5, 0.0]])).endings
+        speeds.append(task.arena.velocities[0, 0])
+    assert ending == "guard_stop" and max(speeds) == 0.5 and sum(0 < v < 0.2 for v in speeds) > 2
+    assert task.arena.poses[0, :2] == pytest.approx(turned(5 - 0.18 - 0.1, 1), abs=0.01)
 
 
-@pytest.mark.parametrize(
-    ("changes", "distances"),
-    [
-        ({"arena.robot_radius": 0.4}, (0.5, 0.4)),
-        ({"arena.robot_radius": 0.4, "arena.scanner.ahead": -0.1}, (0.6, 0.3)),
-        ({"guard.stop_distance": 0.0}, (0.0, 0.18)),
-    ],
-)
-def test_stop_and_collision_distances_follow_the_body_unless_given(changes, distances):
-    settings = load_settings(NAVIGATE, changes)
-    assert (settings.guard.stop_distance, settings.collision.distance) == distances
+def test_driving_where_the_scanner_does_not_look_ends_the_episode(hall):
+    task = ArenaTask(hall({"arena.scanner.field_of_view": 4.7, "action.low": [-0.5, -1.5]}))
+    start = task.arena.poses.copy()
+    assert [task.advance(np.array([[-0.3, 0.0]])).endings[0] for _ in range(2)][1] == "guard_stop"
+    assert task.arena.poses == pytest.approx(start)
+
+
+def test_a_rectangle_collides_by_its_own_outline(hall):
+    body = {"robot.footprint": "[[0.5, 0.1], [-0.2, 0.1], [-0.2, -0.1], [0.5, -0.1]]"}
+    arena = Arena(hall(body | {"robot.max_acceleration": []}))
+    put(arena, 3, 0.15)
+    arena.step([[5.0, 0.0]], 1.0)
+    assert arena.collisions[0] and arena.poses[0, :2] == pytest.approx(turned(4.48, 0.15), abs=0.03)
+    put(arena, 3, 0.15)
+    arena.step([[0.0, -1.0]], 1.0)
+    assert arena.collisions[0] and YAW - 0.11 < arena.poses[0, 2] <= YAW
 
 
 def test_following_the_route_gets_past_the_boxes_by_a_short_way(hall):
@@ -137,6 +144,6 @@ def test_odometry_drifts_with_the_distance_driven(hall):
 
 def test_a_map_with_no_room_for_a_trip_is_refused(hall):
     with pytest.raises(RosPpoError, match="fits nowhere"):
-        Arena(hall({"arena.robot_radius": 2.5}))
+        Arena(hall({"robot.radius": 2.5}))
     with pytest.raises(RosPpoError, match="no trip longer than"):
         Arena(hall({"episode.goal_radius": 20.0}))

@@ -8,7 +8,7 @@ from ros_ppo.sim.arena.task import ArenaTask
 def facing_a_wall(gap, **overrides):
     """The wall is ahead, and the goal to the left."""
     task = ArenaTask(load_settings(overrides={"arena.obstacles": 0, **overrides}))
-    x = 1.5 - task.arena.settings.arena.robot_radius - gap
+    x = 1.5 - task.arena.settings.robot.radius - gap
     task.arena.poses[0] = x, 0, 0
     task.arena.scene.goals["x"], task.arena.scene.goals["y"] = x, 1.0
     task.arena.placed()

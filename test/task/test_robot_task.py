@@ -68,6 +68,22 @@ def test_frames_stack_oldest_first_and_the_last_action_is_observed():
     assert task.begin()["goal_distance"].tolist() == [1.5] * 3
 
 
+def test_a_joint_that_is_not_asked_to_move_keeps_its_target_though_it_sags():
+    arm = {"type": "trajectory", "joints": ["a", "b"], "quantity": "position_change"}
+    limits = {"guard.min_position": [0, 0], "guard.max_position": [3, 3], "action.low": [-1, -1]}
+    task, _ = make(
+        {f"action.{k}": v for k, v in arm.items()} | limits,
+        joint_states=JointState(name=["a", "b"], position=[-1.0, 1.0]),
+    )
+    for _ in range(3):
+        task.commanded(np.array([0.0, 0.125]))
+        target = task.for_base()
+        sagged = JointState(name=["a", "b"], position=(target - [0.01, 0]).tolist())
+        task.feeds["joint_states"].receive(sagged, 0.0)
+        task.step()
+    assert target.tolist() == [-1, 1.375]
+
+
 def test_jumps_and_new_goals_earn_no_progress():
     task, _ = make()
     assert step(task, goal_distance=Float32(data=1.98))[0]["progress"] == pytest.approx(

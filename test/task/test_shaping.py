@@ -16,8 +16,7 @@ ROBOT = {
     "observations.way.topic": "goal_bearing",
     "action.high": [0.5, 1.0],
     "collision.distance": 0.2,
-    "guard.stop_distance": 0.3,
-    "guard.stop_angle": 0.7,
+    "guard.stop_gap": 0.1,
     "shaping.near_miss": 2.0,
     "shaping.margin": 0.1,
     "shaping.off_course": 0.5,
@@ -28,11 +27,11 @@ AHEAD, BEHIND = 4, 0
 @pytest.mark.parametrize(
     ("sector", "metres", "speed", "bearing", "cost"),
     [
-        (AHEAD, 0.3, 0.5, 0.0, 2.0),
-        (AHEAD, 0.35, 0.5, 0.0, 0.5),
-        (AHEAD, 0.3, 0.25, 0.0, 0.5),
-        (AHEAD, 0.3, 0.0, 0.0, 0.0),
-        (AHEAD, 0.4, 0.5, 0.0, 0.0),
+        (AHEAD, 0.2, 0.5, 0.0, 2.0),
+        (AHEAD, 0.25, 0.5, 0.0, 0.5),
+        (AHEAD, 0.2, 0.25, 0.0, 0.5),
+        (AHEAD, 0.2, 0.0, 0.0, 0.0),
+        (AHEAD, 0.3, 0.5, 0.0, 0.0),
         (BEHIND, 0.3, 0.5, 0.0, 0.0),
         (BEHIND, 0.25, 0.5, 0.0, 0.5),
         (BEHIND, 0.0, 0.5, 0.0, 0.0),  # Beyond what the scanner sweeps.

@@ -17,6 +17,8 @@ from ros_ppo.navigation.floor import distance_field
 from ros_ppo.navigation.maps import Map, load_map
 from ros_ppo.navigation.planner import lengths
 from ros_ppo.navigation.routes import TOPICS, Routes, passing_radius
+from ros_ppo.robot.body import body_of
+from ros_ppo.sensors.scans import Scan
 from ros_ppo.settings import Settings
 from ros_ppo.sim.arena.geometry import BODY, Walls
 from ros_ppo.sim.arena.trips import Trip, draw_trip, outlines
@@ -29,7 +31,7 @@ _WANDER_RATE = 0.5  # Radians a second, at most, of the waves in a localiser's e
 
 def building_of(settings: Settings, seed: int) -> Map:
     if not settings.map:
-        return _generated(seed, settings.arena.buildings, passing_radius(settings))
+        return _generated(seed, settings.arena.buildings, passing_radius(settings, guarded=False))
     path = Path(settings.map).expanduser()
     return _loaded(path.resolve(), path.stat().st_mtime_ns) if path.is_file() else load_map(path)
 
@@ -56,8 +58,7 @@ class Building:
         self._settings, self.map, arena = settings, building, settings.arena
         self.walls = Walls(0.0, distance_field(building), np.zeros((copies, arena.obstacles, 6)))
         self.bodies = np.zeros((copies, 1 + arena.people), BODY)
-        radius, arrived = passing_radius(settings), settings.episode.goal_radius
-        self.routes = Routes(building, radius, arrived, copies)
+        self.routes = Routes.of(settings, building, copies)
         self._places, self._planner = self.routes.places, self.routes.planner
         self._trips: dict[int, Trip] = {}
         self._times, self._looked, self._driven = np.zeros((3, copies))
@@ -87,22 +88,15 @@ class Building:
         apart = np.hypot(*(points[:, None] - boxes[:, :2]).T).T - np.hypot(*boxes[:, 4:].T)
         return points[(apart > self._planner.radius).all(1)]
 
-    def advance(
-        self, poses: Array, seconds: float, scan: Callable[[], tuple[Array, Array]]
-    ) -> None:
+    def advance(self, poses: Array, seconds: float, scan: Callable[[Array], Scan]) -> None:
         self._times += seconds
         self._driven += np.hypot(*(poses[:, :2] - self._positions).T)
         self._positions[:] = poses[:, :2]
         self._trails[np.arange(len(poses)), self._trail_ends()] = self._positions
         if not len(robots := np.flatnonzero(self._times - self._looked > _LOOK_SECONDS)):
             return
-        scanners, ahead = self.believed(poses)[robots], self._settings.arena.scanner.ahead
-        scanners[:, 0] += ahead * np.cos(scanners[:, 2])
-        scanners[:, 1] += ahead * np.sin(scanners[:, 2])
-        ranges, angles = scan()
-        step = angles[1] - angles[0] if len(angles) > 1 else math.tau
         self._looked[robots] = self._times[robots]
-        self.routes.see(scanners, ranges[robots], angles[0], step, self._looked[robots], robots)
+        self.routes.see(self.believed(poses)[robots], scan(robots), self._looked[robots], robots)
 
     def guidance(self, poses: Array) -> Arrays:
         route = self.routes.follow(self.believed(poses), self._times)
@@ -112,7 +106,7 @@ class Building:
     def trip(self, copy: int) -> dict[str, Any]:
         """Return the trip so far as JSON. `shortest` is for a robot that knows of the boxes."""
         (start, goal, boxes), planner = self._trips[copy], self._planner
-        spare = self._settings.arena.robot_radius - planner.radius
+        spare = body_of(self._settings.robot).half_width - planner.radius
         way = planner.path(start[:2], goal, outlines(boxes), margin=0, spare=spare)
         assert way is not None
         trail = self._trails[copy, : self._trail_ends()[copy] + 1]

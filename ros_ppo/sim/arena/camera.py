@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ros_ppo.sim.arena.geometry import Walls, compiled, to_body, to_walls
+from ros_ppo.compiled import compiled
+from ros_ppo.sim.arena.geometry import Walls, to_body, to_walls
 from ros_ppo.sim.arena.look import COVERED_GOAL, FLOOR, GOAL, SKY, WALL
 from ros_ppo.spec import Array
 

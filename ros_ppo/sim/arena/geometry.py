@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
+from ros_ppo.compiled import compiled, inlined
 from ros_ppo.navigation.floor import NO_FIELD, Field, clearance, to_cells
+from ros_ppo.robot.body import Body
+from ros_ppo.robot.sweep import Pose, distance, from_frame, into_frame
 from ros_ppo.spec import Array
 
-compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
 _f32 = np.float32
 
 # An upright cylinder. One of radius 0 is absent, and one that is not `solid` is only seen.
@@ -106,7 +107,7 @@ def _trace(
         far[ray] = far[ray] * field.cell / sizes[ray] if far[ray] <= end else math.inf
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
+@inlined
 def to_nearest_wall(walls: Walls, copy: int, x: float, y: float) -> float:
     if walls.half_side:
         return walls.half_side - max(abs(x), abs(y))
@@ -133,14 +134,23 @@ def to_body(x: float, y: float, radius: float, dx: float, dy: float) -> float:
 
 @compiled
 def touches(
-    walls: Walls, bodies: Array, copy: int, own: int, x: float, y: float, radius: float
+    walls: Walls, bodies: Array, copy: int, own: int, body: Body, outline: Array, pose: Pose
 ) -> bool:
-    """Return whether a disc overlaps a wall, or any solid body but number `own`."""
-    if to_nearest_wall(walls, copy, x, y) < radius:
-        return True
-    for index in range(bodies.shape[1]):
-        body = bodies[copy, index]
-        apart = (x - body.x) ** 2 + (y - body.y) ** 2
-        if body.solid and index != own and apart < (body.radius + radius) ** 2:
+    """Return whether a robot overlaps a wall, or any solid body but number `own`."""
+    if to_nearest_wall(walls, copy, pose[0], pose[1]) < body.radius:
+        if not len(body.corners):
             return True
+        for point in outline:
+            x, y = from_frame(pose, point[0], point[1])
+            if to_nearest_wall(walls, copy, x, y) <= 0:
+                return True
+    for index in range(bodies.shape[1]):
+        other = bodies[copy, index]
+        near = (pose[0] - other.x) ** 2 + (pose[1] - other.y) ** 2 < (
+            other.radius + body.radius
+        ) ** 2
+        if other.solid and index != own and near:
+            x, y = into_frame(pose, other.x, other.y)
+            if distance(body, x, y) < other.radius:
+                return True
     return False

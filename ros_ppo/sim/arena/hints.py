@@ -22,7 +22,8 @@ def hints_of(arena: Arena) -> Array:
     settings, scene = arena.settings, arena.scene
     reach = max(settings.action.top_speed, _LEAST_REACH)
     ranges = cast(scene.walls, scene.bodies, arena.poses, arena.robots, _ANGLES, 0.0, 8 * reach)
-    gaps = ranges.reshape(-1, _SECTORS, _RAYS_A_SECTOR).min(-1) - settings.arena.robot_radius
+    ranges -= arena.body.edge_ranges(0.0, 0.0, _ANGLES)
+    gaps = ranges.reshape(-1, _SECTORS, _RAYS_A_SECTOR).min(-1)
     bearing = arena.guidance["goal_bearing"][:, None] * bool(settings.distance.topic)
     parts = np.sin(bearing), np.cos(bearing), np.exp(-gaps / reach)
     return np.concatenate(parts, 1, dtype=np.float32)

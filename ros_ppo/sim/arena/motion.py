@@ -6,7 +6,10 @@ import math
 
 import numpy as np
 
-from ros_ppo.sim.arena.geometry import Walls, compiled, touches
+from ros_ppo.compiled import compiled
+from ros_ppo.robot.body import Body
+from ros_ppo.robot.sweep import edge_speed, moved
+from ros_ppo.sim.arena.geometry import Walls, touches
 from ros_ppo.spec import Array
 
 _HALF_TRACK = 0.1
@@ -18,6 +21,7 @@ _LONGEST_PATH = 1000.0  # Or an absurd speed would keep a robot in the open busy
 def drive(
     walls: Walls,
     bodies: Array,
+    shape: tuple[Body, Array],
     looks: Array,
     poses: Array,
     velocities: Array,
@@ -30,7 +34,8 @@ def drive(
     """Change `poses` and `velocities`, and return whom something stopped.
 
     Those two and the commands are `[robot, 3]`: forward, sideways and turning. Each copy's robots
-    are its first `bodies`. The `previous` command acts until the look's latency has passed.
+    are its first `bodies`, and `shape` is their body and its outline.
+    The `previous` command acts until the look's latency has passed.
     """
     team, stopped = len(poses) // len(looks), np.zeros(len(poses), np.bool_)
     for robot in range(len(poses)):
@@ -50,27 +55,36 @@ def drive(
                     accelerations[axis] * span,
                 )
                 velocity[axis] += min(max(change, -most), most)
-            if not _move(walls, bodies, copy, own, poses[robot], velocity, span):
+            if not _move(walls, bodies, shape, copy, own, poses[robot], velocity, span):
                 stopped[robot], velocity[0], velocity[1] = True, 0.0, 0.0
     return stopped
 
 
 @compiled
 def _move(
-    walls: Walls, bodies: Array, copy: int, own: int, pose: Array, velocity: Array, seconds: float
+    walls: Walls,
+    bodies: Array,
+    shape: tuple[Body, Array],
+    copy: int,
+    own: int,
+    pose: Array,
+    velocity: Array,
+    seconds: float,
 ) -> bool:
     """Follow an arc as far as it is free, and return whether all of it was."""
-    body, turn, free = bodies[copy, own], velocity[2] * seconds, True
-    path = min(math.hypot(velocity[0], velocity[1]) * seconds, _LONGEST_PATH)
-    strides, course = math.ceil(path / _STRIDE), pose[2] + math.atan2(velocity[1], velocity[0])
+    (body, outline), free = shape, True
+    start = reached = pose[0], pose[1], pose[2]
+    speed = edge_speed(body, velocity)
+    driven = min(seconds, _LONGEST_PATH / speed)
+    strides = math.ceil(speed * driven / _STRIDE)
     for stride in range(strides):
-        heading = course + turn * (stride + 0.5) / strides
-        x = pose[0] + path / strides * math.cos(heading)
-        y = pose[1] + path / strides * math.sin(heading)
-        if touches(walls, bodies, copy, own, x, y, body.radius):
+        after = moved(start, velocity, driven * (stride + 1) / strides)
+        if touches(walls, bodies, copy, own, body, outline, after):
             free = False
             break
-        pose[0], pose[1] = x, y
-    pose[2] = (pose[2] + turn + math.pi) % math.tau - math.pi
-    body.x, body.y = pose[0], pose[1]
+        reached = after
+    # A disc can turn even while something blocks it.
+    yaw = reached[2] if len(body.corners) else start[2] + velocity[2] * seconds
+    pose[0], pose[1], pose[2] = reached[0], reached[1], (yaw + math.pi) % math.tau - math.pi
+    bodies[copy, own].x, bodies[copy, own].y = pose[0], pose[1]
     return free

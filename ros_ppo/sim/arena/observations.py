@@ -38,7 +38,7 @@ def _read(arena: Arena, robots: Array, commands: Array, settings: ObservationSet
         case "depth":
             return depth_observation(arena.depths(robots), settings)
         case "scan":
-            return sectors(arena.scans(robots, settings.topic), arena.scan_geometry, settings)
+            return sectors(arena.scan(robots, settings.topic), settings)
         case "odometry":
             return odometry_observation(arena.odometry[robots], arena.velocities[robots])
         case "last_action":

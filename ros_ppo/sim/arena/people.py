@@ -6,7 +6,8 @@ import math
 
 import numpy as np
 
-from ros_ppo.sim.arena.geometry import Walls, compiled, to_nearest_wall
+from ros_ppo.compiled import compiled
+from ros_ppo.sim.arena.geometry import Walls, to_nearest_wall
 from ros_ppo.sim.arena.look import OBSTACLE
 from ros_ppo.spec import Array
 

@@ -6,6 +6,7 @@ import itertools
 
 import numpy as np
 
+from ros_ppo.robot.body import body_of
 from ros_ppo.settings import Settings
 from ros_ppo.sim.arena.geometry import BODY, Walls
 from ros_ppo.sim.arena.look import COVERED_GOAL, GOAL, OBSTACLE
@@ -41,7 +42,7 @@ class Room:
             robots=self._team,
             goals=self._team,
             obstacles=arena.obstacles,
-            robot_radius=arena.robot_radius,
+            robot_radius=body_of(self._settings.robot).radius,
             obstacle_radius=OBSTACLE_RADIUS,
             goal_radius=self._settings.episode.goal_radius,
         )

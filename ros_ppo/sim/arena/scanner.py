@@ -6,7 +6,8 @@ import math
 
 import numpy as np
 
-from ros_ppo.sim.arena.geometry import Walls, compiled, to_body, to_walls
+from ros_ppo.compiled import compiled
+from ros_ppo.sim.arena.geometry import Walls, to_body, to_walls
 from ros_ppo.spec import Array
 
 

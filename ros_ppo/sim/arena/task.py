@@ -9,10 +9,11 @@ import numpy as np
 from ros_ppo.acting.team import add_team_state, with_team_state
 from ros_ppo.errors import RosPpoError
 from ros_ppo.experience import Ending, Outcome
-from ros_ppo.sensors.scans import measured
+from ros_ppo.sensors.scans import confirmed, within
 from ros_ppo.settings import Settings
 from ros_ppo.settings.meaning import described, spec_of
 from ros_ppo.settings.parameters import REWARD_TERMS
+from ros_ppo.sim.arena.guard import ArenaGuard
 from ros_ppo.sim.arena.hints import hints_of
 from ros_ppo.sim.arena.observations import NotInArenaError, observe
 from ros_ppo.sim.arena.world import Arena, Scene
@@ -35,6 +36,7 @@ class ArenaTask:
         _check(settings)
         self._settings, team = settings, len(settings.team.robots) or 1
         self.arena = Arena(settings, copies, team, seed, scene)
+        self._guard = ArenaGuard(self.arena)
         self.streams = copies * team
         self.defines_success = bool(settings.distance.topic or settings.task.function)
         self._function = load_function(settings.task.function) if settings.task.function else None
@@ -59,9 +61,7 @@ class ArenaTask:
         arena, settings, active = self.arena, self._settings, self._active
         commands = np.where(active[:, None], commands, 0)
         before, distances_before = self._seen, self._distances()
-        stopped = self._stopped_by_guard(commands)
-        arena.step(np.where(stopped[:, None], 0, commands), settings.period)
-        stopped |= self._stopped_by_guard(commands)
+        stopped = self._guard.step(commands)
         self._steps += 1
         self._seen = {
             key: reading
@@ -108,6 +108,7 @@ class ArenaTask:
         self.arena.reset(copies.tolist())
         robots = self.arena.robots.reshape(self.arena.copies, -1)[copies].ravel()
         self._steps[robots], self._active[robots] = 0, True
+        self._guard.restart(robots)
         self._seen = {key: array.copy() for key, array in self._seen.items()}
         for key, first in self._first_observation(robots).items():
             self._seen[key][robots] = first
@@ -140,19 +141,10 @@ class ArenaTask:
         scans = {each.topic for each in self._observed.values() if each.type == "scan"}
         if rules.topic not in {*scans, self._settings.guard.scan.topic}:
             return arena.collisions
-        metres = measured(arena.scans(topic=rules.topic), arena.scan_geometry)
-        return arena.collisions | (metres < rules.distance).any(1)
-
-    def _stopped_by_guard(self, commands: Array) -> Array:
-        """Return whose commands drive at a return within `guard.stop_distance`."""
-        rules, arena = self._settings.guard, self.arena
-        stopped = np.zeros(self.streams, bool)
-        if self._settings.guarded and rules.stop_distance:
-            robots, rays = np.nonzero(arena.scans(topic=rules.scan.topic) < rules.stop_distance)
-            travel = commands[robots, 0] + 1j * commands[robots, 1:-1].sum(1)
-            off = np.angle(travel * np.exp(-1j * arena.angles(rules.scan.topic)[rays]))
-            stopped[robots[(travel != 0) & (np.abs(off) <= rules.stop_angle)]] = True
-        return stopped
+        scan = arena.scan(topic=rules.topic)
+        distance = self._settings.collision_distance(scan=True)
+        near = within(scan, scan.edge_ranges(arena.body), distance)
+        return arena.collisions | confirmed(near, scan.geometry).any(1)
 
     def _judge(self, terms: Array, before: Arrays, commands: Array, collided: Array) -> Array:
         """Add the verdicts of `task.function` to the terms, and return whom it calls done."""

@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ros_ppo.compiled import compiled
 from ros_ppo.errors import RosPpoError
 from ros_ppo.navigation.floor import Places
 from ros_ppo.navigation.planner import Planner, lengths
+from ros_ppo.navigation.routes import passing_radius
+from ros_ppo.robot.body import body_of
 from ros_ppo.settings import Settings
-from ros_ppo.sim.arena.geometry import compiled
 from ros_ppo.spec import Array
 
 _SHORTEST = 2.0  # Metres from a start to its goal, where the building has room for that.
@@ -38,7 +40,8 @@ def draw_trip(
     seconds = _TIME_SHARE * settings.episode.max_steps * settings.period
     longest, arrived = settings.action.top_speed * seconds, settings.episode.goal_radius
     shortest = min(_SHORTEST + arrived, longest / 2)
-    areas = places.areas[places.regions]
+    areas, narrowest = places.areas[places.regions], passing_radius(settings, guarded=False)
+    spare, turning = narrowest + _SPARE - planner.radius, body_of(settings.robot).radius
     for attempt in range(_TRIES):
         region = places.regions[np.searchsorted(areas.cumsum(), rng.uniform(0, areas.sum()))]
         points = places.draw(rng, region, 64)
@@ -48,9 +51,9 @@ def draw_trip(
         path = planner.path(start, goal, limit=2 * longest) if fitting.any() else None
         if path is None or lengths(path)[-1] > longest:
             continue
-        boxes = _boxes(rng, path, settings.arena.obstacles, planner.radius)
+        boxes = _boxes(rng, path, settings.arena.obstacles, max(narrowest, turning))
         while len(boxes):
-            way = planner.path(start, goal, outlines(boxes), margin=0, spare=_SPARE, limit=longest)
+            way = planner.path(start, goal, outlines(boxes), margin=0, spare=spare, limit=longest)
             if way is not None:
                 break
             boxes = boxes[: len(boxes) * 3 // 4]

@@ -11,7 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ros_ppo.errors import RosPpoError
-from ros_ppo.sensors.scans import bearings
+from ros_ppo.robot.body import body_of
+from ros_ppo.robot.drives import drivable, twists_of
+from ros_ppo.sensors.scans import Scan, bearings, measured
 from ros_ppo.settings import Settings
 from ros_ppo.sim.arena.building import Building, building_of
 from ros_ppo.sim.arena.camera import add_noise, render
@@ -25,6 +27,7 @@ from ros_ppo.sim.readings import scan_geometry
 from ros_ppo.spec import Array, Arrays
 
 ROBOT_HEIGHT = 0.25
+_OUTLINE_SPACING = 0.02  # Metres between the points of a footprint that are tested for contact.
 MAX_TEAM = 7  # Every assignment of goals is tried.
 
 
@@ -42,10 +45,8 @@ class Scene(Protocol):
     def places(self, copy: int, rng: np.random.Generator, count: int) -> Array:
         """Return up to `[count, 2]` random places where a person can stand."""
 
-    def advance(
-        self, poses: Array, seconds: float, scan: Callable[[], tuple[Array, Array]]
-    ) -> None:
-        """Follow a step. `scan` gives every robot's ranges, and the rays' angles on the base."""
+    def advance(self, poses: Array, seconds: float, scan: Callable[[Array], Scan]) -> None:
+        """Follow a step. `scan` gives the scan of some robots."""
 
     def guidance(self, poses: Array) -> Arrays:
         """Return what the goal node would publish to each robot, by topic."""
@@ -74,7 +75,9 @@ class Arena:
             scene = Building(settings, copies, team, building_of(settings, seed))
         self.scene: Scene = scene or Room(settings, copies, team)
         self._people = People(self.scene.bodies, team, settings.arena.people)
-        robot = 0, 0, settings.arena.robot_radius, ROBOT_HEIGHT, ROBOT, -1, True
+        self.body = body_of(settings.robot)
+        self._shape = self.body, self.body.outline(_OUTLINE_SPACING)
+        robot = 0, 0, self.body.radius, ROBOT_HEIGHT, ROBOT, -1, True
         self.scene.bodies[:, :team] = robot
         self.robots = np.arange(copies * team)
         self.poses, self.velocities, self._commands = np.zeros((3, len(self.robots), 3))
@@ -83,7 +86,7 @@ class Arena:
         self.collisions = np.zeros(len(self.robots), bool)
         self.episodes, self._begun = np.zeros(copies, np.int64), 0
         self._looks = np.zeros(copies, LOOK)
-        linear, angular = settings.arena.max_acceleration or (math.inf, math.inf)
+        linear, angular = settings.robot.max_acceleration or (math.inf, math.inf)
         self._accelerations = np.array([linear, linear, angular])
         self._noise_rng = np.random.default_rng(seed)
         self._pixel_noise = np.zeros(0, np.float32)
@@ -126,14 +129,15 @@ class Arena:
 
     def step(self, commands: ArrayLike, seconds: float) -> None:
         """Drive by `[robot, 2]` or `[robot, 3]` twists. One that is not finite stops its robot."""
-        given = np.reshape(commands, (len(self.robots), -1))
-        twists = np.zeros_like(self._commands)
-        twists[:, : given.shape[1] - 1], twists[:, 2] = given[:, :-1], given[:, -1]
+        twists = drivable(
+            self.settings.robot, twists_of(np.reshape(commands, (len(self.robots), -1)))
+        )
         twists[~np.isfinite(twists).all(1)] = 0
         before = self.poses.copy()
         self.collisions = drive(
             self.scene.walls,
             self.scene.bodies,
+            self._shape,
             self._looks,
             self.poses,
             self.velocities,
@@ -149,9 +153,7 @@ class Arena:
         self._people.walk(self.scene.walls, float(seconds))
         self._scans.clear()
         topic = self.settings.guard.scan.topic
-        self.scene.advance(
-            self.poses, seconds, lambda: (self.scans(None, topic), self.angles(topic))
-        )
+        self.scene.advance(self.poses, seconds, lambda robots: self.scan(robots, topic))
         self.guidance = self.scene.guidance(self.poses)
 
     def _add_drift(self, moves: Array) -> None:
@@ -201,6 +203,11 @@ class Arena:
         if len(stale := robots[~current[robots]]):
             ranges[stale], current[stale] = self._scan(stale, self.angles(topic)), True
         return ranges[robots]
+
+    def scan(self, robots: Array | None = None, topic: str = "scan") -> Scan:
+        """Return what a robot's own code makes of `scans`."""
+        metres = measured(self.scans(robots, topic), self.scan_geometry)
+        return Scan(metres, self.scan_geometry, self.settings.mounting(topic))
 
     def angles(self, topic: str = "scan") -> Array:
         """Return the direction of each ray on the base."""

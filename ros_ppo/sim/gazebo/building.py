@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import copy
-import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
@@ -15,11 +14,13 @@ import numpy as np
 
 from ros_ppo.navigation.maps import Map
 from ros_ppo.resources import shipped
+from ros_ppo.robot.body import body_of
 from ros_ppo.settings import Settings
 from ros_ppo.sim.readings import scan_geometry
 from ros_ppo.spec import Array
 
 _WALL_HEIGHT, _WALL_DEPTH = 0.5, 0.1  # Metres.
+_HULL_HEIGHT = 0.05  # Metres, as in the shipped world.
 _LONGEST_STEP = 0.02  # Seconds.
 _NEAREST_RANGE = 0.03  # Metres. Gazebo's lidar is a depth camera, and needs a near plane.
 
@@ -30,7 +31,7 @@ def has_camera(settings: Settings) -> bool:
 
 def write_world(building: Map, settings: Settings, folder: Path) -> Path:
     """Write the world and the mesh of its walls, and return the world's file."""
-    (folder / "walls.obj").write_text("\n".join(_mesh(building)), encoding="ascii")
+    _write_mesh(folder / "walls.obj", wall_boxes(building), 0.0, _WALL_HEIGHT)
     tree = ElementTree.parse(shipped("worlds/room.sdf"))
     world = _one(tree.getroot(), "world")
     world.set("name", "building")
@@ -54,7 +55,7 @@ def write_world(building: Map, settings: Settings, folder: Path) -> Path:
         _put(plane, "size", columns * building.resolution, rows * building.resolution)
 
     robot = _one(world, "model[@name='robot']")
-    _fit_base(robot, settings)
+    _fit_base(robot, settings, folder)
     _fit_sensors(_one(robot, "link[@name='base']"), settings)
     tree.write(folder / "building.sdf", encoding="utf-8", xml_declaration=True)
     return folder / "building.sdf"
@@ -75,35 +76,49 @@ def wall_boxes(building: Map) -> Array:
     return building.to_world(np.array(boxes) - depth - 1)
 
 
-def _mesh(building: Map) -> Iterator[str]:
-    """Yield an OBJ file's lines. One mesh draws much faster than a model for each box."""
-    face = itertools.count(1)
-    for corners in wall_boxes(building).tolist():
-        low, high = ([(x, y, z) for x, y in corners] for z in (0.0, _WALL_HEIGHT))
-        for quad in [high, *((low[i - 1], low[i], high[i], high[i - 1]) for i in range(4))]:
-            normal, number = np.cross(*np.diff(quad[:3], axis=0)), next(face)
-            yield from ("v {:.4f} {:.4f} {:.4f}".format(*corner) for corner in quad)
-            yield "vn {:.4f} {:.4f} {:.4f}".format(*normal / np.linalg.norm(normal))
-            for triangle in ((3, 2, 1), (3, 1, 0)):
-                yield "f " + " ".join(f"{4 * number - back}//{number}" for back in triangle)
+def _write_mesh(path: Path, outlines: Iterable[Array], bottom: float, top: float) -> None:
+    """Write convex prisms as an OBJ file. One mesh draws much faster than a model for each."""
+    lines, corners = [], 0
+    faces = (face for outline in outlines for face in _faces(outline, bottom, top))
+    for number, (face, normal) in enumerate(faces, 1):
+        lines += ["v {:.4f} {:.4f} {:.4f}".format(*corner) for corner in face]
+        lines.append("vn {:.4f} {:.4f} {:.4f}".format(*np.divide(normal, math.hypot(*normal))))
+        for last in range(3, len(face) + 1):
+            lines.append("f " + " ".join(f"{corners + i}//{number}" for i in (1, last - 1, last)))
+        corners += len(face)
+    path.write_text("\n".join(lines), encoding="ascii")
 
 
-def _fit_base(robot: Element, settings: Settings) -> None:
-    radius, base = settings.arena.robot_radius, _one(robot, "link[@name='base']")
+def _faces(outline: Array, bottom: float, top: float) -> Iterator[tuple[list, tuple]]:
+    """Yield the corners and the normal of a prism's top, and of each of its sides."""
+    low, high = ([(x, y, z) for x, y in outline.tolist()] for z in (bottom, top))
+    yield high, (0, 0, 1)
+    for i, (x, y) in enumerate(outline - np.roll(outline, 1, 0)):
+        yield [low[i - 1], low[i], high[i], high[i - 1]], (y, -x, 0)
+
+
+def _fit_base(robot: Element, settings: Settings, folder: Path) -> None:
+    body, base = body_of(settings.robot), _one(robot, "link[@name='base']")
     for name in ("collision[@name='hull']", "visual[@name='hull_visual']"):
-        _put(base, f"{name}/geometry/cylinder/radius", radius)
-    _put(base, "inertial/pose", -0.1 * radius, 0, 0.03, 0, 0, 0)
+        _one(base, f"{name}/geometry").clear()
+        if len(body.corners):
+            _write_mesh(folder / "hull.obj", [body.corners], -_HULL_HEIGHT / 2, _HULL_HEIGHT / 2)
+            _put(base, f"{name}/geometry/mesh/uri", folder / "hull.obj")
+        else:
+            _put(base, f"{name}/geometry/cylinder/radius", body.radius)
+            _put(base, f"{name}/geometry/cylinder/length", _HULL_HEIGHT)
+    _put(base, "inertial/pose", 0.1 * body.rear, 0, 0.03, 0, 0, 0)
     # A second caster, just clear of the floor, keeps a fast robot from pitching as it brakes.
     rear = _one(base, "collision[@name='caster']")
     base.append(front := copy.deepcopy(rear))
     front.set("name", "front_caster")
-    _put(rear, "pose", -0.8 * radius, 0, 0.015, 0, 0, 0)
-    _put(front, "pose", 0.8 * radius, 0, 0.016, 0, 0, 0)
-    for side, y in (("left", 0.7 * radius), ("right", -0.7 * radius)):
+    _put(rear, "pose", 0.8 * body.rear, 0, 0.015, 0, 0, 0)
+    _put(front, "pose", 0.8 * body.front, 0, 0.016, 0, 0, 0)
+    for side, y in (("left", 0.7 * body.half_width), ("right", -0.7 * body.half_width)):
         _put(robot, f"link[@name='{side}_wheel']/pose", 0, y, 0.035, -math.pi / 2, 0, 0)
     drive = _one(robot, "plugin[@name='gz::sim::systems::DiffDrive']")
-    _put(drive, "wheel_separation", 1.4 * radius)
-    for kind, limit in zip(("linear", "angular"), settings.arena.max_acceleration, strict=False):
+    _put(drive, "wheel_separation", 1.4 * body.half_width)
+    for kind, limit in zip(("linear", "angular"), settings.robot.max_acceleration, strict=False):
         _put(drive, f"max_{kind}_acceleration", limit)
         _put(drive, f"min_{kind}_acceleration", -limit)
 

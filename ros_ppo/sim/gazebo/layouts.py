@@ -10,7 +10,8 @@ import numpy as np
 from ros_ppo.errors import RosPpoError
 from ros_ppo.navigation.guidance import Guide
 from ros_ppo.navigation.routes import TOPICS
-from ros_ppo.sensors import scans
+from ros_ppo.robot.body import body_of
+from ros_ppo.sensors.scans import Geometry, Scan, measured
 from ros_ppo.settings import Settings
 from ros_ppo.sim.placement import place
 from ros_ppo.sim.readings import Reading
@@ -49,8 +50,9 @@ class Layouts:
         if not self._has_goal:
             return reading
         if reading.scan and self.guide.routes:
-            ranges, geometry = reading.scan.ranges, scans.Geometry(*reading.scan[1:])
-            self.guide.see(reading.pose, ranges, geometry, now)
+            geometry, mounting = Geometry(*reading.scan[1:]), self._settings.mounting("scan")
+            scan = Scan(measured(reading.scan.ranges, geometry), geometry, mounting)
+            self.guide.see(reading.pose, scan, now)
         values = self.guide.follow(reading.pose, now)
         return reading._replace(guidance=dict(zip(TOPICS, values, strict=True)))
 
@@ -61,7 +63,7 @@ class Layouts:
             rules.spawn_area,
             goals=1 if rules.goal else 0,
             obstacles=len(rules.obstacles),
-            robot_radius=rules.robot_radius,
+            robot_radius=body_of(self._settings.robot).radius,
             obstacle_radius=rules.obstacle_radius,
             goal_radius=self._settings.episode.goal_radius,
             keep_out=rules.keep_out,
@@ -86,7 +88,7 @@ class Layouts:
                 more = np.vstack([obstacles, spot])
                 apart = np.hypot(*(np.vstack([ends, obstacles]) - spot).T).min()
                 rings = (more[:, None] + (size + _BERTH / 4) * _RING).reshape(-1, 2)
-                roomy = apart > size + planner.radius + _BERTH
+                roomy = apart > size + body_of(self._settings.robot).radius + _BERTH
                 if roomy and planner.path(ends[0], ends[1], rings) is not None:
                     obstacles = more
             if len(obstacles) == len(self._rules.obstacles):

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
+import re
 from typing import Any, Protocol
 
 import numpy as np
 
 from ros_ppo.errors import RosPpoError
+from ros_ppo.sensors.stamps import StampClock, usable_within
+from ros_ppo.settings import Settings
 from ros_ppo.spec import Array
 
 Pose = tuple[float, float, float]
@@ -26,6 +30,12 @@ class TransformSource(Protocol):
         Raises `LookupError`, whose text says why there is none.
         """
 
+    def on_base(self, base: str, frame: str) -> Array | None:
+        """Return what takes points in a sensor's frame to the base's, if TF has that frame.
+
+        Raises `LostError` while it is too early to tell.
+        """
+
 
 class TransformTree:
     """The newest transform from each frame to its parent: what is needed here of tf2's buffer."""
@@ -40,6 +50,11 @@ class TransformTree:
             stamp = None if static else header.stamp.sec + header.stamp.nanosec * 1e-9
             self._links[child] = frame_name(header.frame_id), matrix_of(message.transform), stamp
 
+    def add_all(self, message: Any, *, static: bool) -> None:
+        """Take a `TFMessage`."""
+        for transform in message.transforms:
+            self.add(transform, static=static)
+
     def latest(self, target: str, source: str) -> tuple[Array, float | None]:
         from_source, from_target = self._ancestors(source), self._ancestors(target)
         shared = next((frame for frame in from_source if frame in from_target), None)
@@ -48,6 +63,17 @@ class TransformTree:
         (up, up_stamp), (down, down_stamp) = from_source[shared], from_target[shared]
         stamp = min(up_stamp, down_stamp)
         return np.linalg.inv(down) @ up, stamp if math.isfinite(stamp) else None
+
+    def on_base(self, base: str, frame: str) -> Array | None:
+        """A base of another name, such as `robot_1/base_link`, is what the sensor is fixed to."""
+        with contextlib.suppress(LookupError):
+            return self.latest(base, frame)[0]
+        above = self._ancestors(frame)
+        fixed_to = [name for name, (_, stamp) in above.items() if stamp == math.inf][-1]
+        bases = [name for name in above if re.search("base(_link|_footprint)?$", name)]
+        if bases or fixed_to != frame and fixed_to in self._links:
+            return above[bases[0] if bases else fixed_to][0]
+        return None
 
     def _ancestors(self, frame: str) -> dict[str, tuple[Array, float]]:
         """Return the transform to each frame above, with the oldest stamp on the way."""
@@ -64,9 +90,10 @@ class TransformTree:
 class Frames:
     """Two frames are the same only if they have one name, or one of them has none."""
 
-    def __init__(self, transforms: TransformSource, timeout: float) -> None:
-        self._transforms, self._timeout = transforms, timeout
-        self._first_seen: dict[tuple[str, str], tuple[float, float]] = {}
+    def __init__(self, transforms: TransformSource, settings: Settings) -> None:
+        self._transforms, self._timeout = transforms, settings.goal.transform_timeout
+        self._control = usable_within(settings.control, self._timeout)
+        self._latest: dict[tuple[str, str], tuple[StampClock, float, float]] = {}
 
     def between(self, target: str, source: str, now: float) -> Array:
         """Return what takes points in `source` to `target`. Raises `LostError`."""
@@ -79,14 +106,22 @@ class Frames:
             raise LostError(f"{wanted} ({error})") from None
         if not np.isfinite(matrix).all():
             raise LostError(f"{wanted} (the one on TF is NaN, or has no rotation)")
-        if stamp is not None:
-            # AMCL stamps ahead of time, so a stamp alone would hide that it has fallen silent.
-            known, since = self._first_seen.get((target, source), (None, now))
-            since = min(since, now) if known == stamp else now
-            self._first_seen[target, source] = stamp, since
-            if now - min(stamp, since) > self._timeout:
-                raise LostError(f"{wanted} (the last is stale: over {self._timeout:g} s old)")
+        if stamp is not None and now - self._made_at((target, source), stamp, now) > self._timeout:
+            raise LostError(f"{wanted} (the last is stale: over {self._timeout:g} s old)")
         return matrix
+
+    def _made_at(self, frames: tuple[str, str], stamp: float, now: float) -> float:
+        clock, known, made = self._latest.get(frames) or (StampClock(self._control), None, now)
+        if stamp != known:
+            # AMCL stamps ahead of time, so a stamp alone would hide that it has fallen silent.
+            made = stamp - min(clock.offset(stamp, now), 0.0)
+        self._latest[frames] = clock, stamp, min(made, now)
+        return min(made, now)
+
+
+def static_topics(settings: Settings) -> tuple[str, str]:
+    """A robot in a namespace often has its TF there, and its mountings must not be missed."""
+    return f"{settings.goal.tf_topic}_static", "tf_static"
 
 
 def frame_name(frame_id: str) -> str:

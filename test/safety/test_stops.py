@@ -2,7 +2,7 @@ import pytest
 
 from ros_ppo.errors import RosPpoError
 from ros_ppo.isolation import release_domain, simulation_environment
-from ros_ppo.safety.memory import RememberedStop
+from ros_ppo.safety.stops import RememberedStop
 
 
 @pytest.fixture(autouse=True)
@@ -17,6 +17,10 @@ def test_a_stop_and_its_release_are_remembered_for_that_robot_alone():
     assert not (RememberedStop(8, "/a/estop").stopped or RememberedStop(7, "/b/estop").stopped)
     RememberedStop(7, "/a/estop").release()
     assert not RememberedStop(7, "/a/estop").stopped
+
+
+def test_the_name_of_a_stop_does_not_depend_on_the_network():
+    assert RememberedStop(7, "/a/estop").path.name == "domain-7.a.estop"
 
 
 def test_a_damaged_memory_is_still_a_stop():

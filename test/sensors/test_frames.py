@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from ros_ppo.navigation.frames import Frames, LostError, TransformTree, on_floor, planar
+from ros_ppo.sensors.frames import Frames, LostError, TransformTree, on_floor, planar
+from ros_ppo.settings import Settings, load_settings
 
 
 def link(parent, child, x=0.0, y=0.0, z=0.0, angles=(0, 0, 0), stamp=100):
@@ -27,24 +28,52 @@ def tree():
 
 
 def test_a_chain_is_followed_up_and_down_in_three_dimensions(tree):
-    frames = Frames(tree, 1.0)
+    frames = Frames(tree, Settings())
     assert planar(frames.between("map", "odom", 100)) == pytest.approx((1, 2, math.pi / 2))
     ahead = np.array([[0.0, 0.0, 2.0]])
     assert on_floor(frames.between("dock", "optical", 100), ahead)[0] == pytest.approx([-4, 5])
 
 
 def test_only_a_link_that_moves_goes_stale(tree):
-    frames = Frames(tree, 1.0)
+    frames = Frames(tree, Settings())
     assert planar(frames.between("map", "dock", 1e6)) == (5, 0, 0)
     with pytest.raises(LostError, match="from optical to map.*stale"):
         frames.between("map", "optical", 101.1)
 
 
 def test_a_stamp_from_the_future_does_not_outlast_its_publisher(tree):
-    frames = Frames(tree, 1.0)
+    frames = Frames(tree, Settings())
     frames.between("map", "odom", 50.0)
     with pytest.raises(LostError, match="stale"):
         frames.between("map", "odom", 51.1)
+
+
+@pytest.mark.parametrize(("old_stamps", "behind"), [("shift", 4), ("shift", 1), ("hold", 4000)])
+def test_a_transform_from_an_offset_clock_is_stale_only_when_it_stops(tree, old_stamps, behind):
+    frames = Frames(tree, load_settings(None, {"control.old_stamps": old_stamps}))
+    for second in range(100, 104):
+        tree.add(link("map", "odom", 3, stamp=second), static=False)
+        assert planar(frames.between("map", "odom", second + behind + 0.1))[0] == 3
+    with pytest.raises(LostError, match="stale"):
+        frames.between("map", "odom", 105 + behind)
+
+
+@pytest.mark.parametrize(
+    ("top", "moves", "x"),
+    [
+        ("base_link", False, 3),
+        ("r1/base_link", False, 3),
+        ("chassis", True, 3),
+        ("mast", False, None),
+    ],
+)
+def test_a_sensor_is_placed_on_the_base_whatever_that_is_called(tree, top, moves, x):
+    tree.add(link(top, "bracket", 1), static=True)
+    tree.add(link("bracket", "laser", 2), static=True)
+    if moves:
+        tree.add(link("odom", top, 7), static=False)
+    found = tree.on_base("base_link", "laser")
+    assert (None if found is None else planar(found)[0]) == x
 
 
 def test_frames_that_are_not_joined_or_joined_by_nonsense_are_named(tree):
@@ -56,4 +85,4 @@ def test_frames_that_are_not_joined_or_joined_by_nonsense_are_named(tree):
     tree.add(unrotated, static=True)
     for frame in ("a", "unheard_of", "broken", "zeros"):
         with pytest.raises(LostError, match=f"from {frame} to map"):
-            Frames(tree, 1.0).between("map", frame, 100)
+            Frames(tree, Settings()).between("map", frame, 100)

@@ -5,13 +5,11 @@ from __future__ import annotations
 import contextlib
 import logging
 import os
-import socket
 from pathlib import Path
 
 from ros_ppo.errors import RosPpoError
 
 _log = logging.getLogger(__name__)
-_SO_NETNS_COOKIE = 71
 
 
 class RememberedStop:
@@ -21,7 +19,7 @@ class RememberedStop:
     """
 
     def __init__(self, domain: int, name: str) -> None:
-        self.path = _folder() / f"{_network()}domain-{domain}{name.replace('/', '.')}"
+        self.path = _folder() / f"domain-{domain}{name.replace('/', '.')}"
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             if not os.access(self.path.parent, os.W_OK):
@@ -52,13 +50,3 @@ class RememberedStop:
 def _folder() -> Path:
     home = Path(os.environ.get("ROS_HOME") or "~/.ros").expanduser()
     return Path(os.environ.get("ROS_PPO_STOPS_DIR") or home / "ros_ppo" / "stops")
-
-
-def _network() -> str:
-    """Name a network that has only loopback, such as a test's: no other sees its robots."""
-    if [name for _, name in socket.if_nameindex()] != ["lo"]:
-        return ""
-    with contextlib.suppress(OSError), socket.socket() as probe:  # Linux before 5.14 has no cookie.
-        cookie = probe.getsockopt(socket.SOL_SOCKET, _SO_NETNS_COOKIE, 8).hex()
-        return f"{Path('/proc/sys/kernel/random/boot_id').read_text().strip()}-{cookie}-"
-    return ""

@@ -1,0 +1,116 @@
+"""How far a body can go before it touches something.
+
+A pose is `(x, y, yaw)`. An obstacle is a point and its velocity, `(x, y, vx, vy)`. A path is rows
+of `(forward, leftward, turning, seconds)`, each a twist that is held for so long.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ros_ppo.compiled import compiled
+from ros_ppo.robot.body import Body
+from ros_ppo.spec import Array
+
+Pose = tuple[float, float, float]
+_SHORTEST_STRIDE = 0.004  # Metres. It is the error of a sweep.
+
+
+@compiled
+def sweep(body: Body, obstacles: Array, path: Array, margin: float) -> float:
+    """Return the seconds until the body, from the origin, comes within `margin` of an obstacle.
+
+    Return infinity if it never does. An obstacle that is that near already counts only when the
+    body comes nearer to it.
+    """
+    limits, room, fastest = np.empty(len(obstacles)), math.inf, 0.0
+    for i in range(len(obstacles)):
+        gap = distance(body, obstacles[i, 0], obstacles[i, 1])
+        limits[i] = min(margin, gap - 1e-6)
+        room = min(room, gap - limits[i])
+        fastest = max(fastest, math.hypot(obstacles[i, 2], obstacles[i, 3]))
+    start, began = (0.0, 0.0, 0.0), 0.0
+    for row in range(len(path)):
+        speed, seconds, time = edge_speed(body, path[row]) + fastest, path[row, 3], 0.0
+        # Nothing can be touched before the fastest part of the body has crossed the free room.
+        while speed * (seconds - time) > max(room, _SHORTEST_STRIDE):
+            safe = began + time + max(room, 0.0) / speed
+            time += max(room, _SHORTEST_STRIDE) / speed
+            room = _room(body, obstacles, limits, moved(start, path[row], time), began + time)
+            if room < 0:
+                return safe
+        room -= speed * (seconds - time)
+        start, began = moved(start, path[row], seconds), began + seconds
+        if room < 0:
+            room = _room(body, obstacles, limits, start, began)
+        if room < 0:
+            return began - seconds + time
+    return math.inf
+
+
+@compiled
+def sweep_all(body: Body, obstacles: Array, twists: Array, seconds: float, margin: float) -> Array:
+    """Return `sweep` for `[robot, point, 4]` obstacles and `[robot, 3]` twists held so long."""
+    times, path = np.empty(len(twists)), np.empty((1, 4))
+    for robot in range(len(twists)):
+        for axis in range(3):
+            path[0, axis], path[0, 3] = twists[robot, axis], seconds
+        times[robot] = sweep(body, obstacles[robot], path, margin)
+    return times
+
+
+@compiled
+def distance(body: Body, x: float, y: float) -> float:
+    """Return the metres from the body's edge to a point, negative for a point inside."""
+    corners = body.corners
+    if not len(corners):
+        return math.sqrt(x * x + y * y) - body.radius
+    nearest, inside = math.inf, True
+    for i in range(len(corners)):
+        side_x, side_y = corners[i, 0] - corners[i - 1, 0], corners[i, 1] - corners[i - 1, 1]
+        dx, dy = x - corners[i - 1, 0], y - corners[i - 1, 1]
+        share = min(max((dx * side_x + dy * side_y) / (side_x**2 + side_y**2), 0.0), 1.0)
+        nearest = min(nearest, (dx - share * side_x) ** 2 + (dy - share * side_y) ** 2)
+        inside &= side_x * dy >= side_y * dx
+    return -math.sqrt(nearest) if inside else math.sqrt(nearest)
+
+
+@compiled
+def edge_speed(body: Body, twist: Array) -> float:
+    """Return a bound on the speed at which the body covers new floor. A disc turns in its place."""
+    turning = abs(twist[2]) * body.radius if len(body.corners) else 0.0
+    return math.hypot(twist[0], twist[1]) + turning
+
+
+@compiled
+def moved(pose: Pose, twist: Array, seconds: float) -> Pose:
+    """Return the pose after following a twist, along its arc."""
+    half_turn = twist[2] * seconds / 2
+    chord = seconds * (math.sin(half_turn) / half_turn if half_turn else 1.0)
+    x, y = from_frame((pose[0], pose[1], pose[2] + half_turn), twist[0] * chord, twist[1] * chord)
+    return x, y, pose[2] + 2 * half_turn
+
+
+@compiled
+def from_frame(pose: Pose, x: float, y: float) -> tuple[float, float]:
+    """Return where a point lies that is at `(x, y)` as seen from a pose."""
+    cos, sin = math.cos(pose[2]), math.sin(pose[2])
+    return pose[0] + x * cos - y * sin, pose[1] + x * sin + y * cos
+
+
+@compiled
+def into_frame(pose: Pose, x: float, y: float) -> tuple[float, float]:
+    """Return a point as it is seen from a pose."""
+    return from_frame((0.0, 0.0, -pose[2]), x - pose[0], y - pose[1])
+
+
+@compiled
+def _room(body: Body, obstacles: Array, limits: Array, pose: Pose, time: float) -> float:
+    cos, sin, room = math.cos(pose[2]), math.sin(pose[2]), math.inf
+    for i in range(len(obstacles)):
+        x = obstacles[i, 0] + obstacles[i, 2] * time - pose[0]
+        y = obstacles[i, 1] + obstacles[i, 3] * time - pose[1]
+        room = min(room, distance(body, x * cos + y * sin, y * cos - x * sin) - limits[i])
+    return room

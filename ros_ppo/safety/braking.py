@@ -1,0 +1,270 @@
+"""Slows each robot's command to a speed from which it can stop on floor that it knows to be free.
+
+The guard node runs this for one robot, and the arena for all of its robots at once.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ros_ppo.compiled import compiled
+from ros_ppo.robot.body import MARGIN, Body, body_of
+from ros_ppo.robot.drives import accelerations_of, twists_of
+from ros_ppo.robot.sweep import Pose, distance, edge_speed, from_frame, moved, sweep
+from ros_ppo.safety import reasons
+from ros_ppo.safety.surroundings import (
+    BLIND,
+    FREE,
+    MEMORY_SECONDS,
+    OUT_OF_VIEW,
+    Surroundings,
+    in_sight,
+    obstacles_near,
+    was_free,
+)
+from ros_ppo.sensors.scans import Geometry, Scan
+from ros_ppo.settings import Settings
+from ros_ppo.settings.sensors import Mounting
+from ros_ppo.spec import Array
+
+_OBSTACLE = BLIND + 1
+_REASONS = np.array(["", reasons.UNSEEN, reasons.UNSEEN, reasons.SCAN_BLIND, reasons.OBSTACLE])
+CRAWL = 0.02
+"""Metres a second. A robot that may go no faster is stopped."""
+_STILL = 1e-6  # Metres a second.
+_BRAKES_USED = 0.75  # The rest corrects for a base that is later than it is described.
+_STRIDE, _TOLERANCE = 0.05, 0.01  # Metres: between tests of the floor, and of the body's edge.
+_STRAIGHTEN_BELOW = 0.3  # A share of the command.
+_RAMP_ROWS, _BRAKING_ROWS = 3, 12
+
+
+class Rules(NamedTuple):
+    body: Body
+    outline: Array
+    accelerations: Array
+    gap: float
+    hold: float
+    """Seconds for which the base may follow a command before a stop can reach it."""
+    least_age: float
+    """Of a scan, since many drivers stamp one late."""
+
+    @classmethod
+    def of(cls, settings: Settings) -> Rules:
+        body, hold = body_of(settings.robot), settings.period + settings.command_latency
+        gap, age = max(settings.guard.stop_gap, MARGIN), settings.control.assumed_latency
+        return cls(body, body.outline(_STRIDE), accelerations_of(settings), gap, hold, float(age))
+
+
+class Braking:
+    """Give it each scan through `see`, and each command through `limit`."""
+
+    def __init__(self, settings: Settings, robots: int = 1, points: int = 8192) -> None:
+        self._rules = rules = Rules.of(settings)
+        top = np.array([settings.action.top_speed, 0.0, settings.action.top_turn_rate])
+        # Far enough to stop in, and to drive back over floor that is remembered.
+        seconds = stopping_seconds(rules, top, rules.hold) + MEMORY_SECONDS / 2
+        reach = 2 * rules.body.radius + rules.gap + top[0] * seconds
+        self._known = Surroundings.empty(robots, points, reach)
+        self._blocked_since = np.full(robots, math.inf)
+
+    def forget(self, robots: Array) -> None:
+        self._known.forget(robots)
+        self._blocked_since[robots] = math.inf
+
+    def see(self, robots: Array, scan: Scan, poses: Array, time: float) -> None:
+        """Take a `[robot, ray]` scan that was captured at those poses and that time."""
+        self._known.see(robots, scan, scan.edge_ranges(self._rules.body), poses, time)
+
+    def limit(
+        self,
+        commands: Array,
+        poses: Array,
+        velocities: Array,
+        now: float,
+        *,
+        operator: bool = False,
+    ) -> tuple[Array, Array]:
+        """Return each robot's safe command, and a reason where it cannot go that way at all.
+
+        A robot stops at once, but the reason waits for a second scan: one may have a stray ray.
+        The `operator` may drive where the scanner does not look.
+        """
+        twists, seen_at = twists_of(commands), self._known.seen_at()
+        causes = _limit(
+            self._rules, self._known, twists, poses, velocities, now - seen_at, operator
+        )
+        since = np.where(causes == FREE, math.inf, np.minimum(self._blocked_since, seen_at))
+        self._blocked_since = since
+        safe = twists if commands.shape[1] == 3 else twists[:, ::2]
+        return safe, _REASONS[np.where(seen_at > since, causes, FREE)]
+
+    def compile(self) -> None:
+        """Have numba do now what would hold up the first command."""
+        robots, at_rest = (
+            np.arange(len(self._blocked_since)),
+            np.zeros((len(self._known.counts), 3)),
+        )
+        scan = Scan(np.ones((len(robots), 4), np.float32), Geometry(0, 1, 0, 0), Mounting())
+        self.see(robots, scan, at_rest, 0.0)
+        self.limit(at_rest, at_rest, at_rest, 0.0)
+        self.forget(robots)
+
+
+@compiled
+def stopping_seconds(rules: Rules, twist: Array, reaction: float) -> float:
+    """Return the length of a stop, as the seconds that it would take at the twist's full speed."""
+    crawling = CRAWL * reaction / max(edge_speed(rules.body, twist), _STILL)
+    return max(reaction + _braking_seconds(rules, twist) / _BRAKES_USED / 2, crawling)
+
+
+@compiled
+def stoppable_share(rules: Rules, twist: Array, reaction: float, free: float) -> float:
+    """Return the share of a twist that can stop within what it covers in `free` seconds."""
+    if free >= stopping_seconds(rules, twist, reaction):
+        return 1.0
+    if free * edge_speed(rules.body, twist) < CRAWL * reaction:
+        return 0.0
+    braking = stopping_seconds(rules, twist, 0.0)
+    return (math.sqrt(reaction**2 + 4 * braking * free) - reaction) / (2 * braking)
+
+
+@compiled
+def _braking_seconds(rules: Rules, twist: Array) -> float:
+    linear = math.hypot(twist[0], twist[1]) / rules.accelerations[0]
+    return max(linear, abs(twist[2]) / rules.accelerations[2])
+
+
+@compiled
+def _limit(
+    rules: Rules,
+    known: Surroundings,
+    twists: Array,
+    poses: Array,
+    velocities: Array,
+    ages: Array,
+    operator: bool,
+) -> Array:
+    """Slow the twists in place, and return what stops each robot, or `FREE`."""
+    causes = np.zeros(len(twists), np.int64)
+    for robot in range(len(twists)):
+        twist, velocity, share = twists[robot], velocities[robot], 0.0
+        if ages[robot] < math.inf:
+            pose = poses[robot, 0], poses[robot, 1], poses[robot, 2]
+            reaction = max(ages[robot], rules.least_age) + rules.hold
+            travel = max(_travel(rules, twist, reaction), _travel(rules, velocity, reaction))
+            obstacles = obstacles_near(known, robot, pose, rules.body.radius + rules.gap + travel)
+            share, cause = _share(rules, known, robot, pose, obstacles, twist, reaction, operator)
+            # In a turn the tail swings out. Until a scan has shown that floor, drive straight on.
+            if cause == OUT_OF_VIEW and share < _STRAIGHTEN_BELOW and twist[0] and twist[2]:
+                turn, twist[2] = twist[2], 0.0
+                other, _ = _share(rules, known, robot, pose, obstacles, twist, reaction, operator)
+                share, twist[2] = (other, 0.0) if other > share else (share, turn)
+            causes[robot] = FREE if share else cause
+            step = share / 4
+            while share > step / 2 and _overshoots(rules, obstacles, velocity, twist, share):
+                share = max(share - step, 0.0)
+            share = share if share > step / 2 else 0.0
+        for axis in range(3):
+            twist[axis] = twist[axis] * share if share else 0.0
+    return causes
+
+
+@compiled
+def _travel(rules: Rules, twist: Array, reaction: float) -> float:
+    return math.hypot(twist[0], twist[1]) * (stopping_seconds(rules, twist, reaction) + rules.hold)
+
+
+@compiled
+def _share(
+    rules: Rules,
+    known: Surroundings,
+    robot: int,
+    pose: Pose,
+    obstacles: Array,
+    twist: Array,
+    reaction: float,
+    operator: bool,
+) -> tuple[float, int]:
+    """Return the share of a twist that can stop on its own arc, and what limits it."""
+    speed = edge_speed(rules.body, twist)
+    if speed < _STILL:
+        return 1.0, FREE
+    needed, gap = stopping_seconds(rules, twist, reaction), (rules.gap - MARGIN) / speed
+    arc, stride = np.empty((1, 4)), _STRIDE / speed
+    arc[0, 0], arc[0, 1], arc[0, 2] = twist[0], twist[1], twist[2]
+    arc[0, 3] = needed + max(gap, stride)
+    contact = sweep(rules.body, obstacles, arc, MARGIN)
+    free, cause, time = contact - gap, _OBSTACLE, stride
+    while time <= min(contact, needed + stride, free + 2 * stride):
+        floor = _floor_under(rules, known, robot, pose, moved((0.0, 0.0, 0.0), twist, time), twist)
+        if floor != FREE and (floor == BLIND or not operator):
+            free, cause = time - 2 * stride, floor
+            break
+        time += stride
+    return stoppable_share(rules, twist, reaction, free), cause
+
+
+@compiled
+def _floor_under(
+    rules: Rules, known: Surroundings, robot: int, pose: Pose, later: Pose, twist: Array
+) -> int:
+    """Return what is known of the floor under the body at a `later` pose, seen from `pose`."""
+    body, newest, found = rules.body, known.newest[robot], FREE
+    for point in rules.outline:
+        u, v = from_frame(later, point[0], point[1])
+        if distance(body, u, v) <= _TOLERANCE:
+            continue
+        x, y = from_frame(pose, u, v)
+        sight = in_sight(known, robot, newest, x, y)
+        if sight == FREE:
+            continue
+        if sight == BLIND and twist[0] > 0 and u > 0:
+            return BLIND  # Something may have covered the scanner since it last saw this floor.
+        if sight == OUT_OF_VIEW and u * twist[0] > 0 and abs(v) <= body.half_width + _TOLERANCE:
+            # A narrow view leaves a blind corner before each shoulder. A robot could never start
+            # if it had to see those first. The obstacles that it remembers there still count.
+            ahead = from_frame(pose, math.copysign(1e3, u), 0.0)
+            if in_sight(known, robot, newest, ahead[0], ahead[1]) < OUT_OF_VIEW:
+                continue
+        if sight > found and not was_free(known, robot, body, x, y):
+            found = sight
+    return found
+
+
+@compiled
+def _overshoots(
+    rules: Rules, obstacles: Array, velocity: Array, twist: Array, share: float
+) -> bool:
+    """Return whether the robot's momentum could take it off the twist's arc, into an obstacle.
+
+    The stop may come at any time. A base may brake each axis by itself, or keep to its arc.
+    """
+    path, most = np.empty((_RAMP_ROWS + _BRAKING_ROWS, 4)), rules.accelerations
+    speeds, seconds = velocity.copy(), rules.hold / _RAMP_ROWS
+    for rows in range(1, _RAMP_ROWS + 1):
+        _accelerate(path[rows - 1], speeds, twist, share, most, seconds)
+        braking = max(_braking_seconds(rules, speeds), 1e-6)
+        for keeps_arc in (False, True):
+            slowing, rates = speeds.copy(), most.copy()
+            for axis in range(3 * keeps_arc):
+                rates[axis] = abs(speeds[axis]) / braking
+            for row in range(rows, rows + _BRAKING_ROWS):
+                _accelerate(path[row], slowing, twist, 0.0, rates, braking / _BRAKING_ROWS)
+            if sweep(rules.body, obstacles, path[: rows + _BRAKING_ROWS], MARGIN) < math.inf:
+                return True
+    return False
+
+
+@compiled
+def _accelerate(
+    row: Array, speeds: Array, twist: Array, share: float, rates: Array, seconds: float
+) -> None:
+    """Change `speeds` towards a share of a twist, and write that time as a row of a path."""
+    for axis in range(3):
+        most = rates[axis] * seconds
+        change = min(max(twist[axis] * share - speeds[axis], -most), most)
+        row[axis], row[3] = speeds[axis] + change / 2, seconds
+        speeds[axis] += change

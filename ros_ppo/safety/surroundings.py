@@ -1,0 +1,190 @@
+"""What each robot's scanner has shown of the floor round it: obstacles, and free floor.
+
+Poses are in any fixed frame, such as the odometry's.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ros_ppo.compiled import compiled
+from ros_ppo.robot.body import Body
+from ros_ppo.robot.sweep import Pose, distance, from_frame, into_frame
+from ros_ppo.sensors.scans import Scan, nearest_around
+from ros_ppo.spec import Array
+
+FREE, HIDDEN, OUT_OF_VIEW, BLIND = range(4)
+"""What is known of a place. A hidden one is behind a return, or beyond the scanner's range."""
+MEMORY_SECONDS = 5.0
+"""Floor that was free counts as free for so long. Obstacles stay until they are seen to be gone."""
+
+_VIEWS, _DIRECTIONS = 20, 180
+_NOT_SWEPT = -1.0
+_SPACING, _NOISE = 0.01, 0.05  # Metres: between the points that are kept, and of a range.
+_BETWEEN_RAYS_SECONDS = 0.5  # A thin post may lie between two rays for so long.
+
+
+class Surroundings(NamedTuple):
+    """Each array has a row for each robot. Call `see` with each scan."""
+
+    points: Array
+    """`[robot, point, (x, y, time)]`, of which the first `counts` are in use."""
+    counts: Array
+    views: Array
+    """`[robot, view, direction]`: metres of free floor from the scanner; NaN if it was blind."""
+    viewpoints: Array
+    """`[robot, view, (x, y, yaw, time)]` of the base."""
+    newest: Array
+    scanner: Array
+    """Its x and y on the base."""
+    reach: float
+    """Metres within which obstacles are kept."""
+
+    @classmethod
+    def empty(cls, robots: int, points: int, reach: float) -> Surroundings:
+        counts, newest = np.zeros((2, robots), np.int64)
+        views = np.zeros((robots, _VIEWS, _DIRECTIONS), np.float32)
+        viewpoints = np.full((robots, _VIEWS, 4), -math.inf)
+        kept = np.zeros((robots, points, 3))
+        return cls(kept, counts, views, viewpoints, newest, np.zeros(2), float(reach))
+
+    def forget(self, robots: Array) -> None:
+        self.counts[robots], self.viewpoints[robots] = 0, -math.inf
+
+    def seen_at(self) -> Array:
+        """Return the time of each robot's newest scan."""
+        return self.viewpoints[np.arange(len(self.newest)), self.newest, 3]
+
+    def see(self, robots: Array, scan: Scan, edges: Array, poses: Array, time: float) -> None:
+        """Take those robots' `[robot, ray]` scan. `edges` are from `Scan.edge_ranges`."""
+        geometry, bearings, free = scan.geometry, scan.bearings, scan.metres
+        if np.isnan(free).any():  # A narrow gap has the range of the rays beside it.
+            free = np.where(np.isnan(free), nearest_around(free, geometry), free)
+            free = np.where(np.isnan(free) & scan.own, _NOT_SWEPT, free)
+        first = float(bearings[0])
+        step = float(bearings[1] - first) if len(bearings) > 1 else _SPACING
+        rays = _rays_by_direction(first, step, len(bearings))
+        view = self.newest[robots] = int(time * _VIEWS / MEMORY_SECONDS) % _VIEWS
+        free = np.minimum(free[:, rays], geometry.range_max or math.inf)
+        self.views[robots, view] = np.where(rays < 0, _NOT_SWEPT, free)
+        self.viewpoints[robots, view, :3], self.viewpoints[robots, view, 3] = poses, time
+        self.scanner[:] = scan.mounting[:2]
+        # A thing that is too near to measure may be at the body's very edge.
+        metres = np.maximum(scan.metres, edges, dtype=float, order="C")
+        _keep_obstacles(self, robots, metres, first, step, float(geometry.range_min))
+
+
+@compiled
+def obstacles_near(known: Surroundings, robot: int, pose: Pose, reach: float) -> Array:
+    """Return the obstacles within `reach` of a pose, as a sweep from that pose takes them."""
+    found, count = np.zeros((known.counts[robot], 4)), 0
+    for point in known.points[robot, : known.counts[robot]]:
+        if (point[0] - pose[0]) ** 2 + (point[1] - pose[1]) ** 2 <= reach**2:
+            found[count, 0], found[count, 1] = into_frame(pose, point[0], point[1])
+            count += 1
+    return found[:count]
+
+
+@compiled
+def in_sight(known: Surroundings, robot: int, view: int, x: float, y: float) -> int:
+    """Return what one view shows of a place."""
+    x, y = into_frame(_viewpoint(known, robot, view), x, y)
+    x, y = x - known.scanner[0], y - known.scanner[1]
+    right = math.floor(math.atan2(y, x) / math.tau * _DIRECTIONS) % _DIRECTIONS
+    one, other = (
+        known.views[robot, view, right],
+        known.views[robot, view, (right + 1) % _DIRECTIONS],
+    )
+    needed = max(math.sqrt(x * x + y * y) - _NOISE, 0.0)
+    if one >= needed or other >= needed:
+        return FREE
+    if math.isnan(one + other):
+        return BLIND
+    return OUT_OF_VIEW if max(one, other) == _NOT_SWEPT else HIDDEN
+
+
+@compiled
+def was_free(known: Surroundings, robot: int, body: Body, x: float, y: float) -> bool:
+    """Return whether a recent view showed a place free, or the body was on it."""
+    now = known.viewpoints[robot, known.newest[robot], 3]
+    for view in range(_VIEWS):
+        if now - known.viewpoints[robot, view, 3] <= MEMORY_SECONDS:
+            u, v = into_frame(_viewpoint(known, robot, view), x, y)
+            if distance(body, u, v) <= 0 or in_sight(known, robot, view, x, y) == FREE:
+                return True
+    return False
+
+
+@compiled
+def _viewpoint(known: Surroundings, robot: int, view: int) -> Pose:
+    row = known.viewpoints[robot, view]
+    return row[0], row[1], row[2]
+
+
+@compiled
+def _nearest_ray(bearing: float, first: float, step: float, rays: int) -> tuple[int, float]:
+    """Return the ray, or -1 outside the scanner's sweep, and the radians to it."""
+    size = abs(step)
+    turn = ((bearing - first) * math.copysign(1.0, step) + size / 2) % math.tau
+    ray = int(turn / size)
+    if ray == rays and (rays + 1.1) * size >= math.tau:
+        ray -= 1
+    return (ray if ray < rays else -1), abs(turn - (ray + 0.5) * size)
+
+
+@compiled
+def _rays_by_direction(first: float, step: float, rays: int) -> Array:
+    found = np.empty(_DIRECTIONS, np.int64)
+    for direction in range(_DIRECTIONS):
+        found[direction] = _nearest_ray(direction * math.tau / _DIRECTIONS, first, step, rays)[0]
+    return found
+
+
+@compiled
+def _keep_obstacles(
+    known: Surroundings, robots: Array, metres: Array, first: float, step: float, range_min: float
+) -> None:
+    """Keep the new returns, and then each old point that this scan says nothing about."""
+    rays, most = metres.shape[1], known.points.shape[1]
+    for row, robot in enumerate(robots):
+        base = _viewpoint(known, robot, known.newest[robot])
+        time = known.viewpoints[robot, known.newest[robot], 3]
+        x, y = from_frame(base, known.scanner[0], known.scanner[1])
+        points, old, count = (
+            known.points[robot],
+            known.points[robot, : known.counts[robot]].copy(),
+            0,
+        )
+        for ray in range(rays):
+            if metres[row, ray] < known.reach and count < most:
+                u, v = from_frame((x, y, base[2] + first + ray * step), metres[row, ray], 0.0)
+                if not _is_kept(points[max(count - 1, 0) : count], u, v):
+                    points[count, 0], points[count, 1], points[count, 2] = u, v, time
+                    count += 1
+        new = count
+        for i in range(len(old)):
+            u, v, since = old[i, 0], old[i, 1], old[i, 2]
+            away = math.sqrt((u - x) ** 2 + (v - y) ** 2)
+            ray, off = _nearest_ray(math.atan2(v - y, u - x) - base[2], first, step, rays)
+            reading = metres[row, ray] if ray >= 0 else math.nan
+            if reading == math.inf and away < range_min + _NOISE:
+                reading = math.nan  # Many drivers report a thing that is too near as clear.
+            missed = away * off > _SPACING and time - since < _BETWEEN_RAYS_SECONDS
+            replaced, gone = abs(reading - away) <= _NOISE, reading > away and not missed
+            if replaced or gone or away > known.reach or count == most:
+                continue
+            if not _is_kept(points[new:count], u, v):
+                points[count, 0], points[count, 1], points[count, 2] = u, v, since
+                count += 1
+        known.counts[robot] = count
+
+
+@compiled
+def _is_kept(points: Array, x: float, y: float) -> bool:
+    for i in range(len(points)):  # noqa: SIM110 (numba has no `any` over a generator)
+        if (points[i, 0] - x) ** 2 + (points[i, 1] - y) ** 2 < _SPACING**2:
+            return True
+    return False
