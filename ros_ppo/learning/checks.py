@@ -1,24 +1,28 @@
-"""Tries an algorithm's networks before any robot runs them."""
+"""Checks an algorithm's networks before any robot runs them."""
 
 from __future__ import annotations
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from ros_ppo.acting.actor import Actor
 from ros_ppo.algorithms import Algorithm
 from ros_ppo.errors import RosPpoError
 from ros_ppo.models.graph import ActorGraph
-from ros_ppo.models.user_encoder import UserEncoder
+from ros_ppo.models.tracing import find_python_read
+from ros_ppo.models.user_encoder import UserEncoder, frozen_names
 from ros_ppo.plugins import cause
+from ros_ppo.spec import Arrays
 from ros_ppo.wire.framing import MAX_PIECES, PIECE_BYTES
 
-_MOST_BYTES = (MAX_PIECES - 8) * PIECE_BYTES  # One message, less room for its fields.
+_MOST_BYTES = (MAX_PIECES - 8) * PIECE_BYTES  # One message, minus room for its other fields.
 _TOLERANCE = 0.02  # Above a GPU's rounding, on outputs that are scaled to 1.
+_EXTREME_RANGES = ((0, 0), (1, 1), (-10, 10))  # Scans and images saturate at 0 and 1.
 
 
 def checked_graph(algorithm: Algorithm) -> ActorGraph:
-    """Return the explorer's graph, if that learns as it is set to, and acts as it does in torch."""
+    """Return the explorer's graph. Refuse networks that would not train, save or export right."""
     name = f"algorithm {algorithm.settings.algorithm}"
     if missing := [
         key for key in ("model", "optimizers", "explorer") if not hasattr(algorithm, key)
@@ -33,8 +37,12 @@ def checked_graph(algorithm: Algorithm) -> ActorGraph:
         if size > _MOST_BYTES:
             raise RosPpoError(f"the actor takes {size >> 20} MiB, of at most {_MOST_BYTES >> 20}")
         actor = Actor.from_graph(graph.serialized, weights)
+        _check_tracing(algorithm)
         for streams in (1, 3):  # It was traced on 2.
-            _compare(actor, algorithm, streams)
+            _compare(actor, algorithm, _sample(algorithm, streams))
+        for low, high in _EXTREME_RANGES:
+            if _is_defined(algorithm, sample := _sample(algorithm, 3, low, high)):
+                _compare(actor, algorithm, sample)
     except Exception as error:  # The errors of torch and of ONNX Runtime share no base class.
         problem = error if isinstance(error, RosPpoError) else cause(error)
         raise RosPpoError(f"{' or '.join(own) or name} cannot be exported: {problem}") from None
@@ -54,24 +62,60 @@ def _check_weights(algorithm: Algorithm, name: str) -> None:
             raise RosPpoError(f"{name} would never train its actor's {key}: no optimizer has it")
 
 
-@torch.no_grad()
-def _compare(actor: Actor, algorithm: Algorithm, streams: int) -> None:
-    rng, action, observation = np.random.default_rng(0), algorithm.spec.action, {}
+def _sample(algorithm: Algorithm, streams: int, low: float = 0, high: float = 1) -> Arrays:
+    """Return random observations. Images stay between black and white."""
+    rng, sample = np.random.default_rng(0), {}
     for key, each in algorithm.spec.actor_observations.items():
-        top = 256 if each.dtype == "uint8" else 1
-        observation[key] = rng.uniform(0, top, (streams, *each.shape)).astype(each.dtype)
-    tensors = {key: torch.from_numpy(a).to(algorithm.device) for key, a in observation.items()}
-    memory = torch.zeros(streams, actor.memory_size, device=algorithm.device)
+        values = rng.uniform(low, high, (streams, *each.shape))
+        if each.is_image or each.dtype == "uint8":
+            values = values.clip(0, 1) * (255 if each.dtype == "uint8" else 1)
+        sample[key] = values.astype(each.dtype)
+    return sample
+
+
+def _inputs(algorithm: Algorithm, sample: Arrays) -> tuple[dict[str, Tensor], Tensor]:
+    """Return the arguments of `act` at the start of an episode."""
+    tensors = {key: torch.tensor(array, device=algorithm.device) for key, array in sample.items()}
+    streams = len(next(iter(sample.values())))
+    return tensors, torch.zeros(streams, algorithm.explorer.memory_size, device=algorithm.device)
+
+
+@torch.no_grad()
+def _check_tracing(algorithm: Algorithm) -> None:
+    """No set of samples reaches every branch, so look for the branches themselves."""
+    network, (tensors, memory) = algorithm.explorer, _inputs(algorithm, _sample(algorithm, 2))
+    frozen = frozen_names(network)
+    weights = [each for key, each in network.state_dict().items() if key not in frozen]
+    variables = [*tensors.values(), memory, *weights]
+    if place := find_python_read(lambda: network.act(tensors, memory), variables):
+        raise RosPpoError(
+            f"{place} reads a tensor's value in Python, as `if` and item() do, and the ONNX "
+            "model would keep it as a constant: use tensor operations, such as torch.where"
+        )
+
+
+@torch.no_grad()
+def _is_defined(algorithm: Algorithm, sample: Arrays) -> bool:
+    """A network may reject values that its sensor never gives, such as a negative range."""
+    try:
+        return bool(algorithm.explorer.act(*_inputs(algorithm, sample))[0].isfinite().all())
+    except Exception:
+        return False
+
+
+@torch.no_grad()
+def _compare(actor: Actor, algorithm: Algorithm, sample: Arrays) -> None:
+    action, (tensors, memory) = algorithm.spec.action, _inputs(algorithm, sample)
     expected = algorithm.explorer.act(tensors, memory)[0].cpu().numpy()
-    shape = (streams, sum(action.choices) or 2 * action.size)
+    shape = (len(memory), sum(action.choices) or 2 * action.size)
     if expected.shape != shape:
         raise RosPpoError(f"act gives a distribution of shape {expected.shape}, not {shape}")
-    found = np.asarray(actor.act(observation).distribution)
-    # A new actor's means are near 0 whatever it sees, so each is measured against its own size.
+    found = np.asarray(actor.act(sample).distribution)
+    # A new actor's means are all near 0, so the tolerance is relative to their size.
     used = np.s_[:, : sum(action.choices) or action.size]
-    apart = np.abs(found - expected)[used].max() if found.shape == shape else np.inf
-    if not apart <= _TOLERANCE * np.abs(expected[used]).max() + 1e-6:
+    error = np.abs(found - expected)[used].max() if found.shape == shape else np.inf
+    if not error <= _TOLERANCE * np.abs(expected[used]).max() + 1e-6:
         raise RosPpoError(
-            "its graph acts otherwise than it does. Tracing fixes whatever goes through Python, "
-            "such as len(x), x.item() or an `if` on a tensor"
+            "the ONNX model gives different outputs from the PyTorch module. Export turns Python "
+            "values, such as len(x), into constants"
         )

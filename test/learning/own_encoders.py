@@ -73,5 +73,35 @@ Noisy = changed(lambda features: nn.functional.dropout(features))
 Unlisted = changed(lambda features: nn.Linear(6, 6).eval()(features * 0) * 0 + features)
 Unexportable = changed(lambda features: features.cummax(1).values)
 FixedBatch = changed(lambda features: features.view(len(features), -1))
+
+
+def reading(change):
+    class Reading(Plain):
+        def forward(self, batch):
+            return super().forward(change(self, batch))
+
+    return Reading
+
+
+def _through_a_view(_, batch):
+    copy = torch.zeros(batch.shape)
+    copy[:, 0].add_(batch[:, 0])
+    return batch * 0 if copy.sum() == 77 else batch
+
+
+def _checked(encoder, batch):
+    assert batch.max() <= 1
+    scale = encoder.layers[2].running_var[0].item()  # It never changes.
+    return torch.where(batch < 1, batch, 0) * scale if batch.shape[1] == 3 else batch
+
+
+RareBranch = reading(lambda _, batch: batch * 0 if batch.mean() == 0.123 else batch)
+IdleBranch = reading(lambda _, batch: batch.clamp(max=5) if batch.max() > 5 else batch)
+Item = reading(lambda _, batch: batch / max(batch.max().item(), 2))
+ThroughNumpy = reading(lambda _, batch: batch * float(batch.numpy().max() < 2))
+ThroughAView = reading(_through_a_view)
+WeightItem = reading(lambda encoder, batch: batch * encoder.layers[2].weight[0].item())
+MaskedCount = reading(lambda _, batch: batch * 0 if len(batch[batch == 1]) > 99 else batch)
+Checked = reading(_checked)
 NotAModule = list
 Failing = nn.Linear

@@ -100,6 +100,12 @@ def test_the_learner_scores_the_policy_that_acted(start, encoder):
         ("Unlisted", "not among its parameters"),
         ("Unexportable", "cannot be exported.*cummax"),
         ("FixedBatch", "cannot be exported"),
+        ("MaskedCount", "different outputs"),
+        *[
+            (name, r"own_encoders.py:\d+ reads a tensor's value")
+            for name in ("RareBranch", "IdleBranch", "Item", "ThroughNumpy", "ThroughAView")
+        ],
+        ("WeightItem", "reads a tensor's value"),
     ],
 )
 def test_a_wrong_one_is_refused_before_anything_is_saved(start, tmp_path, encoder, cause):
@@ -128,6 +134,10 @@ def test_a_frozen_trunk_runs_once_for_each_frame(start, encoder, algorithm):
     assert sum(rows) == 2 * 11
     assert torch.equal(trunk[1].weight, before[0])
     assert torch.equal(head.weight, before[1]) == (encoder == "AllFrozen")
+
+
+def test_assertions_shapes_and_constants_may_be_read_in_python(start, tmp_path):
+    assert_exports(start("Checked"), tmp_path)
 
 
 def test_one_that_cannot_be_cut_still_trains(start, tmp_path, caplog):
