@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
-import psutil
 from numpy.typing import ArrayLike
 
 from ros_ppo.buffers.priorities import SumTree
+from ros_ppo.buffers.ram import free_bytes
 from ros_ppo.errors import RosPpoError
 from ros_ppo.spec import Array, Arrays, Spec
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import torch
 
 _NONE = -1
+_PRIORITY_BYTES = 9  # A float64, and its share of the sum tree's parents.
 
 
 @dataclass
@@ -78,12 +79,17 @@ class ReplayBuffer:
             "next": ((), "int64"),
         }
         slot = sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in layout.values())
-        self.nbytes = capacity * (slot + 9)
-        if self.nbytes > (available := psutil.virtual_memory().available):
+        self.nbytes = capacity * (slot + _PRIORITY_BYTES)
+        try:
+            if self.nbytes > (free := free_bytes()):
+                raise MemoryError(f"{free / 1e9:.1f} GB are free")
+            self._slots = {k: np.zeros((capacity, *s), dtype) for k, (s, dtype) in layout.items()}
+            self._priorities = SumTree(capacity)
+        except MemoryError as error:
             raise RosPpoError(
-                f"a replay buffer of {capacity} steps needs {self.nbytes / 1e9:.1f} GB, and "
-                f"{available / 1e9:.1f} GB are free: lower replay.capacity"
-            )
+                f"a replay buffer of {capacity} steps needs {self.nbytes / 1e9:.1f} GB, which does "
+                f"not fit in memory ({error}): lower replay.capacity"
+            ) from None
         self.spec, self.capacity = spec, capacity
         self.reward_weights = np.ones(reward_terms, np.float32)
         self.min_priority = min_priority
@@ -91,8 +97,6 @@ class ReplayBuffer:
         self.written = 0
         self._prioritized, self._alpha = prioritized, alpha
         self._normalize_actions = normalize_actions
-        self._slots = {key: np.zeros((capacity, *s), dtype) for key, (s, dtype) in layout.items()}
-        self._priorities = SumTree(capacity)
         self._open: dict[Hashable, int] = {}
         self._new_ends: set[int] = set()
         self._outcome_basis: list[float] = []

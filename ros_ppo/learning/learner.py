@@ -21,7 +21,7 @@ from ros_ppo.learning.checks import checked_graph
 from ros_ppo.learning.cpu import prepare_cpu
 from ros_ppo.learning.health import Health
 from ros_ppo.learning.journal import Journal
-from ros_ppo.learning.memory import check_rollouts_fit, explaining_lack_of_memory
+from ros_ppo.learning.ram import check_rollouts_fit, explaining_lack_of_memory
 from ros_ppo.learning.selection import Player, select_by
 from ros_ppo.models.devices import choose_device
 from ros_ppo.plugins import load_named

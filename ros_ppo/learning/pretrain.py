@@ -12,7 +12,7 @@ from ros_ppo.errors import RosPpoError
 from ros_ppo.learning.evaluation import arena_for, evaluate_in_arena
 from ros_ppo.learning.learner import Learner
 from ros_ppo.learning.local_loop import seed_of, train
-from ros_ppo.learning.memory import check_rollouts_fit
+from ros_ppo.learning.ram import check_rollouts_fit
 from ros_ppo.runs.directory import Row
 from ros_ppo.runs.evaluations import SCORE_SEED
 from ros_ppo.runs.resume import run_settings

@@ -1,4 +1,4 @@
-"""Refuses settings that are each within their limits, and together too large for the host."""
+"""Errors for settings that need more RAM than the learner can use."""
 
 from __future__ import annotations
 
@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
-import psutil
 
+from ros_ppo.buffers.ram import free_bytes
 from ros_ppo.errors import RosPpoError
+from ros_ppo.plugins import cause
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Spec
 
@@ -22,11 +23,11 @@ def check_rollouts_fit(spec: Spec, settings: Settings, *, on_policy: bool, copie
     steps = settings.rollout.segment_steps * spec.agents * copies
     if on_policy:
         steps = max(steps, settings.rollout.steps)
-    needed, there = steps * (each_step + _NUMBERS_BYTES), psutil.virtual_memory().total
-    if 2 * needed > there:  # An update copies them once.
+    needed = 2 * steps * (each_step + _NUMBERS_BYTES)  # An update copies them once.
+    if needed > (free := free_bytes()):
         raise RosPpoError(
-            f"an update on {steps} steps needs {2 * needed / 1e9:.0f} GB, and this host has "
-            f"{there / 1e9:.0f}: lower rollout.steps, rollout.segment_steps, "
+            f"an update on {steps} steps needs {needed / 1e9:.1f} GB, and {free / 1e9:.1f} GB "
+            "are free: lower rollout.steps, rollout.segment_steps, "
             f"{'pretrain.copies ' if copies > 1 else ''}or the images' size"
         )
 
@@ -36,10 +37,11 @@ def explaining_lack_of_memory() -> Iterator[None]:
     try:
         yield
     except (MemoryError, RuntimeError) as error:
-        # On a CPU, torch has no class for it.
+        # On a CPU, torch raises a plain RuntimeError.
         words = ("can't allocate memory", "out of memory")
         if isinstance(error, RuntimeError) and not any(each in str(error) for each in words):
             raise
         raise RosPpoError(
-            "the learner ran out of memory: use smaller networks, minibatches or images"
+            f"the learner ran out of memory ({cause(error)}): use a smaller replay.capacity, "
+            "networks, minibatches or images"
         ) from None

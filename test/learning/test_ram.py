@@ -4,7 +4,7 @@ from rollouts import VECTOR, small_settings
 
 from ros_ppo import RosPpoError
 from ros_ppo.learning.learner import Learner
-from ros_ppo.learning.memory import explaining_lack_of_memory
+from ros_ppo.learning.ram import explaining_lack_of_memory
 from ros_ppo.spec import ObservationSpec
 
 
@@ -17,5 +17,8 @@ def test_rollouts_too_large_for_the_host_are_refused_before_any_is_taken(tmp_pat
 
 
 def test_an_allocation_that_fails_is_explained():
-    with pytest.raises(RosPpoError, match="ran out of memory"), explaining_lack_of_memory():
+    with (
+        pytest.raises(RosPpoError, match=f"ran out of memory.*{2**60} bytes"),
+        explaining_lack_of_memory(),
+    ):
         torch.empty(2**58)
