@@ -1,4 +1,4 @@
-"""Notices, and says in plain words, why a run is not going to learn."""
+"""Warnings that explain why a run does not learn."""
 
 from __future__ import annotations
 
@@ -13,29 +13,34 @@ from ros_ppo.settings import Settings
 from ros_ppo.settings.parameters import REWARD_TERMS
 from ros_ppo.spec import Array, Spec
 
+Metrics = Mapping[str, Any]
 _MIN_STEPS = 32
 _BLACK = 4 / 255
 _SATURATED = 0.97
-_STEPS_WITHOUT_PROGRESS = 30_000
-_UPDATES_WITHOUT_PROGRESS = 25
+# A run may go without progress for a share of its steps, within these bounds.
+_PATIENCE_SHARE, _PATIENCE_UPDATES, _MIN_PATIENCE_STEPS = 0.25, (25, 100), 30_000
+_MIN_EPISODES = 10
 _JITTER_METRES, _COMMANDED_METRES = 0.1, 5.0
 _DROPPED_SHARE = 0.2
 
 
 class Health:
-    """Each warning is given once, when its cause first shows."""
+    """Gives each warning once. `history` has the earlier metrics of a resumed run."""
 
-    def __init__(self, spec: Spec, settings: Settings) -> None:
+    def __init__(self, spec: Spec, settings: Settings, history: Iterable[Metrics] = ()) -> None:
         self._spec, self._settings = spec, settings
         self._given: set[str] = set()
-        self._baseline: Mapping[str, Any] | None = None
-        self._improved = self._has_moved = False
+        self._first_scored_step = self._lowest_return = math.inf
+        self._improved = self._stalled = self._has_moved = False
         self._gained = self._commanded = 0.0
+        for metrics in history:
+            self._track_progress(metrics)
 
     def check_robot(self, rollout: Rollout) -> list[str]:
         return self._new(self._sensors(rollout))
 
-    def check_learning(self, rollouts: Iterable[Rollout], metrics: Mapping[str, Any]) -> list[str]:
+    def check_learning(self, rollouts: Iterable[Rollout], metrics: Metrics) -> list[str]:
+        self._track_progress(metrics)
         return self._new([*self._policy(rollouts, metrics), *self._progress(metrics)])
 
     def _new(self, found: Iterable[str]) -> list[str]:
@@ -80,7 +85,7 @@ class Health:
             yield "the goal distance never changes: check distance.topic and distance.field"
 
     def _only_jitters(self, rollout: Rollout) -> bool:
-        """Whether, after metres of commanded driving, the distance has shown nothing but noise."""
+        """Whether the goal distance shows only noise, after metres of commanded driving."""
         if self._has_moved or self._settings.action.drives_joints:
             return False
         progress = self._term(rollout, "progress")[rollout.active]
@@ -105,9 +110,9 @@ class Health:
     def _term(rollout: Rollout, name: str) -> Array:
         return rollout.columns["reward_terms"][..., REWARD_TERMS.index(name)]
 
-    def _policy(self, rollouts: Iterable[Rollout], metrics: Mapping[str, Any]) -> Iterator[str]:
-        if metrics.get("success_rate", 0) > 0.5 or self._improved:
-            return  # A policy that has learned its task may well be sure of itself.
+    def _policy(self, rollouts: Iterable[Rollout], metrics: Metrics) -> Iterator[str]:
+        if self._improved or metrics.get("success_rate", 0) > 0.5:
+            return  # Low entropy and saturated actions are normal in a policy that has learned.
         action = self._spec.action
         taken = np.concatenate([each.columns["action"][each.valid] for each in rollouts])
         if (
@@ -122,24 +127,32 @@ class Health:
         # For continuous actions, the entropy at a deviation of 0.02.
         floor = 0.02 if action.discrete else math.log(0.02 * math.sqrt(math.tau * math.e))
         if metrics.get("entropy", math.inf) < floor * action.size:
-            yield "the entropy has collapsed, so nothing is explored: raise ppo.entropy_bonus"
+            yield "the entropy has collapsed, so exploration stops: raise ppo.entropy_bonus"
 
-    def _progress(self, metrics: Mapping[str, Any]) -> Iterator[str]:
+    def _progress(self, metrics: Metrics) -> Iterator[str]:
         dropped, rollout_steps = metrics.get("steps_dropped", 0), self._settings.rollout.steps
         if dropped > max(_DROPPED_SHARE * metrics["step"], 2 * rollout_steps):
             yield (
                 "the learner cannot keep up, and drops experience: lower ppo.epochs or "
                 "control.rate_hz, raise threads or rollout.max_lag, or use a GPU"
             )
-        if self._baseline is None:
-            self._baseline = metrics if metrics["episodes"] >= 10 else None
-            return
-        first = self._baseline["episode_return"]
-        gained = metrics["episode_return"] - first > 0.25 * max(abs(first), 1.0)
-        self._improved |= gained or metrics.get("success_rate", 0) > 0.5
-        patience = max(_STEPS_WITHOUT_PROGRESS, _UPDATES_WITHOUT_PROGRESS * rollout_steps)
-        if not self._improved and metrics["step"] - self._baseline["step"] > patience:
+        updates = _PATIENCE_SHARE * self._settings.total_steps / rollout_steps
+        patience = max(np.clip(updates, *_PATIENCE_UPDATES) * rollout_steps, _MIN_PATIENCE_STEPS)
+        if not self._improved and metrics["step"] - self._first_scored_step > patience:
+            self._stalled = True
             yield (
-                f"no progress in {patience} steps: check that the observations show "
+                f"no progress in {patience:.0f} steps: check that the observations show "
                 "the way to the goal, then the reward.* weights and episode.max_steps"
             )
+        elif self._stalled:
+            yield "the run has started to improve: ignore the earlier warning about progress"
+
+    def _track_progress(self, metrics: Metrics) -> None:
+        if metrics.get("episodes", 0) < _MIN_EPISODES:
+            return
+        self._first_scored_step = min(self._first_scored_step, metrics["step"])
+        # The first return is no baseline: short episodes end first, so the mean falls for a while.
+        lowest = self._lowest_return = min(self._lowest_return, metrics["episode_return"])
+        gained = metrics["episode_return"] - lowest > 0.25 * max(abs(lowest), 1.0)
+        success = max(metrics.get("success_rate", 0), metrics.get("greedy_success_rate", 0))
+        self._improved |= gained or success > 0.5

@@ -110,7 +110,7 @@ class Learner:
         for name, value in self.changes.tuned_from.items():
             _log.info("%s stays %s, as tuned live from %s", name, self.settings.flat()[name], value)
         # After falling back to an older checkpoint, counting goes on from the newest metrics.
-        self.metrics = self.directory.last_metrics()
+        self.metrics = (self.directory.read_metrics() or [{}])[-1]
         self.progress.step = max(self.progress.step, self.metrics.get("step", 0))
         self.progress.version = max(self.progress.version, self.metrics.get("policy_version", 0))
 
@@ -146,7 +146,7 @@ class Learner:
             demonstrations, self._journal.read(), resumed=self._resumed is not None
         )
         self._selection = select_by(self._play, settings, spec, self.directory.checkpoints)
-        self._health = Health(spec, settings)
+        self._health = Health(spec, settings, self.directory.read_metrics())
         self._clips = Clips(path, spec, settings.period)
         self._clip_time = self._update_time = time.monotonic()
         self._origin = time.monotonic() - max(

@@ -116,8 +116,8 @@ class RunDirectory:
                 with writing(log):
                     os.truncate(log, log.read_bytes().rfind(b"\n") + 1)
 
-    def last_metrics(self) -> Row:
-        return (read_rows(self.path / "metrics.jsonl") or [{}])[-1]
+    def read_metrics(self) -> list[Row]:
+        return read_rows(self.path / "metrics.jsonl")
 
     def write_settings(self, settings: Settings, *, use_sim_time: bool = False) -> None:
         # Without `run_dir`, the file repeats the run and does not resume it.
