@@ -6,6 +6,7 @@ import logging
 import time
 from collections import deque
 from collections.abc import Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -84,9 +85,8 @@ class Learner:
         self.directory = RunDirectory(settings.run_dir)
         self._reward_weights = settings.reward
         self._play = play
-        self._started = False
         self._actor: Actor | None = None
-        self.saved_step: int | None = None
+        self.saved_step: int | None = None  # None until `start` has a checkpoint on disk.
         # Any other task shows that it has a notion of success by its first one.
         self.defines_success = bool(settings.distance.topic)
         try:
@@ -152,9 +152,9 @@ class Learner:
         self._origin = time.monotonic() - max(
             self.progress.wall_time, self.metrics.get("wall_time", 0)
         )
-        self._started = True
         if self.changes.by_user or not self._resumed:
             self.save()
+        self.saved_step = self.progress.step
         started_with = self.changes.untuned(settings)
         self.directory.write_settings(started_with, use_sim_time=self._use_sim_time)
         self._note(self.changes.by_user)
@@ -239,14 +239,12 @@ class Learner:
         """Change settings that `TUNABLE` lists, from the next update on."""
         before, self.settings = self.settings, with_changes(self.settings, changes)
         changed = self.changes.tune(before, self.settings)
-        if self._started and changed:
+        if self.saved_step is not None and changed:
             self.algorithm.settings = self.settings
             self.save()
             self._note(changed)
 
     def save(self, *, best: bool = False) -> None:
-        if not self._started:
-            raise RosPpoError("there is nothing to save until a collector has joined")
         self.progress.settings = self.settings.flat()
         self.progress.tuned_from = self.changes.tuned_from
         state = {key: each.cpu().numpy() for key, each in self.algorithm.state().items()}
@@ -258,12 +256,13 @@ class Learner:
 
     def finish(self, figures: Mapping[str, Any] | None = None) -> Row:
         """Write `summary.json`, and give up the directory."""
-        finished = self.metrics.get("step", self.progress.step) >= self.settings.total_steps
-        summary = {**self.metrics, **(figures or {}), "finished": finished}
-        if self._started:
-            self._clips.save()
-            write_summary(self.directory.path, summary)
-        self.directory.close()
+        step = max(self.saved_step or 0, self.metrics.get("step", 0))
+        summary = {**self.metrics, **(figures or {}), "finished": step >= self.settings.total_steps}
+        with closing(self.directory):
+            # Without a checkpoint, these files would make the next try refuse the folder.
+            if self.saved_step is not None:
+                self._clips.save()
+                write_summary(self.directory.path, summary)
         return summary
 
     def _is_best(self, mean_return: float, steps: int) -> tuple[bool, dict[str, float]]:

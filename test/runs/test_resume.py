@@ -161,6 +161,28 @@ def test_a_save_that_failed_is_not_reported(run, monkeypatch):
         Checkpoints(run).keep()
 
 
+@pytest.mark.parametrize("stays_full", [False, True])
+@pytest.mark.parametrize("writes", range(3))
+def test_the_same_command_works_after_a_full_disk(tmp_path, monkeypatch, writes, stays_full):
+    given = {"run_dir": str(tmp_path), "total_steps": 16, "rollout.steps": 16}
+    full = OSError(errno.ENOSPC, "No space")
+    results = [None] * writes + [full] + [full if stays_full else None] * 9
+    with monkeypatch.context() as patch, pytest.raises(RosPpoError, match="No space"):
+        patch.setattr(os, "fsync", mock.Mock(side_effect=results))
+        train_gym("CartPole-v1", given | {"evaluation.checks": 0}, evaluation_episodes=1)
+    assert train_gym("CartPole-v1", given, evaluation_episodes=1)["finished"]
+
+
+def test_a_run_is_finished_though_its_last_metrics_were_not_written(run, monkeypatch):
+    settings = run_settings({"run_dir": str(run), "total_steps": 30})
+    learner = started(settings)
+    monkeypatch.setattr(learner.directory, "add_metrics", mock.Mock(side_effect=RosPpoError))
+    with pytest.raises(RosPpoError):
+        train_once(learner)
+    learner.directory.close()
+    assert started(settings).finish()["finished"]
+
+
 @pytest.mark.parametrize("name", ["params.yaml", "summary.json", "metrics.jsonl"])
 def test_a_new_run_does_not_start_over_files_of_the_user(tmp_path, name):
     (tmp_path / name).write_text("mine")
