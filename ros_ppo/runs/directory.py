@@ -131,7 +131,9 @@ class RunDirectory:
         write_atomically(path, text.encode())
 
     def add_event(self, step: int, kind: str, text: str) -> None:
-        self._append("events.jsonl", {"step": step, "kind": kind, "text": text})
+        self._append(
+            "events.jsonl", {"time": time.time(), "step": step, "kind": kind, "text": text}
+        )
 
     def add_metrics(self, row: Row) -> None:
         # Imported here, so that reading a run needs no TensorBoard.

@@ -36,7 +36,7 @@ class _Evaluation:
 
     @property
     def failures(self) -> list[tuple[str, str]]:
-        """How each ended, and its clip."""
+        """The ending and the clip of each failed episode."""
         return [
             (clip.stem.partition("-")[2], _data_address("image/gif", clip.read_bytes()))
             for clip in sorted(self.folder.glob("*.gif"))
@@ -103,11 +103,22 @@ class _Run:
 
     @property
     def evaluation(self) -> str:
-        if self.evaluations:
-            last = self.evaluations[-1].scores
-            return f"{describe_evaluation(last)} ({last['place']}, step {last['step']:,})"
+        """The newest score on the task that the run trains on."""
+        if own := [each.scores for each in self.evaluations if self._is_own_task(each.scores)]:
+            return f"{describe_evaluation(own[-1])} ({own[-1]['place']}, step {own[-1]['step']:,})"
         evaluated = self._summary_is_current and "eval_episodes" in self.summary
         return describe_evaluation(self.summary) if evaluated else ""
+
+    def _is_own_task(self, scores: Row) -> bool:
+        """Whether it was scored where the run trains, with the run's present settings."""
+        changes = [event.get("time", 0) for event in self.events if event["kind"] == "change"]
+        if scores.get("changed") or scores["time"] < max(changes, default=0):
+            return False
+        # Only `ros-ppo eval` writes `changed`. The other scores are from the end of training.
+        places = {each.scores["place"] for each in self.evaluations if "changed" not in each.scores}
+        if self.parameters.get("evaluation.arena"):
+            places |= {"arena", "arena node"}
+        return scores["place"] in (places or {"gazebo", "live"})
 
     @property
     def _summary_is_current(self) -> bool:

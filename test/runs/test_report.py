@@ -4,7 +4,10 @@ import re
 import pytest
 
 from ros_ppo.cli.main import main
+from ros_ppo.experience import Episode
 from ros_ppo.runs.directory import RunDirectory, write_summary
+from ros_ppo.runs.episode_log import Played
+from ros_ppo.runs.evaluations import Evaluation
 from ros_ppo.runs.report_charts import COLORS
 from ros_ppo.settings import load_settings
 
@@ -58,6 +61,51 @@ def test_a_run_in_progress_is_reported_from_its_whole_lines(tmp_path):
 def test_the_state_follows_the_summary_unless_the_run_was_resumed(tmp_path, summary, state):
     write_summary(make_run(tmp_path), summary)
     assert f"<td>{state}</td>" in report(tmp_path)
+
+
+def store_score(run, total, place, **about):
+    evaluation = Evaluation(place, 0.1)
+    evaluation.add(Played(Episode(length=1, ending="success", terms={"success": total})))
+    evaluation.store(run, {"checkpoint": "best", "step": 2000, "episodes_asked": 1, **about})
+
+
+def headline_return(run):
+    return re.findall(r"Greedy over .*? return (\d)", report(run))
+
+
+@pytest.mark.parametrize(
+    ("in_arena", "final_place", "place", "changed", "expected"),
+    [
+        (True, "arena", "arena", [], ["2"]),
+        (True, None, "arena node", [], ["2"]),
+        (True, "arena", "arena", ["arena.obstacles:=0"], ["1"]),
+        (True, "arena", "gazebo", [], ["1"]),
+        (True, None, "live", [], []),
+        (False, "gazebo", "arena", [], ["1"]),
+        (False, "gazebo", "live", [], ["1"]),
+        (False, None, "arena", [], []),
+        (False, None, "live", [], ["2"]),
+    ],
+)
+def test_the_headline_is_a_score_on_the_runs_own_task(
+    tmp_path, in_arena, final_place, place, changed, expected
+):
+    run = make_run(tmp_path, updates=0, **{"evaluation.arena": in_arena})
+    if final_place:
+        store_score(run, 1, final_place)
+    store_score(run, 2, place, changed=changed)
+    assert headline_return(run) == expected
+
+
+def test_a_score_from_before_the_settings_changed_is_no_headline(tmp_path):
+    directory = RunDirectory(str(tmp_path))
+    directory.write_settings(load_settings())
+    store_score(tmp_path, 1, "arena")
+    directory.add_event(2000, "change", "arena.obstacles changed from 2 to 9")
+    directory.close()
+    assert headline_return(tmp_path) == []
+    store_score(tmp_path, 2, "arena")
+    assert headline_return(tmp_path) == ["2"]
 
 
 def test_runs_are_compared_with_the_settings_that_differ(tmp_path):
