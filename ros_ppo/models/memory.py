@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
@@ -24,52 +21,23 @@ class Memory(nn.Module):
         if self.cell is None:
             return features, state
         if isinstance(self.cell, nn.LSTMCell):
-            state = torch.cat(self.cell(features, state.chunk(2, -1)), -1)
+            hidden, cell = self.cell(features, state.chunk(2, -1))
+            state = torch.cat([hidden, cell], -1)
         else:
-            state = self.cell(features, state)
-        return self.output(features, state), state
+            hidden = state = self.cell(features, state)
+        # A skip connection, so that quick reactions need not be learned through the gates.
+        return torch.cat([features, hidden], -1), state
 
-    def output(self, features: Tensor, state: Tensor) -> Tensor:
-        """The input passes by too, so that reacting need not be learned through the gates."""
-        hidden = state.chunk(2, -1)[0] if isinstance(self.cell, nn.LSTMCell) else state
-        return torch.cat([features, hidden], -1)
+    def forward(self, features: Tensor, state: Tensor, starts: Tensor) -> tuple[Tensor, Tensor]:
+        """Run `[time, batch, ...]` from `state`. Return the output and the state after each step.
 
-    def forward(self, features: Tensor, state: Tensor, starts: Tensor) -> Tensor:
-        """Run `[time, batch, ...]` from `state`, and return the state after each step."""
-        return unroll([self], [features], state[None], starts)[0]
-
-
-def unroll(
-    memories: Sequence[Memory], inputs: Sequence[Tensor], state: Tensor, starts: Tensor
-) -> Tensor:
-    """Run like memories, each on its `[time, batch, ...]`. Return `[memory, time, batch, size]`.
-
-    These are the cells' own equations. `nn.GRU` cannot clear its state where an episode starts,
-    and a loop over a cell pays for each call. Here the inputs take one product, and all the
-    memories one loop.
-    """
-    cells: list[Any] = [memory.cell for memory in memories]
-    linear, advance = nn.functional.linear, _lstm if isinstance(cells[0], nn.LSTMCell) else _gru
-    given = [linear(x, cell.weight_ih, cell.bias_ih) for cell, x in zip(cells, inputs, strict=True)]
-    weight = torch.stack([cell.weight_hh.T for cell in cells])
-    bias = torch.stack([cell.bias_hh for cell in cells])[:, None]
-    states = []
-    for gates, kept in zip(torch.stack(given, 1), (~starts[..., None]).float(), strict=True):
-        state = advance(gates, state * kept, weight, bias)
-        states.append(state)
-    return torch.stack(states, 1)
-
-
-def _gru(given: Tensor, hidden: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    sizes = [2 * hidden.shape[-1], hidden.shape[-1]]
-    gates, new = given.split_with_sizes(sizes, -1)
-    own_gates, own_new = torch.baddbmm(bias, hidden, weight).split_with_sizes(sizes, -1)
-    reset, update = (gates + own_gates).sigmoid().chunk(2, -1)
-    return torch.addcmul(new, reset, own_new).tanh().lerp(hidden, update)
-
-
-def _lstm(given: Tensor, state: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    hidden, cell = state.chunk(2, -1)
-    write, keep, new, read = (given + torch.baddbmm(bias, hidden, weight)).chunk(4, -1)
-    cell = keep.sigmoid() * cell + write.sigmoid() * new.tanh()
-    return torch.cat([read.sigmoid() * cell.tanh(), cell], -1)
+        The state is cleared where an episode `starts`, which `nn.GRU` cannot do.
+        """
+        if self.cell is None:
+            return features, state.expand(len(features), -1, -1)
+        outputs, states = [], []
+        for inputs, kept in zip(features, ~starts[..., None], strict=True):
+            output, state = self.step(inputs, state * kept)
+            outputs.append(output)
+            states.append(state)
+        return torch.stack(outputs), torch.stack(states)

@@ -76,7 +76,7 @@ class PPO(Algorithm):
         if critic_memory and model.memory_size:
             memories[1] = self._tensor(critic_memory.first)
             for earlier, later in critic_memory.links:
-                after = model.critic.memory(
+                _, after = model.critic.memory(
                     hidden[1][:, earlier], memories[1, earlier], batch.starts[:, earlier]
                 )
                 memories[1, later] = after[rollout.lengths[earlier] - 1, np.arange(len(earlier))]

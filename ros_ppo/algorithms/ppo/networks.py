@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from ros_ppo.models.encoders import Encoders, joined, linear, mlp
-from ros_ppo.models.memory import Memory, unroll
+from ros_ppo.models.memory import Memory
 from ros_ppo.models.normalizers import ValueHead
 from ros_ppo.settings import Settings
 from ros_ppo.settings.learning import PolicySettings
@@ -106,14 +106,14 @@ class ActorCritic(nn.Module):
 
         `memories` are theirs before the first step, and `starts` is where they are cleared.
         """
-        if self.memory_size:
-            memories = unroll([self.actor.memory, self.critic.memory], hidden, memories, starts)
-            hidden = list(map(self.actor.memory.output, hidden, memories))
-        else:
-            memories = memories[:, None].expand(-1, len(starts), -1, -1)
-        distribution = self.distribution(self.action_head(hidden[0]))
-        hints = self.hint_head(hidden[0]) if self.hint_head else None
-        return Evaluation(distribution, self.value_head(hidden[1]), memories, hints)
+        actor, actor_states = self.actor.memory(hidden[0], memories[0], starts)
+        critic, critic_states = self.critic.memory(hidden[1], memories[1], starts)
+        return Evaluation(
+            distribution=self.distribution(self.action_head(actor)),
+            value=self.value_head(critic),
+            memories=torch.stack([actor_states, critic_states]),
+            hints=self.hint_head(actor) if self.hint_head else None,
+        )
 
     @torch.no_grad()
     def narrow_noise(self, final_std: float, share: float) -> None:
