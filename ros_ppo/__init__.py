@@ -1,8 +1,21 @@
 """Reinforcement learning for robots, over ROS 2 topics."""
 
+import contextlib
+import os
+
 from ros_ppo.errors import RosPpoError
-from ros_ppo.registration import register_with_gymnasium
 
 __all__ = ["RosPpoError"]
 
-register_with_gymnasium()
+# Idle BLAS threads spin, and take cores from the other nodes. NumPy reads this on import.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+with contextlib.suppress(ImportError):  # The nodes on a robot run without Gymnasium.
+    import gymnasium
+
+    gymnasium.register(
+        "Robot-v0",
+        entry_point="ros_ppo.environment:RobotEnv",
+        vector_entry_point="ros_ppo.environment:RobotVectorEnv",
+        nondeterministic=True,
+    )

@@ -35,8 +35,8 @@ BUILDS_ON = {
     "nodes": ["learning", "doctor", "deployment"],
     "cli": ["nodes", "isolation", "recordings"],
     "__main__": ["cli"],
-    "__init__": ["registration"],
-    **{part: [] for part in (*FOUNDATION, "registration")},
+    "__init__": [],
+    **{part: [] for part in FOUNDATION},
 }
 
 
@@ -103,4 +103,15 @@ def test_gym_needs_no_ros(tmp_path):
     run_without(
         ["rclpy", "cv_bridge", "cv2", "std_msgs", "sensor_msgs", "geometry_msgs"],
         f"from ros_ppo.cli.main import main; sys.exit(main({arguments!r}))",
+    )
+
+
+@pytest.mark.parametrize("imports", ["gymnasium", "ros_ppo, gymnasium", "gymnasium, ros_ppo"])
+def test_the_robot_environment_is_found_in_any_order_of_imports(imports):
+    # The id is resolved before the arguments are looked at, so no robot is needed.
+    run_without(
+        ["torch"],
+        f"import {imports}, pytest\n"
+        "with pytest.raises(TypeError, match='RobotEnv.*absent'):\n"
+        "    gymnasium.make('ros_ppo:Robot-v0', absent=True)",
     )
