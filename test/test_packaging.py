@@ -6,6 +6,7 @@ from shutil import copytree
 from xml.etree import ElementTree
 
 import pytest
+from packaging.requirements import Requirement
 
 from ros_ppo import RosPpoError
 from ros_ppo.cli.main import NODES
@@ -81,3 +82,12 @@ def test_shipped_files_are_found_in_an_installation(tmp_path):
 def test_a_file_that_is_not_shipped_is_named():
     with pytest.raises(RosPpoError, match="config/absent.yaml"):
         shipped("config/absent.yaml")
+
+
+def test_every_requirement_has_a_lowest_version(setup_arguments):
+    """Without one, pip keeps whatever old version a ROS installation has."""
+    arguments = setup_arguments("install")
+    required = arguments["install_requires"] + arguments["extras_require"]["learner"]
+    assert [each for each in required if ">=" not in each] == []
+    (gymnasium,) = [Requirement(each) for each in required if each.startswith("gymnasium")]
+    assert "1.0.0" not in gymnasium.specifier  # It has no AutoresetMode.
