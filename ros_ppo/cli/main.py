@@ -27,8 +27,6 @@ _COMMAND_MODULES = (
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
-    # Idle BLAS threads spin, and would fight the other nodes for the cores.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         if arguments and arguments[0] in NODES:
             return int(importlib.import_module(f"ros_ppo.nodes.{arguments[0]}").main(arguments[1:]))
