@@ -1,4 +1,4 @@
-"""Loads the user's own code. Only their parameters may name it, never a message or a policy."""
+"""Loads the user's own code. Only a parameter may name it, never a message or a policy."""
 
 from __future__ import annotations
 
@@ -12,13 +12,13 @@ from ros_ppo.errors import RosPpoError
 
 
 def load_named(parameter: str, name: str) -> Any:
-    """Return what `module:name` or `file.py:name` stands for."""
+    """Return the object that `module:name` or `file.py:name` names."""
     place, _, attribute = name.rpartition(":")
     try:
         if not place.endswith(".py"):
             return getattr(importlib.import_module(place), attribute)
         path = Path(place).expanduser().resolve()
-        if str(path.parent) not in sys.path:  # As a script does, it may import its neighbours.
+        if str(path.parent) not in sys.path:  # So that it can import the files beside it.
             sys.path.append(str(path.parent))
         return runpy.run_path(str(path))[attribute]
     except (Exception, SystemExit) as error:

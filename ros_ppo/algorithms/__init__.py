@@ -1,4 +1,4 @@
-"""Learning rules, one to a folder. `Algorithm` is what the learner asks of each."""
+"""Learning algorithms, one per folder. `Algorithm` is the interface that the learner uses."""
 
 import inspect
 

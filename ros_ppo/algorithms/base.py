@@ -1,4 +1,4 @@
-"""What the learner asks of an algorithm, and what it does for every one."""
+"""The base class of algorithms: their interface, and saving and loading their state."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class NonFiniteUpdateError(RosPpoError):
 class Algorithm(ABC):
     """A subclass sets `model`, `optimizers` and `explorer` in `__init__`, and writes `learn`.
 
-    `model` and `optimizers` hold all that a checkpoint must. `explorer` is the part of `model`
+    `model` and `optimizers` hold all that a checkpoint saves. `explorer` is the part of `model`
     that robots run. Its `act(observations, memory)` returns `(distribution, next memory)`: logits,
     or a normal's `[mean, log std]` for actions from -1 to 1. Its `memory_size` may be 0.
     """
@@ -55,7 +55,7 @@ class Algorithm(ABC):
 
     @classmethod  # noqa: B027
     def check(cls, settings: Settings) -> None:
-        """Raise `RosPpoError` on settings that it cannot take. No robot has joined yet."""
+        """Raise `RosPpoError` on unsupported settings. This runs before any robot has joined."""
 
     @property
     def deployed(self) -> Any:
@@ -65,7 +65,7 @@ class Algorithm(ABC):
     def start(
         self, demonstrations: list[Sourced], earlier: Iterable[Sourced] = (), *, resumed: bool
     ) -> None:
-        """Take recorded driving and, off policy, the steps from before a restart."""
+        """Receive the demonstrations and, if off-policy, the steps from before a restart."""
         if demonstrations:
             raise RosPpoError(f"{type(self).__name__} takes no demonstrations.path")
 
@@ -78,7 +78,7 @@ class Algorithm(ABC):
         return next((each for each in self.explorer.modules() if isinstance(each, Encoders)), None)
 
     def through_trunks(self, rollout: Rollout) -> Rollout:
-        """Put what frozen trunks make of the observations in their place, so each runs once."""
+        """Replace observations by their frozen trunks' features, so that a trunk runs only once."""
         if (encoders := self.encoders) is None:
             return rollout
         return replace(
@@ -104,10 +104,10 @@ class Algorithm(ABC):
         saved = under("model/", state)
         own = {key: tensor.shape for key, tensor in self.model.state_dict().items()}
         missing = self._weights().keys() - saved.keys() - frozen_names(self.model)
-        if unfit := missing | {key for key in saved if own.get(key) != saved[key].shape}:
+        if mismatched := missing | {key for key in saved if own.get(key) != saved[key].shape}:
             raise RosPpoError(
-                f"the saved networks have other shapes, as at {min(unfit)}: use the algorithm, "
-                "the encoders and the sizes of that run's params.yaml"
+                f"the saved networks have other shapes, as at {min(mismatched)}: use the "
+                "algorithm, the encoders and the sizes of that run's params.yaml"
             )
         self.model.load_state_dict(saved, strict=False)
         if not weights_only:
@@ -128,7 +128,7 @@ class Algorithm(ABC):
             raise
 
     def _weights(self) -> dict[str, Tensor]:
-        """A weight that several networks share comes once."""
+        """Return the model's state, with each shared weight under one name only."""
         every = dict(self.model.named_parameters(remove_duplicate=False))
         repeated = every.keys() - dict(self.model.named_parameters()).keys()
         return {k: v for k, v in self.model.state_dict().items() if k not in repeated}

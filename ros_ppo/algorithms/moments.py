@@ -32,7 +32,7 @@ def load_moments(optimizers: Sequence[Optimizer], state: Mapping[str, Tensor]) -
 
 
 def _split(saved: _ByWeight, optimizer: Optimizer) -> _ByWeight:
-    """A checkpoint of format 1 has each of Adam's moments as one vector for all the weights."""
+    """Split Adam's moments by weight. Checkpoint format 1 stores each as one flat vector."""
     weights = [weight for group in optimizer.param_groups for weight in group["params"]]
     sizes, flat = [weight.numel() for weight in weights], saved.get(0, {})
     if "exp_avg" not in flat or flat["exp_avg"].shape != (sum(sizes),):

@@ -1,4 +1,4 @@
-"""The replay buffer's side of an off-policy algorithm."""
+"""The base class of off-policy algorithms, which manages the replay buffer."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _log = logging.getLogger(__name__)
 
 
 class OffPolicy(Algorithm):
-    """Stores every step, and calls `update` for the gradient steps that they earn.
+    """Stores every step, and asks `update` for `updates_per_step` gradient steps for each.
 
     The first `recorded` slots that the replay ever wrote hold recorded driving.
     """
@@ -29,7 +29,7 @@ class OffPolicy(Algorithm):
     random_steps = 1000
     updates_per_step = 1.0
     recorded = 0
-    _owed = 0.0
+    _pending_steps = 0.0
 
     @abstractmethod
     def update(self, replay: ReplayBuffer, gradient_steps: int) -> Statistics:
@@ -39,7 +39,7 @@ class OffPolicy(Algorithm):
         self, demonstrations: list[Sourced], earlier: Iterable[Sourced] = (), *, resumed: bool
     ) -> None:
         settings = self.settings
-        self._inherited = bool(settings.init_from)
+        self._pretrained = bool(settings.init_from)
         self.replay = ReplayBuffer(
             self.encoders.stored_spec if self.encoders else self.spec,
             settings.replay.capacity,
@@ -66,21 +66,21 @@ class OffPolicy(Algorithm):
         """Store the segments, and return whether the random steps are over."""
         self._store(segments)
         self.replay.reward_weights = weight_vector(segments[-1][1].reward_weights)
-        # Fixed once learning has started, since target networks could not follow.
-        if not (self._inherited or any(optimizer.state for optimizer in self.optimizers)):
+        # The normalisers stay fixed once learning starts, or the target networks would be wrong.
+        if not (self._pretrained or any(optimizer.state for optimizer in self.optimizers)):
             self._fit_normalizers(segments)
         if len(self.replay) < max(min(self.random_steps, self.replay.capacity // 2), 1):
             return False
         steps = [segment.steps for _, segment in segments]
-        # In real time a backlog is stored, but earns no extra gradient steps.
-        earning = sum(steps) if self.settings.lockstep else min(sum(steps), 2 * max(steps))
-        self._owed += earning * self.updates_per_step
+        # In real time a backlog is stored, but adds no extra gradient steps.
+        counted = sum(steps) if self.settings.lockstep else min(sum(steps), 2 * max(steps))
+        self._pending_steps += counted * self.updates_per_step
         return True
 
     def catch_up(self) -> Statistics:
-        """Take the gradient steps that are owed."""
-        steps = math.floor(self._owed)
-        self._owed -= steps
+        """Take the pending gradient steps."""
+        steps = math.floor(self._pending_steps)
+        self._pending_steps -= steps
         with self.undone_unless_finite() as statistics:
             if steps:
                 statistics |= {k: float(v) for k, v in self.update(self.replay, steps).items()}

@@ -19,10 +19,10 @@ def gae(
     """Return `(advantages, returns)`. Every array is `[time, stream]`.
 
     `next_values[t]` is the value of the observation that step `t` led to, before any reset.
-    A terminated step has no future. A truncated step, and the last one, take `next_values` for
-    theirs. A step that is both counts as terminated.
+    A terminated step is not bootstrapped. A truncated step, and the last one, bootstrap from
+    `next_values`. A step that is both counts as terminated.
 
-    `lam=0` gives the one-step TD error, and `lam=1` the discounted return less the value.
+    `lam=0` gives the one-step TD error, and `lam=1` the discounted return minus the value.
     """
     others = {
         "values": values,
@@ -36,11 +36,11 @@ def gae(
     if not (0 <= gamma <= 1 and 0 <= lam <= 1):
         raise RosPpoError(f"gamma ({gamma}) and lam ({lam}) must be between 0 and 1")
 
-    # Selecting, not multiplying by 0, keeps a NaN beyond an episode's end out of it.
+    # Multiplying by 0 would let a NaN after an episode's end into the result.
     future = np.where(terminated, 0.0, np.asarray(next_values, np.float64))
     advantages = rewards + gamma * future - values
-    goes_on = ~np.logical_or(terminated, truncated)
+    continues = ~np.logical_or(terminated, truncated)
     for step in reversed(range(len(advantages) - 1)):
-        advantages[step] += np.where(goes_on[step], gamma * lam * advantages[step + 1], 0)
+        advantages[step] += np.where(continues[step], gamma * lam * advantages[step + 1], 0)
     dtype = np.result_type(np.asarray(rewards), np.asarray(values), np.float32)
     return advantages.astype(dtype), (advantages + values).astype(dtype)

@@ -80,11 +80,11 @@ def critic_minibatches(
 
 
 def in_order(rollout: Rollout, device: str | torch.device = "cpu") -> Minibatch:
-    """Return the whole rollout as one batch, with its streams in their places. Only read it."""
+    """Return the whole rollout as one batch, with its streams in order. Do not modify it."""
     import torch
 
     rows, streams = rollout.stored.shape
-    # With no padding to blank, the observations need no copy.
+    # With no padding to set to zero, the observations need no copy.
     shared = rollout.observations if rollout.active.all() else {}
     copied = replace(rollout, observations={}) if shared else rollout
     batch = next(_gather(copied, np.arange(rows)[:, None], np.arange(streams), [streams], device))

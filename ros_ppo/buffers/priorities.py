@@ -12,7 +12,7 @@ _MAX_ROOTS = 4096
 
 
 class SumTree:
-    """Non-negative weights, each 0 at first. Parents are summed afresh, so errors never pile up."""
+    """Non-negative weights, each 0 at first. Parents are recomputed, so rounding does not drift."""
 
     def __init__(self, capacity: int) -> None:
         self._levels = []

@@ -152,15 +152,17 @@ class ReplayBuffer:
 
         if not len(self):
             raise RosPpoError("the replay buffer is empty")
-        self._trace_outcomes(gamma)
+        self._update_outcomes(gamma)
         slots, links = self._priorities.sample(size, self._rng), self._slots["next"]
         reward, discount, last = np.zeros(size, np.float32), np.ones(size, np.float32), slots
         for _ in range(max(n_step, 1)):
-            onward = self._slots["has_step"][last]
-            reward += onward * discount * (self._slots["reward_terms"][last] @ self.reward_weights)
+            continues = self._slots["has_step"][last]
+            reward += (
+                continues * discount * (self._slots["reward_terms"][last] @ self.reward_weights)
+            )
             factor = np.where(self._slots["terminated"][last], 0, np.float32(gamma))
-            discount = np.where(onward, discount * factor, discount)
-            last = np.where(onward, links[last] % self.capacity, last)
+            discount = np.where(continues, discount * factor, discount)
+            last = np.where(continues, links[last] % self.capacity, last)
 
         def tensor(array: Array) -> torch.Tensor:
             return torch.from_numpy(array).to(device)
@@ -193,8 +195,8 @@ class ReplayBuffer:
         floor = self.min_priority**self._alpha
         self.max_priority = max(float(self._priorities.weights.max()), floor)
 
-    def _trace_outcomes(self, gamma: float) -> None:
-        """Sum rewards back from each new termination, or from all once their worth has changed."""
+    def _update_outcomes(self, gamma: float) -> None:
+        """Sum rewards back from each new termination, or from all if gamma or a weight changed."""
         stored, basis = self._slots, [gamma, *self.reward_weights.tolist()]
         same = basis == self._outcome_basis
         slots = np.fromiter(self._new_ends, int) if same else np.arange(self.capacity)
@@ -219,7 +221,7 @@ class ReplayBuffer:
         return arrays
 
     def _continues(self, serial: int, observation: Arrays) -> bool:
-        """Whether that frame completes this observation, and will outlive the next write."""
+        """Whether frame `serial` ends this observation's stack, which the next write keeps."""
         oldest = serial
         for _ in range(self._depth - 1):
             if oldest > max(self.written - self.capacity, _NONE):
@@ -241,7 +243,7 @@ class ReplayBuffer:
         return frames
 
     def _write_stack(self, observation: Arrays) -> int:
-        # An episode's first stack repeats one frame, which a link to itself stands for.
+        # An episode's first stack repeats one frame, stored once with a link to itself.
         oldest = self._frames(observation, self._depth - 1)
         age = self._depth - 1
         while age and all(
@@ -268,7 +270,7 @@ class ReplayBuffer:
         return serial
 
     def _evict(self, slot: int) -> None:
-        """Retire the step in a slot, and the later ones whose stacks include its frame."""
+        """Remove the step in a slot, and the later ones whose stacks include its frame."""
         for _ in range(self._depth):
             if self._slots["has_step"][slot]:
                 self._slots["has_step"][slot] = False

@@ -58,7 +58,7 @@ class Rollout:
         return np.concatenate([np.zeros_like(over[:1]), over[:-1]])
 
     def by_episode(self, array: Array, agents: int) -> Array:
-        """View one of the arrays as `[episode, time, agent, ...]`, if it holds whole episodes."""
+        """View one of the arrays as `[episode, time, agent, ...]`, if the episodes are whole."""
         return array.reshape(len(array), -1, agents, *array.shape[2:]).swapaxes(0, 1)
 
 
@@ -183,7 +183,7 @@ class RolloutBuffer:
         self._finals.append((rollout.final_index + (0, first), rollout.final_observations))
 
     def rollout(self) -> Rollout:
-        """Return views of what is stored. They hold until the buffer is filled again."""
+        """Return views of what is stored. They are valid until the buffer is filled again."""
         if not len(self):
             raise RosPpoError("the buffer is empty")
         used = np.s_[: len(self), : np.count_nonzero(self._lengths)]

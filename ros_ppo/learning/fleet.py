@@ -1,4 +1,4 @@
-"""The learner's view of its collectors: who is there, what they sent, and where each step went."""
+"""The learner's record of its collectors, their segments, and what became of each step."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class _Member(BaseModel):
     heard: float | None = Field(default=None, exclude=True)
 
 
-class _Ledger(BaseModel):
+class _Counts(BaseModel):
     members: dict[str, _Member] = {}
     collected: int = 0
     trained: int = 0
@@ -50,7 +50,7 @@ class Fleet:
         self.refusals: dict[str, str] = {}
         self._settings, self._run = settings, run
         self._on_policy = algorithm_class(settings.algorithm).on_policy
-        self._ledger = _Ledger.model_validate(saved)
+        self._counts = _Counts.model_validate(saved)
         self._queue: deque[tuple[str, Segment]] = deque()
         self._in_training = 0
         self._present: dict[str, _Member] = {}
@@ -62,7 +62,7 @@ class Fleet:
         if run not in (self._run, NO_RUN):
             raise RefusedError("foreign", f"{hello.name} belongs to another run")
         expected = self.spec or hello.spec
-        if not (self.spec and self.spec.meaning):  # Then the learner's own parameters say it.
+        if not (self.spec and self.spec.meaning):  # Use the learner's own parameters.
             expected = described(expected, self._settings)
         if differences := expected.differences(hello.spec):
             if sender not in self.refusals:
@@ -71,7 +71,7 @@ class Fleet:
             self.refusals[sender] = "; ".join(differences)
             return
         self.spec = self.spec if self.spec and self.spec.meaning else hello.spec
-        member = self._ledger.members.setdefault(sender, _Member(name=hello.name))
+        member = self._counts.members.setdefault(sender, _Member(name=hello.name))
         if sender not in self._present:
             _log.info("%s joined", member.name)
             self._present[sender] = member
@@ -82,7 +82,7 @@ class Fleet:
             self._leave(sender)
 
     def on_segment(self, run: str, sender: str, segment: Segment, now: float) -> None:
-        member = self._ledger.members.get(sender)
+        member = self._counts.members.get(sender)
         if run != self._run or member is None or self.spec is None:
             raise RefusedError("foreign", "a segment from outside this run")
         if segment.first_step < member.position:
@@ -93,36 +93,36 @@ class Fleet:
         member.position, member.heard = end, now
         self._queue.append((sender, segment))
         while len(self._queue) > max(_QUEUED_SEGMENTS, _QUEUED_UPDATES * self._batch_segments):
-            self._ledger.dropped += self._queue.popleft()[1].steps
+            self._counts.dropped += self._queue.popleft()[1].steps
 
     def expire(self, now: float) -> None:
         for sender, member in list(self._present.items()):
             if now - (member.heard or 0) > GONE_AFTER_SECONDS:
                 self._leave(sender)
-        members = self._ledger.members
+        members = self._counts.members
         for sender in [each for each in members if each not in self._present][:-_MAX_MEMBERS]:
             member = members.pop(sender)
-            self._ledger.lost += member.taken - member.position
+            self._counts.lost += member.taken - member.position
 
     def take(self, version: int) -> list[tuple[str, Segment]]:
         """Return the segments for the next update, or none if there are too few yet."""
         if self._on_policy and len(self._queue) >= self._batch_segments:
             oldest = version - self._settings.rollout.max_lag
             fresh = deque(e for e in self._queue if e[1].rollout.columns["version"].min() >= oldest)
-            self._ledger.dropped += _steps(self._queue) - _steps(fresh)
+            self._counts.dropped += _steps(self._queue) - _steps(fresh)
             self._queue = fresh
         if len(self._queue) < self._batch_segments:
             return []
         self._in_training = self._batch_segments if self._on_policy else len(self._queue)
         batch = [self._queue.popleft() for _ in range(self._in_training)]
-        self._ledger.trained += _steps(batch)
+        self._counts.trained += _steps(batch)
         return batch
 
     def update_done(self) -> None:
         self._in_training = 0
 
     def allowances(self) -> dict[str, int]:
-        """Share out the room: one update's segments, and another's if collecting may overlap."""
+        """Share the queue's space among collectors: one update's segments, or two with lag."""
         updates = 2 if self._settings.rollout.max_lag else 1
         room = max(updates * self._batch_segments - len(self._queue) - self._in_training, 0)
         share = math.ceil(room / max(len(self), 1))
@@ -130,37 +130,37 @@ class Fleet:
 
     def accounts(self) -> dict[str, float]:
         """Return counts such that collected = trained + dropped + lost + pending."""
-        ledger = self._ledger
-        unsent = {key: each.taken - each.position for key, each in ledger.members.items()}
-        on_their_way = sum(unsent[sender] for sender in self._present)
+        counts = self._counts
+        unsent = {key: each.taken - each.position for key, each in counts.members.items()}
+        in_transit = sum(unsent[sender] for sender in self._present)
         return {
             "collectors": len(self),
-            "steps_collected": ledger.collected,
-            "steps_trained": ledger.trained,
-            "steps_dropped": ledger.dropped,
-            "steps_lost": ledger.lost + sum(unsent.values()) - on_their_way,
-            "steps_pending": on_their_way + _steps(self._queue),
+            "steps_collected": counts.collected,
+            "steps_trained": counts.trained,
+            "steps_dropped": counts.dropped,
+            "steps_lost": counts.lost + sum(unsent.values()) - in_transit,
+            "steps_pending": in_transit + _steps(self._queue),
         }
 
     def saved(self) -> dict[str, Any]:
-        """Return the accounts as a restart would find them: with the queue lost."""
-        return {**self._ledger.model_dump(), "lost": self._ledger.lost + _steps(self._queue)}
+        """Return the counts for a checkpoint. Queued steps count as lost, as after a restart."""
+        return {**self._counts.model_dump(), "lost": self._counts.lost + _steps(self._queue)}
 
     @property
     def _batch_segments(self) -> int:
         rollout = self._settings.rollout
         if not self._on_policy:
             return 1
-        left = self._settings.total_steps - self._ledger.trained
+        left = self._settings.total_steps - self._counts.trained
         steps = min(rollout.steps, max(left, 1))
-        # With fewer segments than collectors, updates would outrun each one's segment.
+        # At least one for each collector, or segments would be too old when they arrive.
         return max(rollout.episodes or math.ceil(steps / rollout.segment_steps), len(self))
 
     def _advance(self, member: _Member, sent: int, taken: int, segments: int) -> None:
-        """Messages arrive in order, so what was sent before this one and is not here is lost."""
+        """Update a collector's counts. Messages arrive in order, so any gap is lost steps."""
         taken = max(taken, sent, member.taken)
-        self._ledger.collected += taken - member.taken
-        self._ledger.lost += max(sent - member.position, 0)
+        self._counts.collected += taken - member.taken
+        self._counts.lost += max(sent - member.position, 0)
         member.taken, member.position = taken, max(sent, member.position)
         member.segments = max(segments, member.segments)
 

@@ -1,20 +1,20 @@
-"""When to send a graph with frozen weights, which can take a slow link for minutes."""
+"""When to send a graph with frozen weights, which can take minutes on a slow link."""
 
 from __future__ import annotations
 
-_FIRST_PATIENCE_SECONDS = 60.0
+_FIRST_TIMEOUT_SECONDS = 60.0
 _MOST_WAITING = 4096
 
 
 class GraphDelivery:
-    """Once, when a collector first lacks it. The topic is latched for those who join later.
+    """Sends the graph once, on a latched topic, when a collector first lacks it.
 
-    It goes again only if a collector has waited for long, and each time after twice as long.
+    It is sent again if a collector still lacks it after a timeout, which doubles each time.
     """
 
     def __init__(self) -> None:
         self._waiting_since: dict[str, float] = {}
-        self._patience = 0.0
+        self._timeout = 0.0
 
     def due(self, collector: str, now: float, *, lacking: bool) -> bool:
         if not lacking:
@@ -22,8 +22,8 @@ class GraphDelivery:
             return False
         if len(self._waiting_since) >= _MOST_WAITING:
             self._waiting_since.clear()
-        if now - self._waiting_since.setdefault(collector, now) < self._patience:
+        if now - self._waiting_since.setdefault(collector, now) < self._timeout:
             return False
         self._waiting_since.clear()
-        self._patience = max(2 * self._patience, _FIRST_PATIENCE_SECONDS)
+        self._timeout = max(2 * self._timeout, _FIRST_TIMEOUT_SECONDS)
         return True

@@ -29,7 +29,7 @@ class Health:
 
     def __init__(self, spec: Spec, settings: Settings, history: Iterable[Metrics] = ()) -> None:
         self._spec, self._settings = spec, settings
-        self._given: set[str] = set()
+        self._warned: set[str] = set()
         self._first_scored_step = self._lowest_return = math.inf
         self._improved = self._stalled = self._has_moved = False
         self._gained = self._commanded = 0.0
@@ -44,8 +44,8 @@ class Health:
         return self._new([*self._policy(rollouts, metrics), *self._progress(metrics)])
 
     def _new(self, found: Iterable[str]) -> list[str]:
-        new = [warning for warning in dict.fromkeys(found) if warning not in self._given]
-        self._given.update(new)
+        new = [warning for warning in dict.fromkeys(found) if warning not in self._warned]
+        self._warned.update(new)
         return new
 
     def _sensors(self, rollout: Rollout) -> Iterator[str]:
@@ -81,14 +81,14 @@ class Health:
                 "commands move nothing: check that the motors are on, and action.topic, "
                 "action.type and action.high"
             )
-        elif self._has_distance(rollout) and not self._term(rollout, "progress").any():
+        elif self._has_distance(rollout) and not self._reward_term(rollout, "progress").any():
             yield "the goal distance never changes: check distance.topic and distance.field"
 
     def _only_jitters(self, rollout: Rollout) -> bool:
         """Whether the goal distance shows only noise, after metres of commanded driving."""
         if self._has_moved or self._settings.action.drives_joints:
             return False
-        progress = self._term(rollout, "progress")[rollout.active]
+        progress = self._reward_term(rollout, "progress")[rollout.active]
         if not self._has_distance(rollout) or not progress.any():
             return False
         gained = self._gained + progress.cumsum()
@@ -104,10 +104,10 @@ class Health:
 
     def _has_distance(self, rollout: Rollout) -> bool:
         """Only robots fill the `step` term: Gymnasium tasks have just their own reward."""
-        return bool(self._settings.distance.topic and self._term(rollout, "step").any())
+        return bool(self._settings.distance.topic and self._reward_term(rollout, "step").any())
 
     @staticmethod
-    def _term(rollout: Rollout, name: str) -> Array:
+    def _reward_term(rollout: Rollout, name: str) -> Array:
         return rollout.columns["reward_terms"][..., REWARD_TERMS.index(name)]
 
     def _policy(self, rollouts: Iterable[Rollout], metrics: Metrics) -> Iterator[str]:

@@ -15,7 +15,7 @@ _log = logging.getLogger(__name__)
 
 
 class Journal:
-    """A file is named after its last step, and goes once `capacity` steps have followed it."""
+    """A file is named after its last step, and is deleted `capacity` steps later."""
 
     def __init__(self, folder: Path, spec: Spec, capacity: int) -> None:
         self._folder, self._spec, self._capacity = folder, spec, capacity
@@ -25,7 +25,7 @@ class Journal:
             try:
                 yield from read_segments(path, self._spec)
             except RosPpoError as error:
-                _log.warning("%s: going on without those steps", error)
+                _log.warning("%s: continuing without those steps", error)
 
     def write(self, segments: list[Sourced], step: int) -> None:
         end = step + sum(segment.steps for _, segment in segments)

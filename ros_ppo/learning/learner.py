@@ -79,7 +79,7 @@ class Learner:
         self.algorithm_class = algorithm_class(settings.algorithm)
         self.algorithm_class.check(settings)
         for key, each in settings.enabled_observations.items():
-            if each.encoder:  # A wrong name need not wait for a robot.
+            if each.encoder:  # Report a wrong name now, before any robot joins.
                 load_named(f"observations.{key}.encoder", each.encoder)
         self.settings, self._use_sim_time = settings, use_sim_time
         self.directory = RunDirectory(settings.run_dir)
@@ -87,7 +87,7 @@ class Learner:
         self._play = play
         self._actor: Actor | None = None
         self.saved_step: int | None = None  # None until `start` has a checkpoint on disk.
-        # Any other task shows that it has a notion of success by its first one.
+        # A task with no goal distance defines success once an episode has succeeded.
         self.defines_success = bool(settings.distance.topic)
         try:
             self._read_run()
@@ -109,7 +109,7 @@ class Learner:
         self.changes = Changes(self.directory.path, record, self.settings)
         for name, value in self.changes.tuned_from.items():
             _log.info("%s stays %s, as tuned live from %s", name, self.settings.flat()[name], value)
-        # After falling back to an older checkpoint, counting goes on from the newest metrics.
+        # After falling back to an older checkpoint, counting continues from the newest metrics.
         self.metrics = (self.directory.read_metrics() or [{}])[-1]
         self.progress.step = max(self.progress.step, self.metrics.get("step", 0))
         self.progress.version = max(self.progress.version, self.metrics.get("policy_version", 0))
@@ -157,7 +157,7 @@ class Learner:
         self.saved_step = self.progress.step
         started_with = self.changes.untuned(settings)
         self.directory.write_settings(started_with, use_sim_time=self._use_sim_time)
-        self._note(self.changes.by_user)
+        self._log_changes(self.changes.by_user)
         self._resumed = self._parent = None
 
     def weights(self) -> Weights:
@@ -178,7 +178,7 @@ class Learner:
         return self._actor
 
     def inspect(self, segment: Segment) -> None:
-        """Warn of what is wrong with the robot, without waiting for an update's worth of steps."""
+        """Warn of faults of the robot at once, without waiting for an update."""
         for warning in self._health.check_robot(segment.rollout):
             self._warn(warning)
 
@@ -230,9 +230,9 @@ class Learner:
         }
         self._update_time = now
         self.save(best=best)
-        self.metrics = metrics  # Only now, so that the summary tells of what was saved.
+        self.metrics = metrics  # After the save, so that the summary describes saved work.
         self.directory.add_metrics(self.metrics)
-        self._watch(segments)
+        self._after_update(segments)
         return self.metrics
 
     def tune(self, changes: Mapping[str, Any]) -> None:
@@ -242,7 +242,7 @@ class Learner:
         if self.saved_step is not None and changed:
             self.algorithm.settings = self.settings
             self.save()
-            self._note(changed)
+            self._log_changes(changed)
 
     def save(self, *, best: bool = False) -> None:
         self.progress.settings = self.settings.flat()
@@ -255,7 +255,7 @@ class Learner:
         self.saved_step = self.progress.step
 
     def finish(self, figures: Mapping[str, Any] | None = None) -> Row:
-        """Write `summary.json`, and give up the directory."""
+        """Write `summary.json`, and unlock the directory."""
         step = max(self.saved_step or 0, self.metrics.get("step", 0))
         summary = {**self.metrics, **(figures or {}), "finished": step >= self.settings.total_steps}
         with closing(self.directory):
@@ -279,7 +279,7 @@ class Learner:
             progress.best_return = mean_return
         return best, {}
 
-    def _watch(self, segments: list[Sourced]) -> None:
+    def _after_update(self, segments: list[Sourced]) -> None:
         weights = segments[-1][1].reward_weights
         if weights != self._reward_weights:
             self._reward_weights = weights
@@ -292,7 +292,7 @@ class Learner:
             self._clip_time = time.monotonic()
             self._clips.save()
 
-    def _note(self, changes: list[str]) -> None:
+    def _log_changes(self, changes: list[str]) -> None:
         for text in changes:
             self.directory.add_event(self.progress.step, "change", text)
             _log.info(text)

@@ -20,7 +20,7 @@ def choose_device(name: str) -> torch.device:
 
 
 def training_dtype(precision: str, device: torch.device) -> torch.dtype:
-    """Of the built-in CNN, whose time bfloat16 halves on a CPU that has it."""
+    """Return the built-in CNN's dtype. bfloat16 halves its time on a CPU that supports it."""
     native = precision == "auto" and device.type == "cpu" and _cpu_has_bfloat16()
     return torch.bfloat16 if native or precision == "bfloat16" else torch.float32
 

@@ -1,4 +1,4 @@
-"""Log-probabilities and entropies of actions. `acting.sampling` draws from the same laws."""
+"""Log-probabilities and entropies of actions. `acting.sampling` uses the same distributions."""
 
 from __future__ import annotations
 

@@ -21,7 +21,7 @@ from ros_ppo.spec import Array, Arrays, ObservationSpec, Spec
 
 _ACTIVATIONS = {"tanh": nn.Tanh, "relu": nn.ReLU, "elu": nn.ELU}
 _TRUNK = "/trunk"
-# More at once, as floats, would take several times the rollout's memory and miss the CPU's cache.
+# Larger batches of floats would take several times the rollout's memory, and miss the CPU's cache.
 _IMAGES_AT_ONCE, _TRUNK_ROWS_AT_ONCE = 512, 16
 
 
@@ -45,7 +45,7 @@ class ImageEncoder(nn.Module):
 
     No windows overlap: the first layer takes patches, and each later one 2x2 of the last one's
     outputs. With the pixels in the right order, every convolution is then one matrix product,
-    which a CPU does several times as fast. Black is added where an edge fills no window.
+    which is faster on a CPU than `nn.Conv2d`. The image is padded with black to whole windows.
     """
 
     order: Tensor
@@ -76,7 +76,7 @@ class ImageEncoder(nn.Module):
 
     def forward(self, images: Tensor, precision: str = "float32") -> Tensor:
         dtype = training_dtype(precision, images.device)
-        # The first layer takes `pixels * scale - 1`. Its weights are fewer to change than they.
+        # Fold `pixels * scale - 1` into the first layer, which has fewer weights than pixels.
         first = self.layers[0]
         weight, bias = first.weight * self.scale, first.bias - first.weight.sum(1)
         with torch.autocast(images.device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
@@ -98,7 +98,7 @@ class ImageEncoder(nn.Module):
 
 
 def _window_order(rows: int, columns: int, patch: int, halvings: int) -> Tensor:
-    """Order the lines of an image's patches so that each window, at each depth, is one run."""
+    """Order the lines of an image's patches so that each layer's windows are contiguous."""
     down, across = (rows, *[2] * halvings), (columns, *[2] * halvings)
     lines = torch.arange(rows * columns * patch * 4**halvings).view(*down, patch, *across)
     by_depth = [axis for depth in range(len(down)) for axis in (depth, len(down) + 1 + depth)]
@@ -108,8 +108,7 @@ def _window_order(rows: int, columns: int, patch: int, halvings: int) -> Tensor:
 class Encoders(nn.Module):
     """An encoder for each observation: the user's, or else a CNN, clearances or a normaliser.
 
-    `stored_spec` describes observations that have been through `run_trunks`. `forward` takes them
-    either way.
+    `stored_spec` describes observations after `run_trunks`. `forward` accepts raw and stored ones.
     """
 
     def __init__(self, spec: Spec, settings: Settings, outlier: float = 10.0) -> None:
@@ -164,7 +163,7 @@ class Encoders(nn.Module):
 
     @torch.no_grad()
     def run_trunks(self, observations: Arrays, lead: int, device: torch.device) -> Arrays:
-        """Replace each observation that has a frozen trunk. It has `lead` axes before its own."""
+        """Replace observations by their frozen trunks' features. Each has `lead` batch axes."""
         stored = {}
         for key, array in observations.items():
             if key + _TRUNK in self.stored_spec.observations:
@@ -175,7 +174,7 @@ class Encoders(nn.Module):
         return stored
 
     def update_statistics(self, observations: Arrays, rows: Array) -> None:
-        """Show the chosen rows to the encoders that keep statistics."""
+        """Update the encoders' running statistics with the chosen rows."""
         for key, array in observations.items():
             part = self.part(key.removesuffix(_TRUNK))
             if isinstance(part, ObservationNormalizer | ClearanceEncoder) and rows.any():

@@ -48,7 +48,7 @@ class _Deployed(nn.Module):
 class ActorGraph:
     """An actor's graph, and the names of the weights that it needs.
 
-    It holds any frozen weights itself, and then has a `frozen_id`.
+    Frozen weights are stored in the graph, which then has a `frozen_id`.
     """
 
     def __init__(self, actor: Any, spec: Spec) -> None:

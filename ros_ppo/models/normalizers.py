@@ -21,7 +21,7 @@ class _Moments(nn.Module):
 
     @torch.no_grad()
     def update(self, batch: Tensor) -> None:
-        """Take in `[samples, size]`."""
+        """Add `[samples, size]` to the statistics."""
         self.count.mul_(self._decay).add_(len(batch))
         share = len(batch) / float(self.count)
         variance, mean = torch.var_mean(batch.float(), 0, correction=0)
@@ -32,9 +32,9 @@ class _Moments(nn.Module):
 
 
 class ObservationNormalizer(_Moments):
-    """Scales a vector by the mean and deviation of all that it has been shown.
+    """Scales a vector by the mean and deviation of all samples so far.
 
-    Values beyond `outlier` deviations are cut off there.
+    Values beyond `outlier` deviations are clipped.
     """
 
     def __init__(self, size: int, outlier: float) -> None:
@@ -49,7 +49,7 @@ class ObservationNormalizer(_Moments):
 class ValueHead(_Moments):
     """Predicts returns on a unit scale, as in PopArt (van Hasselt et al. 2016, arXiv:1602.07714).
 
-    When the scale moves, the layer moves against it, so no prediction changes.
+    When the scale changes, the layer is adjusted so that its predictions stay the same.
     """
 
     def __init__(self, features: int) -> None:

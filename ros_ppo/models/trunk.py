@@ -1,4 +1,4 @@
-"""Cuts an encoder where its first trained weight comes in, so that what is before can run once."""
+"""Splits an encoder into a frozen trunk, which runs once for each frame, and a trained head."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ class Split:
             return None
         try:
             return cls._cut(module, sample)
-        except Exception as error:  # Tracing runs the user's code on stand-ins for tensors.
+        except Exception as error:  # Tracing runs the user's code on proxy tensors.
             _log.warning(
                 "%s: its frozen part runs in every epoch, since torch.fx cannot follow its "
                 "forward (%s). Move that code into the frozen submodule",
@@ -71,16 +71,16 @@ class Split:
     def _cut(cls, module: nn.Module, sample: Tensor) -> Split | None:
         whole = nn.Sequential(module)  # So that a module that is all frozen is one call.
         nodes = list(_Tracer().trace(whole).nodes)
-        seeing, trained, frozen = {nodes[0]}, {nodes[-1]}, set[fx.Node]()
+        from_input, trained, frozen = {nodes[0]}, {nodes[-1]}, set[fx.Node]()
         for node in nodes:
             learns = [weight.requires_grad for weight in _weights(whole, node)]
             if any(learns) or trained.intersection(node.all_input_nodes):
                 trained.add(node)
             elif learns or frozen.intersection(node.all_input_nodes):
                 frozen.add(node)
-            if seeing.intersection(node.all_input_nodes):
-                seeing.add(node)
-        early = seeing - trained
+            if from_input.intersection(node.all_input_nodes):
+                from_input.add(node)
+        early = from_input - trained
         cut = [node for node in nodes if node in early and trained.intersection(node.users)]
         if not frozen.intersection(cut):
             return None
@@ -106,7 +106,7 @@ class Split:
 
 
 class _Tracer(fx.Tracer):
-    """It does not look into a module that is all frozen or all trained, which may hold any code."""
+    """Treats a module that is all frozen or all trained as a leaf, so it may hold any code."""
 
     def is_leaf_module(self, module: nn.Module, name: str) -> bool:
         mixed = len({weight.requires_grad for weight in module.parameters()}) == 2

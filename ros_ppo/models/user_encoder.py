@@ -21,10 +21,10 @@ _MOST_FEATURES = 1 << 17
 
 
 class UserEncoder(nn.Module):
-    """Tries the user's module, then feeds it float32, with images channels first from 0 to 1.
+    """Checks the user's module, then feeds it float32, with images channels first from 0 to 1.
 
     The module stays in evaluation mode. With dropout or a batch's statistics, the learner would
-    score another policy than the one that the robot ran.
+    evaluate a different policy from the one that the robot ran.
     """
 
     def __init__(self, key: str, name: str, spec: ObservationSpec) -> None:
@@ -38,7 +38,7 @@ class UserEncoder(nn.Module):
                 raise RosPpoError("it is not a torch.nn.Module")
             self.cpu().eval()
             sample = torch.rand(3, *shape)
-            self.features = self._try(sample)
+            self.features = self._check(sample)
         except RosPpoError as error:
             raise RosPpoError(f"{self.label}: {error}") from None
         except Exception as error:
@@ -70,8 +70,8 @@ class UserEncoder(nn.Module):
         # Always a new tensor: the module may change it in place.
         return observed.float() / (255 if self._spec.dtype == "uint8" else 1)
 
-    def _try(self, sample: Tensor) -> int:
-        """Return the number of features."""
+    def _check(self, sample: Tensor) -> int:
+        """Refuse a wrong module, or return its number of features."""
         output = self.module(sample.clone())
         if not isinstance(output, Tensor) or output.ndim != 2 or len(output) != len(sample):
             found = list(output.shape) if isinstance(output, Tensor) else type(output).__name__
@@ -101,16 +101,18 @@ class UserEncoder(nn.Module):
                 "trained: make layers in __init__, and hold lists of them in an nn.ModuleList"
             )
         weights = self.module.named_parameters()
-        idle = {name: each for name, each in weights if each.requires_grad and each not in reached}
-        if idle and not reached:
+        unused = {
+            name: each for name, each in weights if each.requires_grad and each not in reached
+        }
+        if unused and not reached:
             raise RosPpoError(
                 "no gradient reaches its weights: remove the detach() or no_grad(), or freeze "
                 "them with requires_grad_(False)"
             )
-        if idle:
-            layers = ", ".join(sorted({name.split(".")[0] for name in idle}))
+        if unused:
+            layers = ", ".join(sorted({name.split(".")[0] for name in unused}))
             _log.warning("%s: weights in %s get no gradient, so are frozen", self.label, layers)
-        for each in idle.values():
+        for each in unused.values():
             each.requires_grad_(False)
 
 

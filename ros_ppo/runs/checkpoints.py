@@ -22,7 +22,7 @@ from ros_ppo.runs.files import write_atomically, writing
 from ros_ppo.spec import Array, Arrays, under
 
 FORMAT = 2
-_READABLE = ("1", "2")  # `algorithms.moments` takes the first one's optimisers.
+_READABLE = ("1", "2")  # `algorithms.moments` converts format 1's optimiser state.
 _KEPT = 2
 _KEEP_ATTEMPTS = 3
 _VERSION = "[0-9]" * 8
@@ -38,7 +38,7 @@ class DamagedCheckpointError(RosPpoError):
 class Checkpoint:
     """`state` and `frozen` are the algorithm's. `graph` and `weights` are the actor to deploy.
 
-    Frozen weights, and the graph that then holds them too, are in a file that checkpoints share.
+    If there are frozen weights, they and the graph are in one file that all checkpoints share.
     """
 
     record: dict[str, Any]
@@ -51,7 +51,7 @@ class Checkpoint:
         return Actor.from_graph(self.graph, self.weights)
 
     def to_bytes(self, frozen_id: str = "") -> bytes:
-        """`frozen_id` names the file that has the `constants`, if this one is not to."""
+        """With a `frozen_id`, the `constants` are left out: that file has them."""
         return _packed(
             {
                 "record": _as_array(json.dumps(self.record).encode()),
@@ -128,7 +128,7 @@ class Checkpoints:
             write_atomically(_frozen_path(self._folder, self._frozen_id), _packed(constants))
             self._frozen = checkpoint.frozen
         data = checkpoint.to_bytes(self._frozen_id if checkpoint.frozen else "")
-        if best:  # First, since a run that stops in between never comes back to this update.
+        if best:  # First: a run that stops between the two writes does not repeat this update.
             write_atomically(self._folder / "best.safetensors", data)
         write_atomically(self._folder / f"update-{version:08d}.safetensors", data)
         for path in self._newest_first()[_KEPT:]:
@@ -148,11 +148,11 @@ class Checkpoints:
         return checkpoint
 
     def newest_intact(self) -> Checkpoint | None:
-        """Return what `latest` does, and say nothing of any others."""
+        """Like `latest`, but with no warnings about damaged files."""
         return self._search()[1]
 
     def keep(self) -> Path:
-        """Keep the newest checkpoint for good, as `saved-<version>`. Safe beside a `save`."""
+        """Copy the newest checkpoint to `saved-<version>`. Safe while a `save` is running."""
         for _ in range(_KEEP_ATTEMPTS):
             for newest in self._newest_first()[:1]:
                 kept = newest.with_name(newest.name.replace("update-", "saved-"))
@@ -169,9 +169,9 @@ class Checkpoints:
         return [path.stem for path in sorted(self._folder.glob("*.safetensors"))]
 
     def chosen(self, which: str | None = None) -> tuple[str, Checkpoint]:
-        """Return that one and its name; by default `best` if greedy checks picked it, or `latest`.
+        """Return a name and its checkpoint: by default `best` after greedy checks, or `latest`.
 
-        A `best` that went by the return in training says little about the greedy policy.
+        A `best` that was chosen by the training return says little about the greedy policy.
         """
         checkpoint = self.load(which or "latest")
         if not which and checkpoint.record.get("best_is_greedy") and "best" in self.names():
@@ -197,7 +197,7 @@ class Checkpoints:
         )
 
     def _search(self) -> tuple[Path, Checkpoint | None, dict[Path, str]]:
-        """Return the intact checkpoint that has come furthest, and the damage that was met."""
+        """Return the newest intact checkpoint with its path, and the errors of damaged ones."""
         damaged: dict[Path, str] = {}
 
         def intact(paths: Iterable[Path]) -> Iterator[tuple[Path, Checkpoint]]:

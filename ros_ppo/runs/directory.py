@@ -40,7 +40,7 @@ def choose_run_dir(setting: str) -> Path:
     if setting:
         path = Path(setting).expanduser().resolve()
         with writing(path):
-            _check_nothing_is_in_the_way(path)
+            _check_no_file_is_replaced(path)
         return path
     stem = time.strftime("%Y%m%d-%H%M%S")
     for suffix in itertools.chain([""], (f"-{number}" for number in itertools.count(2))):
@@ -53,8 +53,8 @@ def choose_run_dir(setting: str) -> Path:
     return path
 
 
-def _check_nothing_is_in_the_way(path: Path) -> None:
-    """Without a checkpoint beside them, files with a run's names are not the new run's own."""
+def _check_no_file_is_replaced(path: Path) -> None:
+    """Refuse a folder that has files with a run's names, but no checkpoint to resume from."""
     taken = [each for pattern in _WRITTEN for each in sorted(path.glob(pattern))]
     if taken and not Checkpoints(path).newest_intact():
         raise RosPpoError(

@@ -1,4 +1,4 @@
-"""Writing that cannot be left half done, and that replaces nothing of the user's."""
+"""Atomic writes, and checks that an output does not replace a file of the user's."""
 
 import mmap
 import os
@@ -39,7 +39,7 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 
 def output_path(name: str | Path, kind: Output) -> Path:
-    """Return where to write a file that the user named. Only an earlier one may be replaced."""
+    """Return where to write a file that the user named. It may replace only the same kind."""
     path = Path(os.path.realpath(Path(name).expanduser()))
     with writing(path):
         if path.exists() and not (

@@ -52,7 +52,7 @@ def draw_charts(runs: Curves) -> dict[str, list[tuple[str, bytes]]]:
 
 
 def _metrics_worth_drawing(rows: list[Row]) -> list[str]:
-    """Leave out what was always 0, and a team's return where there is no team."""
+    """Leave out metrics that were always 0, and the team's return of a single agent."""
     names = dict.fromkeys([*_FIRST, *(name for row in rows for name in row)])
     if all(row.get("team_return") == row.get("episode_return") for row in rows):
         names.pop("team_return", None)

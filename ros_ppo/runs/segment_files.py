@@ -41,7 +41,7 @@ def read_segments(path: Path, spec: Spec) -> list[Sourced]:
                     f"{path} has format {index['format']}: upgrade ros_ppo to read it"
                 )
             recorded = Spec.model_validate(index["spec"])
-            if not recorded.meaning:  # It dates from before there was a choice.
+            if not recorded.meaning:  # Older files lack this field, and used the earlier defaults.
                 early = {
                     f"observations.{name}.{leaf}": ADDED_TO_OBSERVATIONS[leaf]
                     for name in recorded.observations

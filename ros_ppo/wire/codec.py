@@ -36,7 +36,7 @@ def encode(message: Message, *, compress: bool = False) -> tuple[int, bytes]:
     elif isinstance(message, Graph):
         tensors["graph"] = np.frombuffer(message.graph, np.uint8)
     kind = _KINDS.index(type(message))
-    # safetensors would write a view's memory as it lies, not as it reads.
+    # safetensors ignores strides, so a view must be made contiguous.
     payload = safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in tensors.items()})
     return (kind | _COMPRESSED, zstandard.compress(payload, 1)) if compress else (kind, payload)
 

@@ -77,7 +77,7 @@ class Receiver:
             raise RefusedError("oversized")
         if (sequence, index) <= self._positions.get(sender, (0, 0)):
             raise RefusedError("repeated")
-        _remember(self._positions, sender, (sequence, index), _MAX_SENDERS)
+        _store_bounded(self._positions, sender, (sequence, index), _MAX_SENDERS)
 
         key = (kind, run, sequence, count)
         begun, parts = self._unfinished.pop(sender, (None, [])) if index else (key, [])
@@ -85,7 +85,7 @@ class Receiver:
             raise RefusedError("incomplete")
         parts.append(bytes(data[_PREFIX.size + _HEADER.size :]))
         if len(parts) < count:
-            _remember(self._unfinished, sender, (key, parts), _MAX_UNFINISHED)
+            _store_bounded(self._unfinished, sender, (key, parts), _MAX_UNFINISHED)
             return None
         return Envelope(kind, run.hex(), sender.hex(), b"".join(parts))
 
@@ -100,12 +100,12 @@ def _verify(data: memoryview) -> None:
     if magic != _MAGIC:
         raise RefusedError("foreign")
     if version != FORMAT:
-        raise RefusedError("foreign", f"wire format {version}, where this node speaks {FORMAT}")
+        raise RefusedError("foreign", f"wire format {version}, but this node uses {FORMAT}")
     if zlib.crc32(data[_PREFIX.size :]) != checksum:
         raise RefusedError("damaged")
 
 
-def _remember(table: dict, key: bytes, value: object, limit: int) -> None:
+def _store_bounded(table: dict, key: bytes, value: object, limit: int) -> None:
     table.pop(key, None)  # So that it goes to the end.
     table[key] = value
     if len(table) > limit:

@@ -1,4 +1,4 @@
-"""What collectors and the learner say to each other."""
+"""The messages between collectors and the learner."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ class Message(BaseModel):
 
 
 class Hello(Message):
-    """A collector's heartbeat. It shares the segments' topic, so it arrives after those sent."""
+    """A collector's heartbeat. It shares the segments' topic, so it never overtakes a segment."""
 
     name: str
     spec: Spec
@@ -32,7 +32,7 @@ class Hello(Message):
 
 
 class Segment(Message):
-    """Consecutive steps of one collector. `first_step` counts all that it took before."""
+    """Consecutive steps of one collector. `first_step` is the number of its earlier steps."""
 
     first_step: NonNegativeInt
     steps: PositiveInt
@@ -44,11 +44,11 @@ class Segment(Message):
 
 
 Sourced = tuple[str, Segment]
-"""A segment, after the name of the collector or recording that it came from."""
+"""The name of a collector or recording, and a segment from it."""
 
 
 class Weights(Message):
-    """A version of the actor. Its graph, a few kilobytes, comes along for those who join late.
+    """A version of the actor. Its small graph is included, for collectors that join late.
 
     A graph with frozen weights has a `graph_id`, and travels once, as a `Graph`.
     """

@@ -45,8 +45,8 @@ class PPO(Algorithm):
     ) -> None:
         if demonstrations and not resumed:
             rollouts = [self.through_trunks(segment.rollout) for _, segment in demonstrations]
-            shown = Experience(self.model.encoders.stored_spec).side_by_side(rollouts)
-            self.clone_behavior(shown, self.settings.demonstrations.gradient_steps)
+            recorded = Experience(self.model.encoders.stored_spec).side_by_side(rollouts)
+            self.clone_behavior(recorded, self.settings.demonstrations.gradient_steps)
 
     def learn(self, segments: list[Sourced], step: int) -> Statistics:
         rollout, critic_memory = self._experience.gather(
@@ -69,7 +69,7 @@ class PPO(Algorithm):
 
     @torch.no_grad()
     def annotate(self, rollout: Rollout, critic_memory: CriticMemory | None = None) -> Rollout:
-        """Add the columns that the loss needs, as the present networks see the rollout."""
+        """Add the columns that the loss needs, computed with the current networks."""
         rollout = self._with_last_action(rollout)
         model, batch = self.model, in_order(rollout, self.device)
         hidden, memories = self._towers(batch), self._first_memories(batch)
@@ -84,9 +84,9 @@ class PPO(Algorithm):
 
         rows, streams = self._tensor(rollout.final_index).T
         finals = {key: self._tensor(array) for key, array in rollout.final_observations.items()}
-        led_there = batch.columns["action"][rows, streams] if model.remembered_actions else None
+        last_action = batch.columns["action"][rows, streams] if model.remembered_actions else None
         final_values = model.value(
-            self._features(finals), seen.memories[1, rows, streams], led_there
+            self._features(finals), seen.memories[1, rows, streams], last_action
         )
         next_values = seen.value.roll(-1, 0).index_put_((rows, streams), final_values)
         taken = batch.columns["action"], batch.columns.get("action_mask")
@@ -108,7 +108,7 @@ class PPO(Algorithm):
             added["value"],
             added["next_value"],
             rollout.columns["terminated"],
-            # Credit stops where padding or a takeover follows.
+            # Treat the step before padding or a takeover as truncated.
             rollout.columns["truncated"] | ~np.roll(valid, -1, 0),
             gamma=ppo.gamma,
             lam=ppo.gae_lambda,
@@ -120,13 +120,13 @@ class PPO(Algorithm):
     def draw(self, rollout: Rollout) -> Iterator[Minibatch]:
         """Yield one epoch of minibatches, as the settings describe them."""
         ppo = self.settings.ppo
-        natural = "chunks" if self.model.memory_size else "steps"
+        default = "chunks" if self.model.memory_size else "steps"
         needed = {key: a for key, a in rollout.columns.items() if key not in _NOT_IN_THE_LOSS}
         return minibatches(
             replace(rollout, columns=needed),
             size=None if ppo.minibatches else ppo.minibatch_size,
             count=ppo.minibatches or None,
-            sampling=natural if ppo.sampling == "auto" else ppo.sampling,  # type: ignore[arg-type]
+            sampling=default if ppo.sampling == "auto" else ppo.sampling,  # type: ignore[arg-type]
             chunk_length=ppo.chunk_length,
             device=self.device,
             rng=self._rng,
@@ -155,7 +155,7 @@ class PPO(Algorithm):
                     self._descend(loss, self.settings.ppo.learning_rate)
                     losses.append({"cloning_loss": loss.detach()})
             statistics |= means(losses[-1:])
-        self.optimizers[0].state.clear()  # Its moments know nothing of the critic.
+        self.optimizers[0].state.clear()  # Cloning gave Adam no gradients for the critic.
         return statistics
 
     def _improve(self, rollout: Rollout, progress: float) -> Statistics:
@@ -177,7 +177,7 @@ class PPO(Algorithm):
             statistics.update(means(history), minibatches=len(history), learning_rate=rate)
             unexplained = np.var(returns - values) / (np.var(returns) + 1e-8)
             statistics["explained_variance"] = float(1 - unexplained)
-            # Last, so that the policy above was the one that the collectors ran.
+            # Do this last, so that the update uses the normalisers that the collectors used.
             self.model.encoders.update_statistics(rollout.observations, rollout.active)
             if ppo.final_std and ppo.schedule == "linear":
                 self.model.narrow_noise(ppo.final_std, min(progress, 1.0))
@@ -195,7 +195,7 @@ class PPO(Algorithm):
         return self.model.encoders(observations, self.settings.ppo.precision)
 
     def _towers(self, batch: Minibatch) -> list[Tensor]:
-        """Take `[time, batch, ...]` as far as the actor's and the critic's memories."""
+        """Return the `[time, batch, ...]` inputs of the actor's and the critic's memories."""
         model = self.model
         features = self._features({k: each.flatten(0, 1) for k, each in batch.observations.items()})
         last = batch.columns["last_action"].flatten(0, 1) if model.remembered_actions else None
@@ -211,7 +211,7 @@ class PPO(Algorithm):
         return torch.cat([batch.columns.get(key, blank)[:1, :, :size] for key in keys])
 
     def _with_last_action(self, rollout: Rollout) -> Rollout:
-        """Add the action that the actor remembered, or for a recording would have."""
+        """Add the `last_action` column. A recording has no memory, so its actions are shifted."""
         actions, columns = self.model.remembered_actions, rollout.columns
         if not actions or "last_action" in columns:
             return rollout
@@ -223,7 +223,7 @@ class PPO(Algorithm):
         return replace(rollout, columns={**columns, "last_action": last})
 
     def _augmented(self, rollout: Rollout) -> Rollout:
-        """Augment once, before annotating: the lag weight then corrects for it too."""
+        """Augment once, before annotating, so that the importance weight corrects for it too."""
         if not any(amount for _, amount in self.settings.augment):
             return rollout
         flat = {key: self._tensor(a).flatten(0, 1) for key, a in rollout.observations.items()}

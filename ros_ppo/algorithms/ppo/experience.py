@@ -1,4 +1,4 @@
-"""Lays an update's segments side by side, with those that it reuses."""
+"""Joins an update's new and reused segments into one rollout."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ from ros_ppo.wire.messages import Sourced
 
 
 class CriticMemory(NamedTuple):
-    """The critic's memory before each stream, which collectors cannot give: they run the actor.
+    """The critic's memory before each stream. Collectors run only the actor, so cannot send it.
 
-    `links` are `(earlier, later)` streams, in order, where the later go on from the earlier.
+    `links` are `(earlier, later)` streams, in order, where each later one continues an earlier one.
     """
 
     first: Array
@@ -34,7 +34,7 @@ class _Piece:
 
 
 class Experience:
-    """Call `gather` for each update, and `keep` once that has gone well."""
+    """Call `gather` for each update, and `keep` if the update succeeded."""
 
     def __init__(self, spec: Spec, memory_size: int = 0, critic_size: int = 0) -> None:
         self._critic_size = critic_size
@@ -53,11 +53,13 @@ class Experience:
             memory = np.zeros((len(streams), self._critic_size), np.float32)
             if self._memory_size:
                 # A blank actor memory marks a new episode, also after an interruption.
-                goes_on = rollout.columns["actor_memory"][0].any(-1)
+                continues = rollout.columns["actor_memory"][0].any(-1)
                 step, earlier = self._ends.get(source, (-1, streams))
                 if step == segment.first_step:
-                    links.append((earlier[goes_on], streams[goes_on]))
-                memory = self._carried.get((source, segment.first_step), memory) * goes_on[:, None]
+                    links.append((earlier[continues], streams[continues]))
+                memory = (
+                    self._carried.get((source, segment.first_step), memory) * continues[:, None]
+                )
                 self._ends[source] = (segment.first_step + segment.steps, streams)
             new.append(_Piece(rollout, segment.reward_weights, memory))
 
@@ -65,7 +67,7 @@ class Experience:
         reused = [
             each for group in self._earlier for each in group if each.reward_weights == weights
         ]
-        # Forgotten until `keep`, so that a rollout that is not finite spoils one update only.
+        # Only `keep` restores these, so a rollout with NaN affects just one update.
         self._used, self._earlier = [new, *self._earlier], []
         first = np.concatenate([each.memory for each in new + reused])
         return self.side_by_side([each.rollout for each in new + reused]), CriticMemory(
@@ -86,7 +88,7 @@ class Experience:
             self._carried[source, step] = annotated.columns["next_critic_memory"][last, streams]
 
     def side_by_side(self, rollouts: list[Rollout]) -> Rollout:
-        """The result holds until the next call."""
+        """Join rollouts along the stream axis. The next call overwrites the result."""
         if len(rollouts) == 1:
             return rollouts[0]
         buffer = self._buffer

@@ -15,7 +15,7 @@ from ros_ppo.spec import ActionSpec
 
 # Bounds the variance that one badly out-of-date step can add.
 _MAX_LOG_LAG = math.log(3.0)
-# The ratio of an action that the policy has all but ruled out would overflow.
+# Without this bound, the ratio of a very unlikely action would overflow.
 _MAX_LOG_RATIO = 20.0
 
 
@@ -25,8 +25,8 @@ def clipped_loss(
     """Return the loss on a minibatch of an annotated rollout, and its terms.
 
     It is the decoupled objective (Hilton et al. 2021, arXiv:2110.00641): clipped against the
-    *proximal* policy, the learner's own at the start of the update, and weighted by how much
-    likelier that finds an action than the policy that took it.
+    *proximal* policy, the learner's own at the start of the update, and weighted by the importance
+    ratio of the proximal policy to the policy that acted.
     """
     steps = batch.columns
     log_prob, entropy = score(spec, seen.distribution, steps["action"], steps.get("action_mask"))

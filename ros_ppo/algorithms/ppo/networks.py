@@ -24,7 +24,7 @@ class Evaluation(NamedTuple):
     """`[time, batch, ...]`. Values are normalised.
 
     `memories` are the actor's and the critic's after each step, `[2, time, batch, size]`.
-    `hints` are those that the actor predicts, if it learns to.
+    `hints` are the actor's predictions of the hints, if it has that head.
     """
 
     distribution: Tensor
@@ -58,7 +58,7 @@ class Tower(nn.Module):
 class ActorCritic(nn.Module):
     """An actor and a critic that share encoders, and have their own layers and memories.
 
-    What robots carry is the actor's state, and then its last action if it remembers that.
+    A robot's `memory` is the actor's recurrent state, followed by any remembered action.
     """
 
     def __init__(self, spec: Spec, settings: Settings) -> None:
@@ -102,9 +102,9 @@ class ActorCritic(nn.Module):
         return self.value_head(hidden)
 
     def forward(self, hidden: Sequence[Tensor], memories: Tensor, starts: Tensor) -> Evaluation:
-        """Run sequences on from the actor's and the critic's towers, each `[time, batch, ...]`.
+        """Run the memories and heads on the two towers' outputs, each `[time, batch, ...]`.
 
-        `memories` are theirs before the first step, and `starts` is where they are cleared.
+        `memories` are the states before the first step, and `starts` is where they are cleared.
         """
         actor, actor_states = self.actor.memory(hidden[0], memories[0], starts)
         critic, critic_states = self.critic.memory(hidden[1], memories[1], starts)
@@ -119,7 +119,7 @@ class ActorCritic(nn.Module):
     def narrow_noise(self, final_std: float, share: float) -> None:
         """Bound the noise, `share` of the way from its widest to `final_std`.
 
-        A policy that keeps wide noise relies on it to get unstuck, and has none once deployed.
+        Otherwise the policy relies on noise to get unstuck, and a deployed policy has no noise.
         """
         if not self.spec.action.discrete:
             self.log_std.clamp_(max=(1 - share) * MAX_LOG_STD + share * math.log(final_std))

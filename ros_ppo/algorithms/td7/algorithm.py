@@ -28,8 +28,8 @@ _PRIORITY_PERIOD = 8
 class TD7(OffPolicy):
     """TD3 with learned state-action embeddings, prioritised replay and clipped value targets.
 
-    Images go through an encoder, with random shifts, that the critics train, as in DrQ-v2 (Yarats
-    et al. 2021, arXiv:2107.09645), and a model of the reward. Its features are the paper's state.
+    Images go through an encoder, with random shifts, as in DrQ-v2 (Yarats et al. 2021,
+    arXiv:2107.09645). The critics and a reward model train it. Its features are the paper's state.
     """
 
     model: Td7Networks
@@ -122,7 +122,7 @@ class TD7(OffPolicy):
         optimizer.step()
 
     def _deploy_unassessed(self) -> None:
-        """The explorer gets a new embedding each period, and can fail until it has adapted."""
+        """Deploy the target actor: the explorer can fail just after it gets a new embedding."""
         self.deployed.load_state_dict(self.model.target_actor.state_dict())
 
 

@@ -13,8 +13,8 @@ from ros_ppo.spec import Array
 class Assessment:
     """While a verdict is `undecided`, the policy must stay as it is.
 
-    `record` is saved with the networks. It holds the best policy's worst return, then the reward's
-    weights that this was earned under. It counts for nothing under other weights, or while all 0.
+    `record` is saved with the networks. It holds the best policy's worst return, then the reward
+    weights at that time. The record is ignored if the weights have changed, or if it is all 0.
     """
 
     def __init__(self, record: Tensor) -> None:
@@ -24,15 +24,15 @@ class Assessment:
     def judge(
         self, episodes: Iterable[Episode], needed: int, weights: Array
     ) -> Literal["undecided", "better", "worse"]:
-        to_beat, *earned_under = self._record.tolist()
-        if earned_under != weights.tolist():
-            to_beat = -math.inf
+        best, *record_weights = self._record.tolist()
+        if record_weights != weights.tolist():
+            best = -math.inf
         self._returns += [each.total for each in episodes if each.ending != "interrupted"]
         worst = min(self._returns, default=math.inf)
-        if worst >= to_beat and len(self._returns) < needed:
+        if worst >= best and len(self._returns) < needed:
             return "undecided"
         self._returns = []
-        if worst < to_beat:
+        if worst < best:
             return "worse"
         self._record.copy_(self._record.new_tensor([worst, *weights]))
         return "better"

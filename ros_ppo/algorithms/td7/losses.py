@@ -14,11 +14,11 @@ from ros_ppo.models.encoders import joined
 from ros_ppo.settings.learning import Td7Settings
 from ros_ppo.spec import Array
 
-_RIVAL_NOISE = 0.5
+_ALTERNATIVE_NOISE = 0.5
 
 
 class _State(NamedTuple):
-    """Encoded observations: the actor's, those with the critic-only ones too, and the embedding.
+    """The actor's features, the critic's (with critic-only observations), and the embedding.
 
     Only `critic` passes a gradient on to the encoders.
     """
@@ -41,7 +41,7 @@ class Td7Losses:
         self.figures = {"q": self._target.mean()}
         self._recorded = rows = torch.from_numpy(recorded.nonzero()[0]).to(batch.action.device)
         if len(rows):
-            # Imitate no step that led to a loss, or to twice the usual one where losses are usual.
+            # Do not imitate a step whose return is below 0, or below twice a negative mean value.
             outcome = batch.outcome[rows, None]
             self._imitated = ~outcome.isfinite() | (outcome >= 2 * self.figures["q"].clamp(max=0))
 
@@ -57,14 +57,14 @@ class Td7Losses:
         errors = values - self._target[:, None]
         terms["value_loss"] = _huber(errors, huber_delta) / len(errors)
         if len(self._recorded) and td7.cloning_margin:
-            terms["margin_loss"] = _huber(self._excess_of_rivals(values), huber_delta) / len(errors)
+            terms["margin_loss"] = _huber(self._margin_violation(values), huber_delta) / len(errors)
         loss = sum(terms.values())
 
         if td7.reward_model_weight:
-            misses = model.reward(state.critic, batch.action) - model.reward.scaled(
+            reward_errors = model.reward(state.critic, batch.action) - model.reward.scaled(
                 batch.reward_terms
             )
-            terms["reward_loss"] = _huber(misses, 1.0) / len(misses)
+            terms["reward_loss"] = _huber(reward_errors, 1.0) / len(reward_errors)
             loss = loss + td7.reward_model_weight * terms["reward_loss"]
         self.figures |= terms
         return torch.as_tensor(loss), errors.detach().abs().amax(1)
@@ -79,9 +79,9 @@ class Td7Losses:
         loss = -values.mean() - td7.entropy_bonus * std.log().sum(1).mean()
         loss = loss + td7.saturation_weight * output.chunk(2, 1)[0].square().mean()
         if len(self._recorded):
-            apart = (mean - self._batch.action)[self._recorded] * self._imitated
+            difference = (mean - self._batch.action)[self._recorded] * self._imitated
             weight = td7.cloning_weight * values.detach().abs().mean()
-            loss = loss + weight * apart.square().sum() / mean.numel()
+            loss = loss + weight * difference.square().sum() / mean.numel()
         self.figures |= {"policy_loss": loss, "noise": std.mean()}
         return loss
 
@@ -100,26 +100,26 @@ class Td7Losses:
             noise * std if td7.entropy_bonus else (noise * td7.target_noise).clamp(-bound, bound)
         )
         values = _values(model.target_critics, actor, following, (mean + noise).clamp(-1, 1))
-        # Values never seen before are extrapolation, so they are cut off.
+        # Clip to the range of earlier targets: values outside it are extrapolation.
         target = batch.reward + batch.discount * values.amin(1).clamp(*model.target_range)
         target += td7.outcome_weight * (batch.outcome - target).clamp(min=0)
         model.value_range.copy_(torch.stack(torch.cat([target, model.value_range]).aminmax()))
         return target
 
-    def _excess_of_rivals(self, values: Tensor) -> Tensor:
-        """Rank each recorded action above a rival, drawn around the actor's own.
+    def _margin_violation(self, values: Tensor) -> Tensor:
+        """Return by how much a random action near the actor's outranks each recorded one.
 
-        A recording shows one action in each state, so the critics can only guess at the others,
-        and the actor seeks out their highest guess (Hester et al. 2018, arXiv:1704.03732).
+        A recording shows one action in each state, so the critics may overestimate the others,
+        and the actor would exploit that error (Hester et al. 2018, arXiv:1704.03732).
         """
         rows, actor = self._recorded, self._model.actor
         state = _State(*(each[rows] for each in self._state))
         with torch.no_grad():
             mean, _ = actor.distribution(actor.head(state.actor, state.embedded))
-        rival = (mean + _RIVAL_NOISE * torch.randn_like(mean)).clamp(-1, 1)
-        distance = (rival - self._batch.action[rows]).square().mean(1, keepdim=True)
+        other = (mean + _ALTERNATIVE_NOISE * torch.randn_like(mean)).clamp(-1, 1)
+        distance = (other - self._batch.action[rows]).square().mean(1, keepdim=True)
         margin = self._settings.cloning_margin * self._target.abs().mean() * distance
-        excess = _values(self._model.critics, actor, state, rival) + margin - values[rows]
+        excess = _values(self._model.critics, actor, state, other) + margin - values[rows]
         return excess.relu() * self._imitated
 
 

@@ -34,7 +34,7 @@ def _three_layers(inputs: int, width: int, outputs: int, kind: type[nn.Module]) 
 
 
 class Embedding(nn.Module):
-    """Embeds a state, and predicts from an action and that the next state's embedding."""
+    """Embeds a state, and predicts the next state's embedding from that and an action."""
 
     def __init__(self, features: int, actions: int, width: int) -> None:
         super().__init__()
@@ -72,8 +72,8 @@ class Critics(nn.Module):
 class RewardModel(nn.Module):
     """Predicts each term of a step's reward, in units of that term's usual size.
 
-    In the critics' loss, rare large terms drown the small ones that come with every step, and it
-    is those that show an image encoder where to look.
+    In the critics' loss, rare large terms dominate the small ones of every step. But the small
+    ones teach an image encoder the most.
     """
 
     mean_square: Tensor
@@ -89,7 +89,7 @@ class RewardModel(nn.Module):
         return self.layers(torch.cat([state, action], -1))
 
     def scaled(self, terms: Tensor) -> Tensor:
-        """Take in a batch's terms, and return them in the units that are predicted."""
+        """Update each term's running scale, and return the terms divided by it."""
         terms = nn.functional.pad(terms, (0, len(REWARD_TERMS) - terms.shape[-1]))
         share = torch.where(self.mean_square > 0, _SCALE_STEP, 1.0)
         self.mean_square.lerp_(terms.square().mean(0), share)
@@ -150,7 +150,7 @@ class Td7Networks(nn.Module):
         self.register_buffer("checkpoint_record", torch.zeros(1 + len(REWARD_TERMS)).double())
 
     def advance_targets(self) -> None:
-        """Move each copy on by one generation."""
+        """Update the target networks and the fixed embedding."""
         self.target_actor.load_state_dict(self.actor.state_dict())
         self.target_critics.load_state_dict(self.critics.state_dict())
         self.actor.embedding.load_state_dict(self.embedding.state_dict())
