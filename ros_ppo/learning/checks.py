@@ -31,13 +31,13 @@ def checked_graph(algorithm: Algorithm) -> ActorGraph:
     _check_weights(algorithm, name)
     own = [each.label for each in algorithm.explorer.modules() if isinstance(each, UserEncoder)]
     try:
+        _check_tracing(algorithm)
         graph = ActorGraph(algorithm.explorer, algorithm.spec)
         weights = graph.weights(algorithm.explorer)
         size = len(graph.serialized) + sum(each.nbytes for each in weights.values())
         if size > _MOST_BYTES:
             raise RosPpoError(f"the actor takes {size >> 20} MiB, of at most {_MOST_BYTES >> 20}")
         actor = Actor.from_graph(graph.serialized, weights)
-        _check_tracing(algorithm)
         for streams in (1, 3):  # It was traced on 2.
             _compare(actor, algorithm, _sample(algorithm, streams))
         for low, high in _EXTREME_RANGES:

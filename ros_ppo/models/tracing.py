@@ -13,6 +13,7 @@ from torch.overrides import TorchFunctionMode
 
 _CONDITIONS = {"__bool__", "__contains__", "allclose", "equal", "is_nonzero"}
 _CONVERSIONS = {"__array__", "__float__", "__index__", "__int__", "item", "numpy", "tolist"}
+_READS = _CONDITIONS | _CONVERSIONS | {"tensor"}  # torch.tensor copies values out of the trace.
 _TORCH = str(Path(torch.__file__).parent)
 
 
@@ -52,7 +53,7 @@ class _Reads(TorchFunctionMode):
             return result
         name = getattr(func, "__name__", "")
         self._variables.update(_storages([args[0] if name == "__setitem__" else result]))
-        if name in _CONDITIONS | _CONVERSIONS:
+        if name in _READS:
             if len(self.places) == self._inverted and isinstance(result, bool):
                 result = not result
             frames = traceback.extract_stack()[:-1]

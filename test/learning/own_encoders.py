@@ -99,6 +99,7 @@ RareBranch = reading(lambda _, batch: batch * 0 if batch.mean() == 0.123 else ba
 IdleBranch = reading(lambda _, batch: batch.clamp(max=5) if batch.max() > 5 else batch)
 Item = reading(lambda _, batch: batch / max(batch.max().item(), 2))
 ThroughNumpy = reading(lambda _, batch: batch * float(batch.numpy().max() < 2))
+NewTensor = reading(lambda _, batch: batch * torch.tensor([batch.max() < 50]))
 ThroughAView = reading(_through_a_view)
 WeightItem = reading(lambda encoder, batch: batch * encoder.layers[2].weight[0].item())
 MaskedCount = reading(lambda _, batch: batch * 0 if len(batch[batch == 1]) > 99 else batch)

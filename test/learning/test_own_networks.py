@@ -106,6 +106,7 @@ def test_the_learner_scores_the_policy_that_acted(start, encoder):
             for name in ("RareBranch", "IdleBranch", "Item", "ThroughNumpy", "ThroughAView")
         ],
         ("WeightItem", "reads a tensor's value"),
+        ("NewTensor", "reads a tensor's value"),
     ],
 )
 def test_a_wrong_one_is_refused_before_anything_is_saved(start, tmp_path, encoder, cause):
