@@ -74,6 +74,7 @@ class Trial:
         self.place, self.yaw, self.velocity, self.ticks = 0j, 0.0, np.zeros(3), 0
         self._twist, self._commands, self._scans = np.zeros(3), deque(), deque()
         self.driven, self.reasons, self.applied = 0.0, Counter(), None
+        self._returns = []
         self.put(things)
 
     def put(self, things):
@@ -106,6 +107,13 @@ class Trial:
         )
         return 0.0 if crossing.any() else nearest
 
+    def touches_what_it_saw(self):
+        """Return whether a scan had a return within 3 cm of the place of the contact."""
+        points = (np.concatenate(self._returns) - self.place) * np.exp(-1j * self.yaw)
+        if (body := self._corners) is None:
+            return abs(points).min() - self.settings.robot.radius < 0.03
+        return _to_segments(points[abs(points) < 2], np.roll(body, 1), body).min(initial=1) < 0.03
+
     def ranges(self):
         x, y, yaw, upside_down = self._mounting
         origin = self.place + complex(x, y) * np.exp(1j * self.yaw)
@@ -114,6 +122,7 @@ class Trial:
         with np.errstate(all="ignore"):
             far, share = (_cross(offsets, z) / _cross(rays, along) for z in (along, rays))
         metres = np.where((far > 0) & (share >= 0) & (share <= 1), far, np.inf).min(1)
+        self._returns.append((origin + rays[:, 0] * metres.clip(max=99))[metres < 12])
         metres += self._rng.normal(0, self._noise, len(metres))
         return np.where(
             (metres < self._range_min) | (metres > 12), np.inf, metres
@@ -273,10 +282,14 @@ def main():
         trial, unharmed = attack(seed)
         driven, reasons = driven + trial.driven, reasons + trial.reasons
         if not unharmed:
-            touched.append(seed)
-            print(f"seed {seed}: contact at {trial.velocity.round(2)}", flush=True)
-    print(f"{len(touched)} contacts in {args.cases} cases and {driven:.0f} m; {dict(reasons)}")
-    return bool(touched)
+            touched.append(seen := trial.touches_what_it_saw())
+            print(
+                f"seed {seed}: a contact with what {'was' if seen else 'was never'} seen",
+                flush=True,
+            )
+    print(f"{args.cases} cases, {driven:.0f} m driven; the guard said {dict(reasons)}")
+    print(f"{sum(touched)} contacts with what was seen, and {touched.count(False)} with the rest")
+    return any(touched)
 
 
 if __name__ == "__main__":

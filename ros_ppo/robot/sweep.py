@@ -51,17 +51,6 @@ def sweep(body: Body, obstacles: Array, path: Array, margin: float) -> float:
 
 
 @compiled
-def sweep_all(body: Body, obstacles: Array, twists: Array, seconds: float, margin: float) -> Array:
-    """Return `sweep` for `[robot, point, 4]` obstacles and `[robot, 3]` twists held so long."""
-    times, path = np.empty(len(twists)), np.empty((1, 4))
-    for robot in range(len(twists)):
-        for axis in range(3):
-            path[0, axis], path[0, 3] = twists[robot, axis], seconds
-        times[robot] = sweep(body, obstacles[robot], path, margin)
-    return times
-
-
-@compiled
 def distance(body: Body, x: float, y: float) -> float:
     """Return the metres from the body's edge to a point, negative for a point inside."""
     corners = body.corners
@@ -91,6 +80,16 @@ def moved(pose: Pose, twist: Array, seconds: float) -> Pose:
     chord = seconds * (math.sin(half_turn) / half_turn if half_turn else 1.0)
     x, y = from_frame((pose[0], pose[1], pose[2] + half_turn), twist[0] * chord, twist[1] * chord)
     return x, y, pose[2] + 2 * half_turn
+
+
+@compiled
+def moved_all(poses: Array, twists: Array, seconds: float) -> Array:
+    after = np.empty_like(poses)
+    for i in range(len(poses)):
+        after[i, 0], after[i, 1], after[i, 2] = moved(
+            (poses[i, 0], poses[i, 1], poses[i, 2]), twists[i], seconds
+        )
+    return after
 
 
 @compiled

@@ -37,6 +37,7 @@ CRAWL = 0.02
 _STILL = 1e-6  # Metres a second.
 _BRAKES_USED = 0.75  # The rest corrects for a base that is later than it is described.
 _STRIDE, _TOLERANCE = 0.05, 0.01  # Metres: between tests of the floor, and of the body's edge.
+_CORNER = 2.5  # The longest blind corner, in half widths. A view of 45 degrees leaves that.
 _STRAIGHTEN_BELOW = 0.3  # A share of the command.
 _RAMP_ROWS, _BRAKING_ROWS = 3, 12
 
@@ -89,6 +90,7 @@ class Braking:
     ) -> tuple[Array, Array]:
         """Return each robot's safe command, and a reason where it cannot go that way at all.
 
+        `poses` and `velocities` are `[estimate, robot, 3]`, and the command is safe for each.
         A robot stops at once, but the reason waits for a second scan: one may have a stray ray.
         The `operator` may drive where the scanner does not look.
         """
@@ -109,7 +111,7 @@ class Braking:
         )
         scan = Scan(np.ones((len(robots), 4), np.float32), Geometry(0, 1, 0, 0), Mounting())
         self.see(robots, scan, at_rest, 0.0)
-        self.limit(at_rest, at_rest, at_rest, 0.0)
+        self.limit(at_rest, at_rest[None], at_rest[None], 0.0)
         self.forget(robots)
 
 
@@ -150,26 +152,54 @@ def _limit(
     """Slow the twists in place, and return what stops each robot, or `FREE`."""
     causes = np.zeros(len(twists), np.int64)
     for robot in range(len(twists)):
-        twist, velocity, share = twists[robot], velocities[robot], 0.0
-        if ages[robot] < math.inf:
-            pose = poses[robot, 0], poses[robot, 1], poses[robot, 2]
-            reaction = max(ages[robot], rules.least_age) + rules.hold
-            travel = max(_travel(rules, twist, reaction), _travel(rules, velocity, reaction))
-            obstacles = obstacles_near(known, robot, pose, rules.body.radius + rules.gap + travel)
-            share, cause = _share(rules, known, robot, pose, obstacles, twist, reaction, operator)
-            # In a turn the tail swings out. Until a scan has shown that floor, drive straight on.
-            if cause == OUT_OF_VIEW and share < _STRAIGHTEN_BELOW and twist[0] and twist[2]:
-                turn, twist[2] = twist[2], 0.0
-                other, _ = _share(rules, known, robot, pose, obstacles, twist, reaction, operator)
-                share, twist[2] = (other, 0.0) if other > share else (share, turn)
-            causes[robot] = FREE if share else cause
-            step = share / 4
-            while share > step / 2 and _overshoots(rules, obstacles, velocity, twist, share):
-                share = max(share - step, 0.0)
-            share = share if share > step / 2 else 0.0
-        for axis in range(3):
-            twist[axis] = twist[axis] * share if share else 0.0
+        twist, reaction = twists[robot], max(ages[robot], rules.least_age) + rules.hold
+        for estimate in range(len(poses)):
+            velocity, share = velocities[estimate, robot], 0.0
+            pose = poses[estimate, robot, 0], poses[estimate, robot, 1], poses[estimate, robot, 2]
+            if estimate and _is_same(poses[:, robot]) and _is_same(velocities[:, robot]):
+                break
+            if reaction < math.inf:
+                share, cause = _slow(rules, known, robot, pose, velocity, twist, reaction, operator)
+                causes[robot] = max(causes[robot], cause)
+            for axis in range(3):
+                twist[axis] = twist[axis] * share if share else 0.0
     return causes
+
+
+@compiled
+def _is_same(estimates: Array) -> bool:
+    apart = 0.0
+    for axis in range(3):
+        apart = max(apart, abs(estimates[0, axis] - estimates[-1, axis]))
+    return apart < _TOLERANCE
+
+
+@compiled
+def _slow(
+    rules: Rules,
+    known: Surroundings,
+    robot: int,
+    pose: Pose,
+    velocity: Array,
+    twist: Array,
+    reaction: float,
+    operator: bool,
+) -> tuple[float, int]:
+    """Return the safe share of a twist, and what allows none. It may take the twist's turn out."""
+    travel = max(_travel(rules, twist, reaction), _travel(rules, velocity, reaction))
+    obstacles = obstacles_near(known, robot, pose, rules.body.radius + rules.gap + travel)
+    share, cause = _share(rules, known, robot, pose, obstacles, twist, reaction, operator)
+    # In a turn the tail swings out. Until a scan has shown that floor, drive straight on.
+    if cause == OUT_OF_VIEW and share < _STRAIGHTEN_BELOW and twist[0] and twist[2]:
+        turn, twist[2] = twist[2], 0.0
+        other, _ = _share(rules, known, robot, pose, obstacles, twist, reaction, operator)
+        share, twist[2] = (other, 0.0) if other > share else (share, turn)
+    if not share:
+        return 0.0, cause
+    for quarters in range(4, 0, -1):
+        if not _overshoots(rules, obstacles, velocity, twist, share * quarters / 4):
+            return share * quarters / 4, FREE
+    return 0.0, FREE
 
 
 @compiled
@@ -223,10 +253,11 @@ def _floor_under(
             continue
         if sight == BLIND and twist[0] > 0 and u > 0:
             return BLIND  # Something may have covered the scanner since it last saw this floor.
-        if sight == OUT_OF_VIEW and u * twist[0] > 0 and abs(v) <= body.half_width + _TOLERANCE:
+        in_lane = u * twist[0] > 0 and abs(v) <= body.half_width + _TOLERANCE
+        if sight == OUT_OF_VIEW and in_lane and not (twist[1] or twist[2]):
             # A narrow view leaves a blind corner before each shoulder. A robot could never start
             # if it had to see those first. The obstacles that it remembers there still count.
-            ahead = from_frame(pose, math.copysign(1e3, u), 0.0)
+            ahead = from_frame(pose, math.copysign(body.radius + _CORNER * body.half_width, u), v)
             if in_sight(known, robot, newest, ahead[0], ahead[1]) < OUT_OF_VIEW:
                 continue
         if sight > found and not was_free(known, robot, body, x, y):

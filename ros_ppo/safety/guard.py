@@ -108,7 +108,7 @@ class Guard:
 
     def sent(self, applied: Applied, now: float) -> None:
         if self._space:
-            self._space.odometer.commanded(applied.command, now)
+            self._space.commanded(applied.command, now)
         self._last, self._sent_at = applied, now
         self.motion.sent(None if applied.stops else applied.command, now)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ros_ppo.robot.drives import accelerations_of, twists_of
+from ros_ppo.robot.drives import twists_of
 from ros_ppo.robot.sweep import Pose, from_frame, into_frame, moved
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Array
@@ -30,8 +30,8 @@ class Odometer:
     The model takes each command as it is sent, so it runs one latency ahead of the base.
     """
 
-    def __init__(self, settings: Settings) -> None:
-        self._accelerations, self._latency = accelerations_of(settings), settings.command_latency
+    def __init__(self, settings: Settings, accelerations: Array) -> None:
+        self._accelerations, self._latency = accelerations, settings.command_latency
         self._top_speeds = settings.action.top_speed, settings.action.top_turn_rate
         self._longest_gap = 2 * settings.period
         self._twist, self._states = np.zeros(3), deque[_State](maxlen=_KEPT)
@@ -40,6 +40,9 @@ class Odometer:
     def forget(self) -> None:
         self._states.clear()
         self._fixes.clear()
+
+    def measured_at(self) -> float:
+        return self._fixes[-1][0] if self._fixes else -math.inf
 
     def commanded(self, command: Array, now: float) -> None:
         self._advance(now)

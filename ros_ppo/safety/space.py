@@ -16,47 +16,61 @@ from ros_ppo.settings import Settings
 from ros_ppo.spec import Array
 
 _ROBOT = np.arange(1)
-_FENCE_TESTS = 32
+_FENCE_TESTS, _AT_ONCE = 32, 1000
 
 
 class SpaceLimits:
-    """Tell its `odometer` what was sent to the base."""
+    """Many bases are quicker than described, so a command must be safe for such a base too."""
 
     def __init__(self, settings: Settings) -> None:
         self._fence, self._rules = settings.guard.geofence, Rules.of(settings)
-        self.odometer = Odometer(settings)
+        self._described = Odometer(settings, self._rules.accelerations)
+        self._quick = Odometer(settings, _AT_ONCE * self._rules.accelerations)
+        self._timeout = settings.control.sensor_timeout
         self._braking = Braking(settings) if settings.guard.stop_gap else None
         # numba compiles at the first call, which must not hold up a moving robot.
         if self._braking:
             self._braking.compile()
-        self.odometer.measured((0.0, 0.0, 0.0), 0.0, 0.0)
+        self.on_pose((0.0, 0.0, 0.0), 0.0, 0.0)
         self.limit(np.ones(2), 0.0, operator=False)
         self.forget()
 
     def forget(self) -> None:
-        self.odometer.forget()
+        self._described.forget()
+        self._quick.forget()
         self._forget_scans()
+
+    def commanded(self, command: Array, now: float) -> None:
+        self._described.commanded(command, now)
+        self._quick.commanded(command, now)
 
     def on_scan(self, scan: Scan, captured: float, now: float) -> None:
         if self._braking:
-            pose = np.array([self.odometer.pose_at(captured, now)])
+            pose = np.array([self._described.pose_at(captured, now)])
             self._braking.see(_ROBOT, scan._replace(metres=scan.metres[None]), pose, captured)
 
     def on_pose(self, pose: Pose, captured: float, now: float) -> bool:
         """Return whether the robot is suddenly in another place."""
-        if jumped := self.odometer.measured(pose, captured, now):
+        self._quick.measured(pose, captured, now)
+        if jumped := self._described.measured(pose, captured, now):
             self._forget_scans()
         return jumped
 
     def limit(self, command: Array, now: float, *, operator: bool) -> tuple[Array, str]:
         """Return the safe part of a command, and a reason if it cannot go that way at all."""
-        (pose, velocity), reason = self.odometer.ahead(now), ""
+        (pose, velocity), reason = self._described.ahead(now), ""
         if self._fence and not (share := self._share_in_fence(pose, twists_of(command))):
             return 0 * command, reasons.GEOFENCE
         if self._fence:
             command = share * command
         if self._braking:
-            batch = command[None], np.array([pose]), np.array([velocity])
+            quick_pose, quick_velocity = self._quick.ahead(now)
+            if (
+                now - self._quick.measured_at() > self._timeout
+            ):  # The two models have drifted apart.
+                quick_pose = pose
+            poses, velocities = np.array([[[pose], [quick_pose]], [[velocity], [quick_velocity]]])
+            batch = command[None], poses, velocities
             (command,), (reason,) = self._braking.limit(*batch, now, operator=operator)
         return command, str(reason)
 

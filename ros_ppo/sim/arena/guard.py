@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from ros_ppo.robot.drives import twists_of
+from ros_ppo.robot.sweep import moved_all
 from ros_ppo.safety.braking import Braking
 from ros_ppo.safety.motion import Velocities
 from ros_ppo.safety.reasons import CAUSED_BY_POLICY
@@ -33,7 +35,13 @@ class ArenaGuard:
             self._motion.sent(self.applied, now - period)
             commands = self._motion.ramped(self._motion.bounded(commands), now)
         if self._braking:
-            commands, reasons = self._braking.limit(commands, arena.odometry, arena.velocities, now)
+            # As on a robot, judge the command for this base and for one that follows at once.
+            speeds, late = (
+                [arena.velocities, twists_of(self.applied)],
+                arena.settings.command_latency,
+            )
+            poses = np.array([moved_all(arena.odometry, each, late) for each in speeds])
+            commands, reasons = self._braking.limit(commands, poses, np.array(speeds), now)
             stopped = np.isin(reasons, CAUSED_BY_POLICY)
         arena.step(commands, period)
         self.applied, self._time = np.array(commands), now + period
