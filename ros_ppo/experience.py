@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -23,13 +23,15 @@ class Outcome:
     """What a step led to. Arrays are `[stream, ...]`, and `endings` has an entry for each stream.
 
     An agent whose episode is over is not `active` until its team's is too. Where an operator took
-    over, `executed` is the command that the robot really got.
+    over, `executed` is the command that the robot really got. `costs` are the named parts of the
+    `custom` term that come from `shaping`.
     """
 
     observation: Arrays
     reward_terms: Array
     endings: list[Ending | None]
     active: Array
+    costs: Arrays = field(default_factory=dict)
     takeover: Array | None = None
     executed: Array | None = None
 
@@ -46,6 +48,12 @@ class Episode(BaseModel):
     @property
     def total(self) -> float:
         return sum(self.terms.values())
+
+
+def stack_frames(stack: Array, frame: Array) -> Array:
+    """Return a stack of frames along the last axis, with its oldest dropped for a new one."""
+    size = frame.shape[-1]
+    return frame if stack.shape[-1] == size else np.concatenate([stack[..., size:], frame], -1)
 
 
 def weight_vector(weights: RewardSettings) -> Array:

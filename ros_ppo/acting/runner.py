@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+
 import numpy as np
 
 from ros_ppo.acting.actor import Actor, Decision
@@ -29,7 +31,7 @@ class PolicyRunner:
         self.episodes: list[Episode] = []
         self.memory: Array | None = None
         self._agents, self._sampler = agents, sampler
-        self._returns = np.zeros((streams, len(REWARD_TERMS)))
+        self._returns: defaultdict[str, Array] = defaultdict(lambda: np.zeros(streams))
         self._lengths = np.zeros(streams // agents, np.int64)
         self._endings: list[Ending | None] = [None] * streams
         self.set_weights(weights)
@@ -47,7 +49,13 @@ class PolicyRunner:
     def observe(self, outcome: Outcome) -> None:
         """Take in what the last `act` led to."""
         self.memory = self._decision.next_memory
-        self._returns += outcome.reward_terms * self._weights
+        for name, reward in zip(
+            REWARD_TERMS, (outcome.reward_terms * self._weights).T, strict=True
+        ):
+            self._returns[name] += reward
+        for name, cost in outcome.costs.items():  # Each is reported by itself.
+            self._returns[name] += cost * self.reward_weights.custom
+            self._returns["custom"] -= cost * self.reward_weights.custom
         self._lengths += 1
         for stream, ending in enumerate(outcome.endings):
             if ending:
@@ -66,15 +74,17 @@ class PolicyRunner:
         endings = self._endings[members]
         if not all(endings):
             return
-        terms = self._returns[members].mean(0).tolist()
+        terms = {name: round(each[members].mean(), 6) for name, each in self._returns.items()}
         self.episodes.append(
             Episode(
                 ending=next((each for each in _TEAM_ENDINGS if each in endings), "success"),
                 length=int(self._lengths[team]),
-                terms=dict(zip(REWARD_TERMS, terms, strict=True)),
+                terms=terms,
             )
         )
-        self._returns[members], self._lengths[team] = 0, 0
+        for each in self._returns.values():
+            each[members] = 0
+        self._lengths[team] = 0
         self._endings[members] = [None] * self._agents
         if self.memory is not None:
             self.memory[members] = 0

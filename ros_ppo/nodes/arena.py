@@ -40,7 +40,7 @@ class ArenaNode(SimulatorNode):
         self._next_wall_tick = time.monotonic()
         self._applied = np.zeros_like(self.commands)
         self._commanded_at = np.full(robots, self._time)
-        self._collided = np.zeros(robots, bool)
+        self._collided, self._replanned = np.zeros((2, robots), bool)
         self._late_frames: deque[tuple[int, int, Reading]] = deque()
         # The goal node, where there is one, has these topics.
         self._guides = settings.goal and not self.settings.goal.enabled
@@ -110,6 +110,7 @@ class ArenaNode(SimulatorNode):
     def _move(self, commands: np.ndarray, nanoseconds: int) -> None:
         self._arena.step(commands, nanoseconds / NANOSECONDS)
         self._collided |= self._arena.collisions
+        self._replanned |= self._guides and self._arena.scene.replanned != 0
 
     def _read(self) -> list[Reading]:
         arena, readings = self._arena, []
@@ -131,9 +132,10 @@ class ArenaNode(SimulatorNode):
                     bool(self._collided[robot]),
                     scan,
                     Frame(depth, width, height, "32FC1") if depth else None,
+                    bool(self._replanned[robot]),
                 )
             )
-        self._collided[:] = False
+        self._collided[:] = self._replanned[:] = False
         return readings
 
 

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from ros_ppo.control.caller import Caller, CallersLockstepLoop, CallersLoop, CallersRealtimeLoop
 from ros_ppo.errors import RosPpoError
 from ros_ppo.experience import weight_vector
 from ros_ppo.nodes.driving import DrivingNode
 from ros_ppo.spec import Arrays
-from ros_ppo.task.caller import Caller, CallersLockstepLoop, CallersLoop, CallersRealtimeLoop
 from ros_ppo.wire import calls
 
 # The executor cannot wait on the socket, so these bound how long a request lies unread.

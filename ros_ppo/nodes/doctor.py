@@ -25,7 +25,8 @@ from ros_ppo.safety.guard import Guard
 from ros_ppo.sensors.feeds import Feed
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Spec
-from ros_ppo.task.robot_task import RobotTask
+from ros_ppo.task.task import Readings, Task
+from ros_ppo.task.topics import RobotTopics
 
 _GOAL_TOPICS = ("goal_distance", "goal_bearing", "goal_bearing_far")
 _INFERENCES = 20
@@ -44,8 +45,8 @@ class Doctor(BaseNode):
                 self._model, self.settings = load_policy(self.settings)
         except RosPpoError as error:
             self._model_problem = str(error)
-        self._task = RobotTask(for_deployment(self.settings))
-        unfed = dict(self._task.feeds)
+        self._topics = RobotTopics(for_deployment(self.settings))
+        unfed = dict(self._topics.feeds)
         self._listeners: list[tuple[Need, Follower]] = []
         for robot in self._robots:
             for need in needs_of(self.settings, TransformListener(self, robot)):
@@ -149,21 +150,22 @@ class Doctor(BaseNode):
     def _inference_finding(self) -> Finding:
         if self._model_problem:
             return Finding("error", "model", self._model_problem, "change the parameter model")
-        task = self._task
-        for topic, feed in task.feeds.items():
+        topics, task = self._topics, Task(for_deployment(self.settings))
+        for topic, feed in topics.feeds.items():
             # The goal node may not be running yet, and any number takes as long as another.
             if feed.message is None and self.settings.goal.enabled and topic in _GOAL_TOPICS:
                 feed.message = Float32()
         try:
-            task.begin()
+            task.begin(Readings.of([topics.begin()] * len(self._robots)))
         except (RosPpoError, TypeError):
             if self.settings.lockstep:
                 return Finding("ok", "inference", "not timed: in lock-step the robot waits for it")
             return Finding("warning", "inference", "not timed", "put the topics above right first")
+        spec = task.spec(topics.meaning())
         try:
             if self._model:
-                DeployedPolicy(self._model, self.settings).missing(task.spec())
-            actor = self._model or _untrained_actor(task.spec(), self.settings)
+                DeployedPolicy(self._model, self.settings).missing(spec)
+            actor = self._model or _untrained_actor(spec, self.settings)
         except ModuleNotFoundError:
             remedy = "with no torch on this host, add -p model:=FILE, from `ros-ppo export`"
             return Finding("warning", "inference", "not timed", remedy)
@@ -172,9 +174,9 @@ class Doctor(BaseNode):
         seconds = []
         for _ in range(_INFERENCES):
             began = time.perf_counter()
-            actor.act({key: array[None] for key, array in task.begin().items()})
+            actor.act(task.begin(Readings.of([topics.begin() for _ in self._robots])))
             seconds.append(time.perf_counter() - began)
-        return judge_inference(statistics.median(seconds) * len(self._robots), self.settings.period)
+        return judge_inference(statistics.median(seconds), self.settings.period)
 
 
 def _untrained_actor(spec: Spec, settings: Settings) -> Actor:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import time
 from typing import Any
 
+from ros_ppo.control.episodes import Agent, EpisodeLoop
+from ros_ppo.control.lockstep import LockstepLoop
+from ros_ppo.control.realtime import RealtimeLoop
 from ros_ppo.errors import RosPpoError
 from ros_ppo.nodes.robot import RosRobot
 from ros_ppo.nodes.runtime import BaseNode, ClockWatch, Every
 from ros_ppo.nodes.view import PolicyView
 from ros_ppo.settings import Settings
-from ros_ppo.task.episodes import Agent, EpisodeLoop
-from ros_ppo.task.lockstep import LockstepLoop
-from ros_ppo.task.realtime import RealtimeLoop
 
 
 class DrivingNode(BaseNode):

@@ -22,7 +22,7 @@ from ros_ppo.sensors.feeds import Feed
 from ros_ppo.sensors.fields import is_ranging
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Array
-from ros_ppo.task.robot_task import RobotTask
+from ros_ppo.task.topics import RobotTopics
 
 # Discovery is one-sided: the robot finds this node a little after this node has found it.
 _DISCOVERY_SECONDS = 0.3
@@ -34,7 +34,7 @@ class RosRobot:
     def __init__(self, node: BaseNode, settings: Settings, clock: Callable[[], float]) -> None:
         self._node, self._settings, self._clock = node, settings, clock
         names = settings.team.robots or ("",)
-        self.team = [RobotTask(settings, TransformListener(node, name)) for name in names]
+        self.team = [RobotTopics(settings, TransformListener(node, name)) for name in names]
         self._links: list[BaseLink] = []
         self._followers: dict[Feed, Follower] = {}
         self._estops: list[Estop] = []
@@ -109,7 +109,7 @@ class RosRobot:
             return True
         return getattr(self._reply.result(), "success", True) if self._reply.done() else None
 
-    def _subscribe(self, name: str, task: RobotTask) -> None:
+    def _subscribe(self, name: str, task: RobotTopics) -> None:
         node = self._node
         for feed in task.feeds.values():
 
@@ -123,11 +123,9 @@ class RosRobot:
             task.on_guard(applied.reason, applied.command, applied.cause)
 
         self._links.append(BaseLink(node, self._settings, name, self._clock, on_guard))
-        if self._settings.lockstep:
-            return
         changed = under(name, "goal_changed")
         node.create_subscription(EmptyMessage, changed, lambda _: task.on_goal_changed(), 10)
-        if not name:  # A team's episode is not one robot's trip.
+        if not (name or self._settings.lockstep):  # A team's episode is not one robot's trip.
             node.create_subscription(
                 goal_status.TYPE,
                 goal_status.TOPIC,

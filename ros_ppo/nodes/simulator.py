@@ -14,7 +14,7 @@ from builtin_interfaces.msg import Time
 from nav_msgs.msg import Odometry
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Image, LaserScan
-from std_msgs.msg import Bool, Float32
+from std_msgs.msg import Bool, Empty, Float32
 
 from ros_ppo.errors import RosPpoError
 from ros_ppo.nodes.commands import COMMAND_TYPES
@@ -42,6 +42,7 @@ class Sensors:
         self._camera = offer(Image, "camera/image_raw")
         self._depth = offer(Image, "camera/depth/image_raw")
         self._guidance = {topic: offer(Float32, topic) for topic in guidance}
+        self._goal_changed = offer(Empty, "goal_changed")
         self._collision = offer(Bool, "collision")
         self._scan = offer(LaserScan, "scan")
         self._odometry = offer(Odometry, "odom")
@@ -86,6 +87,8 @@ class Sensors:
 
     def publish_state(self, reading: Reading, stamp: int) -> None:
         """Publish all but the frames."""
+        if reading.replanned:
+            self._goal_changed.publish(Empty())
         for topic, value in reading.guidance.items():
             self._number.data = value
             self._guidance[topic].publish(self._number)

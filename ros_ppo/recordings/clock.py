@@ -11,6 +11,7 @@ from ros_ppo.sensors.stamps import OTHER_CLOCK_SECONDS
 
 _CLOCK = "/clock"
 _SAME_SPEED = 0.01
+_SLOWEST = 0.005  # Of real time. No simulator is slower, so such stamps are stuck.
 
 
 class RobotClock:
@@ -45,7 +46,7 @@ def _is_clock(ticks: Sequence[tuple[float, float]], declared: bool) -> bool:
     if len(ticks) < 2 or not (speed := _speed(ticks)):
         return False
     apart = abs(ticks[0][0] - ticks[0][1]) > OTHER_CLOCK_SECONDS
-    return declared or (apart and abs(speed - 1) > _SAME_SPEED)
+    return declared or (apart and abs(speed - 1) > _SAME_SPEED and speed > _SLOWEST)
 
 
 def _speed(ticks: Sequence[tuple[float, float]]) -> float:

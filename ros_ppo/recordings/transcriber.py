@@ -11,9 +11,7 @@ import numpy as np
 from ros_ppo.acting.actor import Actor, Decision
 from ros_ppo.acting.recorder import Recorder
 from ros_ppo.errors import RosPpoError
-from ros_ppo.experience import Outcome
 from ros_ppo.recordings.accounts import Accounts
-from ros_ppo.safety.reasons import TELEOP
 from ros_ppo.sensors.feeds import Feed
 from ros_ppo.sensors.fields import command_of, number
 from ros_ppo.sensors.frames import TransformSource
@@ -22,7 +20,8 @@ from ros_ppo.sensors.readers import collided
 from ros_ppo.settings import Settings
 from ros_ppo.settings.parameters import with_changes
 from ros_ppo.spec import Array, Spec
-from ros_ppo.task.robot_task import RobotTask
+from ros_ppo.task.task import Readings, Task
+from ros_ppo.task.topics import RobotTopics
 from ros_ppo.wire.messages import Segment
 
 # In periods: a new command ends a step after the first, and any message does after the second.
@@ -58,8 +57,8 @@ class Transcriber:
         if settings.action.type == "trajectory" or settings.action.quantity == "position_change":
             raise RosPpoError("a bag cannot be imported for a trajectory or for position_change")
         self._settings = with_changes(settings, {"rollout.episodes": 1})
-        self._task, self._action = RobotTask(settings, transforms), settings.action.spec()
-        self.feeds = self._task.feeds
+        self._topics, self._task = RobotTopics(settings, transforms), Task(settings)
+        self.feeds, self._action = self._topics.feeds, settings.action.spec()
         self._sensors = [feed for feed in self.feeds.values() if feed.sensor]
         self.accounts = Accounts()
         self.spec: Spec | None = None
@@ -151,12 +150,12 @@ class Transcriber:
             if reason := self._cannot_begin(command, now):
                 self.accounts.skip(reason)
                 return False
-            self._observation = self._task.begin()
+            self._task.begin(Readings.of([self._topics.begin()]))
         except RosPpoError as error:
             self.accounts.skip(str(error))
             return False
         if self._recorder is None:
-            self.spec = self._task.spec()
+            self.spec = self._task.spec(self._topics.meaning())
             self._actor = _RecordedActor(self.spec)
             self._recorder = Recorder(self.spec, 1, self._settings, np.random.default_rng(0))
             self._recorder.set_actor(self._actor, 0)
@@ -172,7 +171,7 @@ class Transcriber:
             return None
         if silent := self._silent(now):
             return silent
-        self._task.check()
+        self._topics.check()
         bumper = self.feeds.get(settings.collision.topic) if settings.collision.enabled else None
         if bumper and now - bumper.arrived <= settings.period:
             touching = collided(bumper.reading, settings)
@@ -186,7 +185,7 @@ class Transcriber:
     def _begin_step(self, command: Array, now: float) -> None:
         self._commands, self._distance_before = [(now, command)], self._distance()
         self._awaited = ""
-        self._task.commanded(command)
+        self._topics.commanded(command)
 
     def _finish_step(self, now: float) -> None:
         times, commands = zip(*self._commands, strict=True)
@@ -194,13 +193,12 @@ class Transcriber:
         mean = commands[0] if lockstep else np.diff([*times, now]) @ np.array(commands) / seconds
         command = self._action.to_command(self._action.from_command(mean))
         try:
-            self._task.check()
+            self._topics.check()
             if not lockstep and self._jumped(np.array(commands), seconds):
                 self._skip("the goal distance jumped", now)
                 return
-            # To the task, whoever drove is an operator who has taken over.
-            self._task.on_guard(TELEOP, command)
-            step = self._task.step() if lockstep else self._task.step(self._started_at, seconds)
+            self._topics.command = command
+            readings = self._topics.read(-math.inf if lockstep else self._started_at)
         except InvalidReadingError as error:
             self._skip(str(error), now)
             return
@@ -210,14 +208,11 @@ class Transcriber:
             self.accounts.stretched(self._awaited, seconds)
         self.accounts.clipped += not np.allclose(command, mean, atol=1e-3)
         self._actor.command = command
-        self._recorder.act({key: array[None] for key, array in self._observation.items()})
-        following = {key: array[None] for key, array in step.observation.items()}
-        self._recorder.observe(
-            Outcome(following, step.reward_terms[None], [step.ending], np.ones(1, bool))
-        )
-        self._observation, self._commands = step.observation, []
-        self._task.commanded(command)
-        if step.ending:
+        self._recorder.act(self._task.observation)
+        self._recorder.observe(self._task.step(command[None], Readings.of([readings]), seconds))
+        self._commands = []
+        self._topics.commanded(command)
+        if not self._task.active[0]:
             self._end(now)
 
     def _jumped(self, commands: Array, seconds: float) -> bool:

@@ -7,7 +7,6 @@ import statistics
 from collections.abc import Sequence
 
 from ros_ppo.experience import Episode
-from ros_ppo.settings.parameters import REWARD_TERMS
 
 RECENT_EPISODES = 100
 _Z_95 = 1.959964
@@ -23,7 +22,7 @@ def recent_scores(episodes: Sequence[Episode], *, defines_success: bool = True) 
     }
     terms = {
         f"reward/{term}": sum(each.terms.get(term, 0) for each in episodes) / count
-        for term in REWARD_TERMS
+        for term in dict.fromkeys(term for each in episodes for term in each.terms)
     }
     return {
         "episode_return": sum(each.total for each in episodes) / count,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import deque
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -17,9 +16,9 @@ from ros_ppo.sensors.joints import JointFeed
 from ros_ppo.sensors.readers import READERS
 from ros_ppo.sensors.scanner import ScanFeed
 from ros_ppo.settings import Settings
-from ros_ppo.settings.meaning import meaning_of, spec_of
+from ros_ppo.settings.meaning import meaning_of
 from ros_ppo.settings.sensors import ObservationSettings, Source
-from ros_ppo.spec import Array, Arrays, ObservationSpec
+from ros_ppo.spec import Array, Arrays
 
 T = TypeVar("T")
 _LARGEST = float(np.finfo(np.float32).max)
@@ -80,24 +79,6 @@ class Observer:
             readings[key] = reading
         return readings
 
-    def begin(self, readings: Arrays) -> Arrays:
-        """Return an episode's first observation."""
-        self._history = {
-            key: deque([reading] * self._observed[key].frames, self._observed[key].frames)
-            for key, reading in readings.items()
-        }
-        return self._stacked()
-
-    def advance(self, readings: Arrays) -> Arrays:
-        """Return the next observation."""
-        for key, reading in readings.items():
-            self._history[key].append(reading)
-        return self._stacked()
-
-    def specs(self) -> dict[str, ObservationSpec]:
-        """Vector sizes come from the messages, so `begin` comes first."""
-        return {key: spec_of(each, self._observed[key]) for key, each in self._stacked().items()}
-
     def meaning(self) -> dict[str, Any]:
         """Return `Spec.meaning`, with the joints that were found where none were named."""
         meaning = meaning_of(self.settings)
@@ -105,12 +86,6 @@ class Observer:
             if each.type == "joints" and isinstance(feed := self.feeds[each.topic], JointFeed):
                 meaning[f"observations.{key}.joints"] = list(feed.joints_of(each))
         return meaning
-
-    def _stacked(self) -> Arrays:
-        return {
-            key: np.concatenate(frames, -1) if len(frames) > 1 else frames[0]
-            for key, frames in self._history.items()
-        }
 
 
 def feed_for(

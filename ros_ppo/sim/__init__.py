@@ -21,9 +21,11 @@ class Simulator(Protocol):
 
     spec: Spec
     streams: int
-    observation: Arrays
     action_mask: Array | None
     defines_success: bool
+
+    @property
+    def observation(self) -> Arrays: ...
 
     def step(self, commands: Array) -> Outcome: ...
 

@@ -42,6 +42,8 @@ class Reading(NamedTuple):
     """Whether the robot touched anything since the last reading."""
     scan: Scan | None = None
     depth: Frame | None = None
+    replanned: bool = False
+    """Whether the route was planned again since the last reading."""
 
 
 def scan_geometry(scanner: ScannerSettings, room_reach: float = 0.0) -> Geometry:

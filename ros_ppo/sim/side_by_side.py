@@ -31,6 +31,7 @@ class SideBySide:
             np.concatenate([each.reward_terms for each in outcomes]),
             [ending for each in outcomes for ending in each.endings],
             np.concatenate([each.active for each in outcomes]),
+            _joined([each.costs for each in outcomes]),
         )
 
     def hints(self) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from ros_ppo.errors import RosPpoError
+from ros_ppo.experience import stack_frames
 from ros_ppo.settings.sensors import ObservationSettings
 from ros_ppo.spec import ActionSpec, Array, Arrays, ObservationSpec
 
@@ -46,12 +47,9 @@ class Observations:
             else:
                 flat = value if isinstance(space, spaces.Box) else spaces.flatten(space, value)
                 frame = np.array(flat, np.float32).ravel()
-            if spec.frames == 1:
-                arrays[name] = frame
-            elif before is None:
-                arrays[name] = np.tile(frame, spec.frames)
-            else:
-                arrays[name] = np.concatenate([before[name][..., frame.shape[-1] :], frame], -1)
+            arrays[name] = (
+                stack_frames(before[name], frame) if before else np.tile(frame, spec.frames)
+            )
         return arrays
 
 

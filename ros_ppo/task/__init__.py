@@ -1,4 +1,4 @@
-"""Rewards, endings and the episode state machines."""
+"""Observations, rewards and endings, from readings, for any number of robots at once."""
 
 from ros_ppo.task.custom import Transition, Verdict
 

@@ -11,7 +11,6 @@ from ros_ppo.models.graph import ActorGraph
 from ros_ppo.settings import load_settings
 from ros_ppo.settings.meaning import described
 from ros_ppo.spec import ActionSpec, ObservationSpec, Spec
-from ros_ppo.task.reward import reward_terms
 from ros_ppo.wire.framing import RefusedError
 from ros_ppo.wire.messages import Hello, Status, Weights
 
@@ -65,7 +64,7 @@ class Network:
                 if not client.missing(SPEC):
                     client.act(SEEN)
                     client.observe(
-                        Outcome(SEEN, reward_terms(step=1)[None], [None], np.ones(1, bool))
+                        Outcome(SEEN, np.float32([[0, 0, 0, 1, 0]]), [None], np.ones(1, bool))
                     )
                 client.exchange(dict)
                 client.swap_weights()

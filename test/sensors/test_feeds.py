@@ -10,7 +10,7 @@ from ros_ppo.sensors.feeds import Feed, awaited
 from ros_ppo.sensors.observer import InvalidReadingError
 from ros_ppo.settings import load_settings
 from ros_ppo.settings.sensors import ControlSettings, Source
-from ros_ppo.task.robot_task import RobotTask
+from ros_ppo.task.topics import RobotTopics
 
 START = 10_000.0
 
@@ -62,7 +62,7 @@ def make(observations, **others):
     given = {"observations.image.enabled": False, "observations.goal_distance.enabled": False}
     for name, leaves in observations.items():
         given |= {f"observations.{name}.{leaf}": value for leaf, value in leaves.items()}
-    return RobotTask(load_settings(None, {**given, "distance.topic": "", **others}))
+    return RobotTopics(load_settings(None, {**given, "distance.topic": "", **others}))
 
 
 def joints(now, velocity=True, **positions):

@@ -8,14 +8,14 @@ from collections import deque
 
 import numpy as np
 
+from ros_ppo.control.episodes import Agent, EpisodeLoop, Robot
+from ros_ppo.control.recovery import Recovery
 from ros_ppo.experience import Ending
 from ros_ppo.sensors.feeds import Feed, awaited
 from ros_ppo.sensors.observer import InvalidReadingError
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Array
-from ros_ppo.task.episodes import Agent, EpisodeLoop, Robot
-from ros_ppo.task.recovery import Recovery
-from ros_ppo.task.robot_task import RobotTask
+from ros_ppo.task.topics import RobotTopics
 
 _log = logging.getLogger(__name__)
 # In periods. A command is repeated before the guard could take the silence for a fault.
@@ -32,7 +32,7 @@ class RealtimeLoop(EpisodeLoop):
     """
 
     def __init__(
-        self, settings: Settings, team: list[RobotTask], robot: Robot, agent: Agent
+        self, settings: Settings, team: list[RobotTopics], robot: Robot, agent: Agent
     ) -> None:
         super().__init__(settings, team, robot, agent)
         self._period = settings.period
@@ -199,7 +199,7 @@ class RealtimeLoop(EpisodeLoop):
         return 0.0
 
     def _stepping(self, now: float) -> float:
-        if self._failed(self._start) or self.team[0].trip_ending:
+        if self._failed(self._start) or self.team[0].trip_ended:
             self._stop()
             self._state = self._ending
         if self._state != self._stepping or self._stopped(now):

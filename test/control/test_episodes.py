@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 
 pytest.importorskip("cv_bridge")
+from ros_ppo.control.lockstep import LockstepLoop
+from ros_ppo.control.realtime import RealtimeLoop
 from ros_ppo.errors import RosPpoError
 from ros_ppo.navigation.trips import GoalStatus
 from ros_ppo.settings import load_settings
 from ros_ppo.settings.parameters import REWARD_TERMS
-from ros_ppo.task.lockstep import LockstepLoop
-from ros_ppo.task.realtime import RealtimeLoop
-from ros_ppo.task.robot_task import RobotTask
+from ros_ppo.task.topics import RobotTopics
 
 PARAMETERS = {
     "observations.image.type": "field",
@@ -29,7 +29,7 @@ class World:
 
     def __init__(self, parameters=None, latency=0.0, jitter=0.0, offset=0.0, robots=1):
         settings = load_settings(None, {**PARAMETERS, **(parameters or {})})
-        self.team = [RobotTask(settings) for _ in range(robots)]
+        self.team = [RobotTopics(settings) for _ in range(robots)]
         self.loop = (LockstepLoop if settings.lockstep else RealtimeLoop)(
             settings, self.team, self, self
         )

@@ -1,11 +1,11 @@
-"""One robot's steps: what it observed, what it earned and how its episode ended."""
+"""One robot's topics, as the `Readings` that a task judges."""
 
 from __future__ import annotations
 
 import contextlib
 import math
 from collections import deque
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -22,27 +22,15 @@ from ros_ppo.sensors.observer import InvalidReadingError, Observer, checked_read
 from ros_ppo.sensors.readers import collided
 from ros_ppo.settings import Settings
 from ros_ppo.settings.sensors import ObservationSettings, Source
-from ros_ppo.spec import Array, Arrays, Spec
-from ros_ppo.task.custom import Transition, Verdict, load_function
-from ros_ppo.task.reward import navigation_verdict, reward_terms
-from ros_ppo.task.shaping import Shaping
+from ros_ppo.spec import Array
+from ros_ppo.task.task import NO_GOAL, Readings
 
 _FLOAT, _BOOL = "std_msgs/msg/Float32", "std_msgs/msg/Bool"
 _NO_CHANGE = 1e-6
-_TRIP_ENDINGS: dict[str, Ending] = {"arrived": "success", "turning": "success", "failed": "timeout"}
 
 
-class Step(NamedTuple):
-    """`executed` is the operator's command, if one took over."""
-
-    observation: Arrays
-    reward_terms: Array
-    ending: Ending | None
-    executed: Array | None
-
-
-class RobotTask:
-    """Give `feeds[topic]` the messages. Call `begin`, then `commanded` and `step` in turn."""
+class RobotTopics:
+    """Give `feeds[topic]` the messages. Call `begin`, then `commanded` and `read` in turn."""
 
     def __init__(self, settings: Settings, transforms: TransformSource | None = None) -> None:
         self.settings = settings
@@ -52,21 +40,16 @@ class RobotTask:
         self._observer = Observer(settings, self._joints, transforms)
         self.feeds = self._observer.feeds
         self.estop = False
-        self._action = settings.action.spec()
         self._distance_feed = self._observer.follow(settings.distance, _FLOAT, sensor=True)
         collision = settings.collision if settings.collision.enabled else Source()
         self._collision_feed = self._observer.follow(collision, _BOOL)
         self._reward_feed = self._observer.follow(settings.task.reward, _FLOAT)
         self._done_feed = self._observer.follow(settings.task.done, _BOOL)
-        self._function = load_function(settings.task.function) if settings.task.function else None
-        self._shaping = Shaping(settings)
         self._guard_hold: str | None = None
-        self._goal_changes = 0
         self._positions: Array = np.zeros(0)
         self._targets: Array = np.zeros(0)
         self.goal = GoalStatus()
-        self.trip_ending: Ending | None = None
-        """Set once the goal node has ended the episode's trip."""
+        self._goal_changed = self._arrived = self._given_up = False
         self._taken_over: deque[Array] = deque(maxlen=100)
         self.commanded(np.zeros(len(settings.action.low)))
 
@@ -74,6 +57,11 @@ class RobotTask:
     def hold(self) -> str | None:
         """What must happen before the robot may move, if anything."""
         return HOLDS["estop"] if self.estop else self._guard_hold or self.goal.waiting_for or None
+
+    @property
+    def trip_ended(self) -> bool:
+        """Whether the goal node has ended the episode's trip."""
+        return self._arrived or self._given_up
 
     def on_guard(self, reason: str, applied: Array, cause: str = "") -> None:
         self._guard_hold = awaited_by(reason, cause)
@@ -83,32 +71,29 @@ class RobotTask:
 
     def on_goal_status(self, status: GoalStatus) -> None:
         self.goal = status
-        self.trip_ending = self.trip_ending or _TRIP_ENDINGS.get(status.state)
+        if not self.trip_ended:
+            self._arrived = status.state in ("arrived", "turning")
+            self._given_up = status.state == "failed"
 
     def on_goal_changed(self) -> None:
-        # Two steps, since the new distance and this news travel on separate topics.
-        self._goal_changes = 2
+        self._goal_changed = True
 
     def commanded(self, command: Array) -> None:
         """Note that a command, or a reset, is about to be sent."""
-        self._command = command
+        self.command = command
         self._stopped_by_guard = self._hit = False
         self._reports_read = 0
         self._taken_over.clear()
         for feed in self.feeds.values():
             feed.mark()
 
-    def amend(self, command: Array) -> None:
-        """Change the command that was noted, and keep all that has happened since."""
-        self._command = command
-
     def for_base(self) -> Array:
         """Return the last command as the base takes it: a change of position becomes a position."""
         if self._joint_limits is None:
-            return self._command
+            return self.command
         # A joint that is not asked to move keeps its target, or it would sag a little each step.
-        start = np.where(np.abs(self._command) < _NO_CHANGE, self._targets, self._positions)
-        self._targets = within_limits(start + self._command, self._targets, *self._joint_limits)
+        start = np.where(np.abs(self.command) < _NO_CHANGE, self._targets, self._positions)
+        self._targets = within_limits(start + self.command, self._targets, *self._joint_limits)
         return self._targets
 
     def new_contacts(self, since: float) -> list[bool]:
@@ -126,71 +111,54 @@ class RobotTask:
         self._hit = self._hit or any(self.new_contacts(since))
         return "collision" if self._hit else "guard_stop" if self._stopped_by_guard else None
 
-    def begin(self) -> Arrays:
-        """Return an episode's first observation. Raises `InvalidReadingError`."""
-        readings = self._observer.read(np.zeros_like(self._command))
-        self._distance = self._read_distance()
+    def begin(self) -> Readings:
+        """Return an episode's first readings. Raises `InvalidReadingError`."""
+        self._sensed = self._sense(np.zeros_like(self.command))
         self._check_collision_source()
         self._positions = self._targets = self._read_positions()
-        self._steps = self._goal_changes = 0
-        self.trip_ending = None
-        self._observation = self._observer.begin(readings)
-        return self._observation
+        self._goal_changed = self._arrived = self._given_up = False
+        return self._sensed
 
-    def step(
-        self, since: float = -math.inf, seconds: float | None = None, *, last: bool = False
-    ) -> Step:
-        """Judge the last command, sent `seconds` ago. Events from before `since` are ignored.
+    def read(self, since: float = -math.inf, *, last: bool = False) -> Readings:
+        """Return what the `command` led to. Events from before `since` are ignored.
 
-        A step that failed, or is a team's `last`, is judged even if its readings are invalid.
+        If the step failed or is a team's `last`, the readings before it stand in for invalid ones.
         """
-        executed = np.mean(self._taken_over, 0) if self._taken_over else None
-        if executed is not None and self._joints:
-            executed, self._targets = executed - self._positions, self._taken_over[-1]
-        command = self._command if executed is None else executed
-        failure, before, distance = self.failure(since), self._observation, self._distance
-        tolerated = (InvalidReadingError,) if failure or last or self.trip_ending else ()
-        with contextlib.suppress(*tolerated):
-            readings, distance = self._observer.read(command), self._read_distance()
-            self._positions = self._read_positions()
-            self._observation = self._observer.advance(readings)
+        self.taken_over = bool(self._taken_over)
+        if self.taken_over:  # The step is then judged by the operator's command.
+            self.command = np.mean(self._taken_over, 0)
+            if self._joints:
+                self.command, self._targets = self.command - self._positions, self._taken_over[-1]
+        failed, task = self.failure(since), self.settings.task
+        rewards, done = [], []
+        with contextlib.suppress(*[InvalidReadingError] * bool(failed or last or self.trip_ended)):
+            self._sensed, self._positions = self._sense(self.command), self._read_positions()
             for message in self._collision_feed.events_since(since) if self._collision_feed else ():
                 self._collided(message)
-        self._steps += 1
-
-        previous = None if self._goal_changes else self._distance
-        self._distance, self._goal_changes = distance, max(self._goal_changes - 1, 0)
-        terms, ending = navigation_verdict(
-            self.settings, previous, distance, bool(failure), seconds
+            rewards = self._events(self._reward_feed, since, task.reward.field)
+            done = self._events(self._done_feed, since, task.done.field)
+        goal_changed, self._goal_changed = self._goal_changed, False
+        return self._sensed._replace(
+            collided=self._hit,
+            guard_stopped=self._stopped_by_guard,
+            goal_changed=goal_changed,
+            arrived=self._arrived,
+            given_up=self._given_up,
+            supervised=self.goal.supervised,
+            reward=sum(rewards) / max(len(rewards), 1),
+            done=any(done),
         )
-        terms += reward_terms(custom=self._shaping.reward(self._observation, command))
-        if self.trip_ending and not (failure or ending):
-            ending = self.trip_ending
-            terms += reward_terms(success=ending == "success")
-        ending = failure or ending
-        if self._function or self._reward_feed or self._done_feed:
-            transition = Transition(before, command, self._observation, self._steps)
-            verdict = Verdict()
-            with contextlib.suppress(*tolerated):
-                verdict = self._custom(transition, since)
-            won = verdict.success and not ending
-            terms += reward_terms(custom=verdict.reward, success=won)
-            if not ending and (won or verdict.done):
-                ending = "success" if won else "done"
-        if not (ending or self.goal.supervised) and self._steps >= self.settings.episode.max_steps:
-            ending = "timeout"
-        return Step(self._observation, terms, ending, executed)
 
     def check(self) -> None:
         """Raise `InvalidReadingError` unless the latest messages could be acted on."""
-        self._observer.read(self._command)
-        self._read_distance()
+        self._sense(self.command)
         self._check_collision_source()
 
-    def spec(self) -> Spec:
-        """Return the spec. Vector sizes come from the messages, so `begin` comes first."""
-        observer = self._observer
-        return Spec(observations=observer.specs(), action=self._action, meaning=observer.meaning())
+    def meaning(self) -> dict[str, Any]:
+        return self._observer.meaning()
+
+    def _sense(self, command: Array) -> Readings:
+        return Readings(self._observer.read(command), self._read_distance())
 
     def _check_collision_source(self) -> None:
         """A scanner that is blind, or has yet to speak, must not pass for no collision."""
@@ -208,22 +176,14 @@ class RobotTask:
         feed = self.feeds[joints.topic]
         return checked_reading(joints.topic, _positions_in, feed, joints)
 
-    def _read_distance(self) -> float | None:
+    def _read_distance(self) -> float:
         if self._distance_feed is None:
-            return None
+            return NO_GOAL
         source = self.settings.distance
         distance = checked_reading(source.topic, number, self._distance_feed.message, source.field)
         if distance < 0:
             raise InvalidReadingError(f"{source.topic}: the distance is negative, {distance:.3g}")
         return distance
-
-    def _custom(self, transition: Transition, since: float) -> Verdict:
-        task = self.settings.task
-        rewards = self._events(self._reward_feed, since, task.reward.field)
-        done = self._events(self._done_feed, since, task.done.field)
-        verdict = self._function(transition) if self._function else Verdict()
-        reward = verdict.reward + sum(rewards) / max(len(rewards), 1)
-        return Verdict(reward, verdict.done or any(done), verdict.success)
 
     @staticmethod
     def _events(feed: Feed | None, since: float, field: str) -> list[float]:

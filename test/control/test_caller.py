@@ -6,16 +6,16 @@ import pytest
 pytest.importorskip("std_msgs")
 from std_msgs.msg import Bool, Float32
 
+from ros_ppo.control.caller import Caller, CallersRealtimeLoop, think_time
 from ros_ppo.settings import load_settings
-from ros_ppo.task.caller import Caller, CallersRealtimeLoop, think_time
-from ros_ppo.task.robot_task import RobotTask
+from ros_ppo.task.topics import RobotTopics
 
 
 class World:
     def __init__(self):
         given = {"observations.image.enabled": False, "task.done.topic": "done"}
         settings = load_settings(overrides=given)
-        self.task, self.caller = RobotTask(settings), Caller()
+        self.task, self.caller = RobotTopics(settings), Caller()
         self.loop = CallersRealtimeLoop(settings, [self.task], self, self.caller)
         self.now, self.distance, self.resets, self.sent = 100.0, 2.0, 0, []
 

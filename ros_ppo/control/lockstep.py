@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from ros_ppo.control.episodes import Agent, EpisodeLoop, Robot
 from ros_ppo.errors import RosPpoError
 from ros_ppo.sensors.feeds import awaited
 from ros_ppo.sensors.observer import InvalidReadingError
 from ros_ppo.settings import Settings
-from ros_ppo.task.episodes import Agent, EpisodeLoop, Robot
-from ros_ppo.task.robot_task import RobotTask
+from ros_ppo.task.topics import RobotTopics
 
 _QUIET_SECONDS = 1.1  # In this time, a robot that runs freely at 1 Hz or more would speak.
 _LONGEST_TIMEOUT = 30.0
@@ -17,7 +17,7 @@ class LockstepLoop(EpisodeLoop):
     """Its times are wall time. It commands a robot only once that has been seen to wait."""
 
     def __init__(
-        self, settings: Settings, team: list[RobotTask], robot: Robot, agent: Agent
+        self, settings: Settings, team: list[RobotTopics], robot: Robot, agent: Agent
     ) -> None:
         super().__init__(settings, team, robot, agent)
         self._timeout = settings.control.lockstep_timeout

@@ -1,11 +1,15 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
+from ros_ppo.acting.actor import Decision
+from ros_ppo.acting.runner import PolicyRunner
 from ros_ppo.errors import RosPpoError
 from ros_ppo.settings import load_settings
 from ros_ppo.settings.parameters import REWARD_TERMS
 from ros_ppo.sim.arena.task import ArenaTask
-from ros_ppo.task.shaping import Shaping
+from ros_ppo.task.costs import weighted_costs
 
 ROBOT = {
     "observations.image.enabled": False,
@@ -22,6 +26,12 @@ ROBOT = {
     "shaping.off_course": 0.5,
 }
 AHEAD, BEHIND = 4, 0
+
+
+def reward(parameters, observation, command):
+    batch = {key: array[None] for key, array in observation.items()}
+    costs = weighted_costs(load_settings(None, parameters), batch, np.array([command], float))
+    return sum(costs.values())[0]
 
 
 @pytest.mark.parametrize(
@@ -41,9 +51,8 @@ AHEAD, BEHIND = 4, 0
 def test_costs(sector, metres, speed, bearing, cost):
     scan = np.ones(8)
     scan[sector] = metres
-    shaping = Shaping(load_settings(None, ROBOT))
-    reward = shaping.reward({"scan": scan, "way": np.array([bearing])}, np.array([speed, 1.0]))
-    assert reward == pytest.approx(-cost, abs=1e-6)
+    seen = {"scan": scan, "way": np.array([bearing])}
+    assert reward(ROBOT, seen, [speed, 1.0]) == pytest.approx(-cost, abs=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -51,14 +60,14 @@ def test_costs(sector, metres, speed, bearing, cost):
     [((0, 0), 1.0), ((0.05, 0), 0.5), ((0, -0.2), 0.5), ((0.1, 0), 0.0), ((0, 0.4), 0.0)],
 )
 def test_only_a_robot_that_neither_drives_nor_turns_is_idle(command, cost):
-    shaping = Shaping(load_settings(None, {"action.high": [0.5, 1.0], "shaping.idle": 1.0}))
-    assert shaping.reward({}, np.array(command)) == pytest.approx(-cost)
+    robot = {"action.high": [0.5, 1.0], "shaping.idle": 1.0}
+    assert reward(robot, {}, command) == pytest.approx(-cost)
 
 
 def test_only_the_newest_frame_counts():
     frames = {"observations.scan.frames": 2, "observations.way.frames": 2}
     seen = {"scan": np.repeat([0.2, 1.0], 8), "way": np.array([3.0, 1.0])}
-    assert Shaping(load_settings(None, ROBOT | frames)).reward(seen, np.array([0.5, 0])) == -0.5
+    assert reward(ROBOT | frames, seen, [0.5, 0]) == -0.5
 
 
 def test_the_arena_charges_each_robot_its_own():
@@ -66,11 +75,23 @@ def test_the_arena_charges_each_robot_its_own():
     commands = np.tile([0.5, 0.0], (16, 1))
     outcome = ArenaTask(settings, 16).step(commands)
     alone = [
-        Shaping(settings).reward({k: a[robot] for k, a in outcome.observation.items()}, command)
+        reward(ROBOT, {k: a[robot] for k, a in outcome.observation.items()}, command)
         for robot, command in enumerate(commands)
     ]
     assert max(alone) < 0
     assert outcome.reward_terms[:, REWARD_TERMS.index("custom")] == pytest.approx(alone)
+
+
+def test_each_cost_is_reported_by_its_name():
+    settings = load_settings(None, ROBOT | {"episode.max_steps": 3, "reward.custom": 2})
+    task, runner = ArenaTask(settings), PolicyRunner(1, 1, settings.reward)
+    runner.actor = SimpleNamespace(act=lambda *_: Decision(None, np.zeros((1, 2)), None, None))
+    outcomes = [task.advance(runner.act(task.observation)) for _ in range(3)]
+    for outcome in outcomes:
+        runner.observe(outcome)
+    terms, bearing = runner.episodes[0].terms, task.observation["way"].item()
+    assert terms["off_course"] == pytest.approx(-3 * abs(bearing), abs=1e-5) != 0
+    assert terms["near_miss"] == terms["custom"] == 0
 
 
 @pytest.mark.parametrize(("name", "needs"), [("near_miss", "scan"), ("off_course", "goal_bearing")])

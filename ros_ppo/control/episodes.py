@@ -10,12 +10,12 @@ from typing import Protocol
 
 import numpy as np
 
-from ros_ppo.acting.team import add_team_state, with_team_state
 from ros_ppo.errors import RosPpoError
 from ros_ppo.experience import Ending, Outcome
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Array, Arrays, Spec
-from ros_ppo.task.robot_task import RobotTask
+from ros_ppo.task.task import Readings, Task
+from ros_ppo.task.topics import RobotTopics
 
 _log = logging.getLogger(__name__)
 IDLE_SECONDS = 0.05
@@ -59,7 +59,7 @@ class EpisodeLoop(ABC):
     """
 
     def __init__(
-        self, settings: Settings, team: list[RobotTask], robot: Robot, agent: Agent
+        self, settings: Settings, team: list[RobotTopics], robot: Robot, agent: Agent
     ) -> None:
         self.settings, self.team, self._robot, self._agent = settings, team, robot, agent
         self.feeds = [feed for task in team for feed in task.feeds.values()]
@@ -70,7 +70,7 @@ class EpisodeLoop(ABC):
         self._state: Callable[[float], float] = self._idle
         self.spec: Spec | None = None
         self._zeros = np.zeros((len(team), len(settings.action.low)))
-        self._active = [False] * len(team)
+        self._task = Task(settings)
         self._stops = [None] * len(team)
 
     def tick(self, now: float) -> float:
@@ -110,63 +110,43 @@ class EpisodeLoop(ABC):
             feed.on_reset()
 
     def _begin(self) -> None:
-        self.observation = self._joined([task.begin() for task in self.team])
-        self._active = [True] * len(self.team)
+        self.observation = self._task.begin(Readings.of([each.begin() for each in self.team]))
         self._steps = 0
-        if self.spec is None:
-            spec = self.team[0].spec().model_copy(update={"agents": len(self.team)})
-            self.spec = with_team_state(spec) if self._shares_state else spec
+        self.spec = self.spec or self._task.spec(self.team[0].meaning())
 
     def _agent_missing(self) -> str | None:
         assert self.spec is not None
         return self._agent.missing(self.spec)
 
     def _decide(self) -> None:
-        self.commands = self._only_active(self._agent.act(self.observation))
+        self.commands = np.where(self._task.active[:, None], self._agent.act(self.observation), 0)
         if not np.isfinite(self.commands).all():
             raise RosPpoError(f"the policy's command is not finite: {self.commands.tolist()}")
 
     def _command(self) -> float:
         """Send what was decided. A robot whose episode is over is stopped."""
         self._mark(self.commands)
-        robots = zip(self.team, self._active, strict=True)
+        robots = zip(self.team, self._task.active, strict=True)
         self._for_bases = [task.for_base() if active else None for task, active in robots]
         self.commands_sent += 1
         return self._robot.send(self._for_bases)
 
     def _failed(self, since: float = -np.inf) -> bool:
         """Return whether a robot has collided in this step, or been stopped by its guard."""
-        robots = zip(self.team, self._active, strict=True)
+        robots = zip(self.team, self._task.active, strict=True)
         return any(active and task.failure(since) for task, active in robots)
 
     def _finish_step(self, since: float = -np.inf, seconds: float | None = None) -> Ending | None:
         """Tell the agent what its action led to. Return the ending, once all robots have one."""
         failed = self._failed(since)
-        steps = [task.step(since, seconds, last=failed) for task in self.team]
-        active = self._active
-        endings = [
-            step.ending if playing else None for step, playing in zip(steps, active, strict=True)
-        ]
-        if "collision" in endings or "guard_stop" in endings:  # The team has failed.
-            endings = [
-                e or "interrupted" if a else None for e, a in zip(endings, active, strict=True)
-            ]
-        terms = self._only_active(np.array([step.reward_terms for step in steps]))
-        if len(steps) > 1 and self.settings.team.shared_reward:
-            terms[active] = terms[active].mean(0)
-        self.observation = self._joined([step.observation for step in steps])
-        outcome = Outcome(self.observation, terms, endings, np.array(active))
-        if any(step.executed is not None for step in steps):
-            outcome.takeover = np.array([step.executed is not None for step in steps])
-            zero = self._zeros[0]
-            outcome.executed = np.array([zero if s.executed is None else s.executed for s in steps])
+        readings = Readings.of([each.read(since, last=failed) for each in self.team])
+        commands = np.array([each.command for each in self.team])
+        outcome = self._task.step(commands, readings, seconds or self.settings.period)
+        if any(taken_over := [each.taken_over for each in self.team]):
+            outcome.takeover, outcome.executed = np.array(taken_over), commands
+        self.observation, self._steps = outcome.observation, self._steps + 1
         self._agent.observe(outcome)
-        self._steps += 1
-        self._active = [playing and not e for playing, e in zip(active, endings, strict=True)]
-        return None if any(self._active) else next(filter(None, endings))
-
-    def _only_active(self, rows: Array) -> Array:
-        return rows if all(self._active) else np.where(np.array(self._active)[:, None], rows, 0)
+        return None if self._task.active.any() else next(filter(None, outcome.endings))
 
     def _interrupt(self, kind: str, cause: str) -> None:
         """Truncate the episode at its last whole step."""
@@ -175,11 +155,3 @@ class EpisodeLoop(ABC):
             _log.warning("the episode was interrupted (%s, %d so far): %s", kind, count, cause)
         self._agent.interrupt()
         self._state = self._idle
-
-    @property
-    def _shares_state(self) -> bool:
-        return len(self.team) > 1 and self.settings.team.centralized_critic
-
-    def _joined(self, observations: list[Arrays]) -> Arrays:
-        joined = {key: np.array([each[key] for each in observations]) for key in observations[0]}
-        return add_team_state(joined, len(self.team)) if self._shares_state else joined

@@ -14,13 +14,33 @@ from ros_ppo.errors import RosPpoError
 from ros_ppo.sensors.observer import InvalidReadingError
 from ros_ppo.settings import load_settings
 from ros_ppo.settings.parameters import REWARD_TERMS
-from ros_ppo.task.robot_task import RobotTask
+from ros_ppo.task.task import Readings, Task
+from ros_ppo.task.topics import RobotTopics
+
+
+class Robot(RobotTopics):
+    """One robot's topics, and the task that judges them."""
+
+    def __init__(self, settings):
+        super().__init__(settings)
+        self.task = Task(settings)
+
+    def begin(self):
+        return {k: a[0] for k, a in self.task.begin(Readings.of([super().begin()])).items()}
+
+    def step(self):
+        readings = Readings.of([self.read()])
+        outcome = self.task.step(self.command[None], readings, 0.1)
+        return SimpleNamespace(
+            observation={key: array[0] for key, array in outcome.observation.items()},
+            reward_terms=outcome.reward_terms[0],
+            ending=outcome.endings[0],
+            executed=self.command if self.taken_over else None,
+        )
 
 
 def make(parameters=None, **messages):
-    task = RobotTask(
-        load_settings(None, {"observations.image.enabled": False, **(parameters or {})})
-    )
+    task = Robot(load_settings(None, {"observations.image.enabled": False, **(parameters or {})}))
     for topic, message in {"goal_distance": Float32(data=2.0), **messages}.items():
         task.feeds[topic].receive(message, 0.0)
     return task, task.begin()
@@ -30,7 +50,7 @@ def step(task, command=(0.1, 0.5), **messages):
     task.commanded(np.array(command))
     for topic, message in messages.items():
         task.feeds[topic].receive(message, 0.0)
-    result = task.step(seconds=0.1)
+    result = task.step()
     return dict(zip(REWARD_TERMS, result.reward_terms.tolist(), strict=True)), result
 
 
@@ -139,6 +159,7 @@ def test_reward_and_ending_from_topics_and_a_function(tmp_path):
     task, _ = make({**topics, "task.function": f"{tmp_path}/mine.py:judge"})
     terms, result = step(task, points=Float32(data=3.0), over=Bool(data=True))
     assert (terms["custom"], result.ending) == (3.5, "done")
+    task.begin(), step(task)
     terms, result = step(task)
     assert (terms["custom"], terms["success"], result.ending) == (0.5, 1, "success")
     with pytest.raises(RosPpoError, match="task.function nowhere:f cannot be loaded"):

@@ -6,15 +6,15 @@ import math
 from collections import deque
 from typing import Any
 
+from ros_ppo.control.episodes import EpisodeLoop
+from ros_ppo.control.lockstep import LockstepLoop
+from ros_ppo.control.realtime import RealtimeLoop
 from ros_ppo.errors import RosPpoError
 from ros_ppo.experience import Outcome
 from ros_ppo.sensors.feeds import awaited
 from ros_ppo.sensors.observer import InvalidReadingError
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Array, Arrays, Spec
-from ros_ppo.task.episodes import EpisodeLoop
-from ros_ppo.task.lockstep import LockstepLoop
-from ros_ppo.task.realtime import RealtimeLoop
 
 _THINK_PERIODS, _LONGEST_THOUGHT = 1.5, 0.25
 
@@ -168,7 +168,7 @@ class CallersRealtimeLoop(CallersLoop, RealtimeLoop):
         return False
 
     def _deciding(self, now: float) -> float:
-        if self._steps and (self._failed(self._start) or self.team[0].trip_ending):
+        if self._steps and (self._failed(self._start) or self.team[0].trip_ended):
             self._stop()
             self._state = self._ending
         elif not self._stopped(now):
@@ -183,7 +183,7 @@ class CallersRealtimeLoop(CallersLoop, RealtimeLoop):
         return self._wait(None)
 
     def _mark(self, commands: Array) -> None:
-        if self._amending:
-            self.team[0].amend(commands[0])
+        if self._amending:  # Keep all that has happened while the caller chose.
+            self.team[0].command = commands[0]
         else:
             super()._mark(commands)

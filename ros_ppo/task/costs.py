@@ -1,0 +1,56 @@
+"""The costs that teach careful driving, each a function of a batch of steps.
+
+A cost comes before a failure does, so a policy learns from it in far fewer steps. It reads only
+observations and commands, and so is the same in the arena, in a bag and on a robot. Its weight is
+the parameter of its name under `shaping`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ros_ppo.robot.body import body_of
+from ros_ppo.sensors.scans import sector_edges
+from ros_ppo.settings import Settings
+from ros_ppo.spec import Array, Arrays
+
+_SLOW_DRIVE, _SLOW_TURN = 0.2, 0.4  # Shares of the top speeds, above which a robot is not idle.
+
+
+def near_miss(settings: Settings, observation: Arrays, commands: Array) -> Array:
+    gaps = []
+    for name, each in settings.scan_observations.items():
+        edges, (x, y, *_) = sector_edges(each), settings.mounting(each.topic)
+        body = body_of(settings.robot).edge_ranges(x, y, (edges[:-1] + edges[1:]) / 2)
+        shares = observation[name][:, -each.beams :]
+        metres = shares * each.max_range - body.clip(settings.collision_distance(scan=True))
+        gaps.append(np.where((shares > 0) & (shares < 1), metres, np.inf).min(1))
+    closeness = np.clip(1 - np.min(gaps, 0) / settings.shaping.margin, 0, 1)
+    return (closeness * _speed(settings, commands)) ** 2
+
+
+def off_course(settings: Settings, observation: Arrays, commands: Array) -> Array:
+    return np.abs(observation[settings.bearing_observation][:, -1])
+
+
+def idle(settings: Settings, observation: Arrays, commands: Array) -> Array:
+    turn = np.abs(commands[:, -1]) / settings.action.top_turn_rate
+    return (1 - _speed(settings, commands) / _SLOW_DRIVE).clip(0) * (1 - turn / _SLOW_TURN).clip(0)
+
+
+COSTS: dict[str, Callable[[Settings, Arrays, Array], Array]] = {
+    each.__name__: each for each in (near_miss, off_course, idle)
+}
+
+
+def weighted_costs(settings: Settings, observation: Arrays, commands: Array) -> Arrays:
+    """Return the `[robot]` reward from each cost that has a weight."""
+    weights = {name: getattr(settings.shaping, name) for name in COSTS}
+    return {k: -w * COSTS[k](settings, observation, commands) for k, w in weights.items() if w}
+
+
+def _speed(settings: Settings, commands: Array) -> Array:
+    """Return it as a share of the top speed."""
+    return np.linalg.norm(commands[:, :-1], axis=1) / settings.action.top_speed
