@@ -1,17 +1,19 @@
 """Seconds from starting a command until its greedy policy wins 95% of 1,000 unseen episodes.
 
-`pretrain` races Stable-Baselines3's PPO and RecurrentPPO, which get the same batched arena and
-settings, and have no loss for its hints. The clock stands still while a policy is scored.
+`pretrain`, with hints and without, races Stable-Baselines3's PPO and RecurrentPPO in the same
+batched arena. `--search` tunes those two. The clock stands still while a policy is scored.
 """
 
 import argparse
 import json
 import math
+import random
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 import psutil
 
@@ -24,11 +26,28 @@ from ros_ppo.runs.evaluations import SCORE_SEED
 from ros_ppo.settings.files import read_parameters
 
 TARGET, EPISODES, STEPS_BETWEEN = 0.95, 1000, 50_000
+OURS = {"ours": [], "ours-without-hints": ["-p", "policy.hints:=false"]}
 PEERS = ("PPO", "RecurrentPPO")
+TUNED = Path(__file__).with_name("sb3_settings.json")
+CHOICES = {
+    "ppo.learning_rate": (5e-4, 1e-3, 2e-3, 3e-3),
+    "rollout.steps": (2048, 4096),
+    "pretrain.copies": (32, 64, 128),
+    "ppo.minibatch_size": (256, 512),
+    "ppo.epochs": (1, 2, 4),
+    "ppo.gamma": (0.96, 0.98, 0.99),
+    "ppo.gae_lambda": (0.8, 0.9, 0.95),
+    "ppo.entropy_bonus": (0.0, 0.002, 0.01),
+    "ppo.value_weight": (0.5, 1.0, 3.0),
+    "policy.initial_std": (0.5, 0.75, 1.0),
+    "policy.activation": ("relu", "tanh"),
+}
 
 
-def task_settings(seed):
-    return settings_for({"seed": seed}, read_parameters(shipped("config/demo.yaml")))
+def task_settings(seed, changes=None):
+    return settings_for(
+        {"seed": seed, **(changes or {})}, read_parameters(shipped("config/demo.yaml"))
+    )
 
 
 def success(actor, settings):
@@ -36,11 +55,11 @@ def success(actor, settings):
     return statistics.fmean(each.episode.ending == "success" for each in played)
 
 
-def ours(seed, limit):
+def ours(name, seed, limit):
     """Return `(seconds, steps, success)` of each scoring."""
     settings, curve = task_settings(seed), []
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "ros_ppo", "pretrain", "--run-dir", folder]
+        command = [sys.executable, "-m", "ros_ppo", "pretrain", "--run-dir", folder, *OURS[name]]
         process = psutil.Popen([*command, "--seed", str(seed)], stderr=subprocess.DEVNULL)
         began, checkpoints = time.monotonic(), Checkpoints(folder)
         try:
@@ -60,8 +79,8 @@ def ours(seed, limit):
     return curve
 
 
-def peer(name, seed, limit):
-    """The same, in a process of its own."""
+def peer_model(name, settings):
+    """Return a peer, and its greedy actor."""
     import numpy as np
     import sb3_contrib
     import stable_baselines3
@@ -69,13 +88,12 @@ def peer(name, seed, limit):
 
     from benchmarks.sb3_peer import Batched, matched
 
-    settings, curve = task_settings(seed), []
-    arena = Batched(varied(settings), settings.rollout.steps // settings.rollout.segment_steps)
+    copies = settings.pretrain.copies or settings.rollout.steps // settings.rollout.segment_steps
+    arena = Batched(varied(settings), copies)
     vectors = [key for key in arena.observation_space if key != "image"]
     env = VecNormalize(arena, norm_obs_keys=vectors, gamma=settings.ppo.gamma)
     kind = stable_baselines3.PPO if name == "PPO" else sb3_contrib.RecurrentPPO
     model = matched(settings, env, kind)
-    began = psutil.Process().create_time()
 
     class Greedy:
         def act(self, observation, memory, *_):
@@ -85,16 +103,44 @@ def peer(name, seed, limit):
             memory = np.concatenate(state, -1)[0] if state else None
             return Decision(action, settings.action.spec().to_command(action), None, memory)
 
+    return model, Greedy()
+
+
+def peer(name, seed, limit):
+    """As `ours`. Run it in a process of its own."""
+    settings, curve = task_settings(seed, json.loads(TUNED.read_text())[name]), []
+    (model, greedy), began = peer_model(name, settings), psutil.Process().create_time()
+
     def carry_on(*_):
         nonlocal began
         if model.num_timesteps >= due(curve):
             seconds = time.time() - began
-            curve.append((seconds, model.num_timesteps, success(Greedy(), settings)))
+            curve.append((seconds, model.num_timesteps, success(greedy, settings)))
             began = time.time() - seconds
         return not finished(curve, limit)
 
     model.learn(settings.total_steps, carry_on)
     return curve
+
+
+def search(name, trials, seconds):
+    """Try our settings and random ones, and then the best three on two more seeds."""
+    import torch
+
+    torch.set_num_threads(1)
+
+    def score(changes, seed):
+        settings = task_settings(seed, changes)
+        (model, greedy), end = peer_model(name, settings), time.process_time() + seconds
+        model.learn(settings.total_steps, lambda *_: time.process_time() < end)
+        print(name, seed, rate := success(greedy, settings), changes, flush=True)
+        return rate
+
+    rng = random.Random(0)
+    tried = [{}, *({k: rng.choice(each) for k, each in CHOICES.items()} for _ in range(trials))]
+    first = sorted(((score(each, 100), each) for each in tried), key=lambda pair: -pair[0])
+    _, best = max(first[:3], key=lambda pair: pair[0] + score(pair[1], 101) + score(pair[1], 102))
+    TUNED.write_text(json.dumps(json.loads(TUNED.read_text()) | {name: best}, indent=2) + "\n")
 
 
 def due(curve):
@@ -106,8 +152,8 @@ def finished(curve, limit):
 
 
 def race(name, seed, limit):
-    if name == "ours":
-        curve = ours(seed, limit)
+    if name in OURS:
+        curve = ours(name, seed, limit)
     else:
         command = [sys.executable, "-m", __spec__.name, "--peer", name, "--seeds", str(seed)]
         curve = json.loads(subprocess.check_output([*command, "--limit", str(limit)]))
@@ -122,11 +168,16 @@ def race(name, seed, limit):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2, 3, 4])
     parser.add_argument("--limit", type=float, default=600, help="seconds that each is given")
-    parser.add_argument("--contenders", nargs="+", default=["ours", *PEERS])
+    parser.add_argument("--contenders", nargs="+", default=[*OURS, *PEERS])
+    parser.add_argument("--search", type=int, metavar="TRIALS", help="each gets --limit seconds")
     parser.add_argument("--peer", choices=PEERS, help=argparse.SUPPRESS)
     args = parser.parse_args()
+    if args.search:
+        for name in filter(PEERS.__contains__, args.contenders):
+            search(name, args.search, args.limit)
+        return
     if args.peer:
         print(json.dumps(peer(args.peer, args.seeds[0], args.limit)))
         return

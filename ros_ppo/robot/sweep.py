@@ -51,6 +51,19 @@ def sweep(body: Body, obstacles: Array, path: Array, margin: float) -> float:
 
 
 @compiled
+def free_travel(body: Body, obstacles: Array, twists: Array, reach: float, margin: float) -> Array:
+    """Return the metres that each robot can go along its twist, or infinity if beyond `reach`."""
+    metres, path = np.full(len(twists), math.inf), np.empty((1, 4))
+    for robot in range(len(twists)):
+        speed = edge_speed(body, twists[robot])
+        if speed:
+            for axis in range(3):
+                path[0, axis], path[0, 3] = twists[robot, axis], reach / speed
+            metres[robot] = speed * sweep(body, obstacles[robot], path, margin)
+    return metres
+
+
+@compiled
 def distance(body: Body, x: float, y: float) -> float:
     """Return the metres from the body's edge to a point, negative for a point inside."""
     corners = body.corners

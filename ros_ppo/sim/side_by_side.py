@@ -1,8 +1,9 @@
-"""Several arenas of one task, stepped as one."""
+"""Several arenas of one task, stepped as one, each in a thread."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -16,15 +17,15 @@ class SideBySide:
 
     action_mask: Array | None = None
 
-    def __init__(self, parts: Sequence[ArenaTask]) -> None:
-        self._parts = parts
+    def __init__(self, parts: Sequence[ArenaTask], threads: int = 1) -> None:
+        self._parts, self._threads = parts, ThreadPoolExecutor(threads)
         self.spec, self.defines_success = parts[0].spec, parts[0].defines_success
         *self._splits, self.streams = np.cumsum([each.streams for each in parts]).tolist()
         self.observation = _joined([each.observation for each in parts])
 
     def step(self, commands: Array) -> Outcome:
-        shares = zip(self._parts, np.split(commands, self._splits), strict=True)
-        outcomes = [part.step(own) for part, own in shares]
+        shares = np.split(commands, self._splits)
+        outcomes = list(self._threads.map(ArenaTask.step, self._parts, shares))
         self.observation = _joined([each.observation for each in self._parts])
         return Outcome(
             _joined([each.observation for each in outcomes]),
@@ -38,8 +39,7 @@ class SideBySide:
         return np.concatenate([part.hints() for part in self._parts])
 
     def close(self) -> None:
-        for part in self._parts:
-            part.close()
+        self._threads.shutdown()
 
 
 def _joined(observations: Sequence[Arrays]) -> Arrays:

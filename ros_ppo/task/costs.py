@@ -11,23 +11,36 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ros_ppo.robot.body import body_of
+from ros_ppo.robot.body import MARGIN, body_of
+from ros_ppo.robot.drives import twists_of
+from ros_ppo.robot.sweep import free_travel
 from ros_ppo.sensors.scans import sector_edges
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Array, Arrays
 
+_FAR = 1e3  # Metres, for a sector with no return.
+_WIDEST_SECTOR = 0.4  # Radians. A wider one does not say whether its return is in the way.
 _SLOW_DRIVE, _SLOW_TURN = 0.2, 0.4  # Shares of the top speeds, above which a robot is not idle.
 
 
 def near_miss(settings: Settings, observation: Arrays, commands: Array) -> Array:
-    gaps = []
+    """Passing near a return, or driving at one so that the guard will soon stop the robot."""
+    body, margin, gaps = body_of(settings.robot), settings.shaping.margin, []
     for name, each in settings.scan_observations.items():
         edges, (x, y, *_) = sector_edges(each), settings.mounting(each.topic)
-        body = body_of(settings.robot).edge_ranges(x, y, (edges[:-1] + edges[1:]) / 2)
-        shares = observation[name][:, -each.beams :]
-        metres = shares * each.max_range - body.clip(settings.collision_distance(scan=True))
-        gaps.append(np.where((shares > 0) & (shares < 1), metres, np.inf).min(1))
-    closeness = np.clip(1 - np.min(gaps, 0) / settings.shaping.margin, 0, 1)
+        shares, bearings = observation[name][:, -each.beams :], (edges[:-1] + edges[1:]) / 2
+        metres = np.where((shares > 0) & (shares < 1), shares * each.max_range, _FAR)
+        touching = body.edge_ranges(x, y, bearings).clip(settings.collision_distance(scan=True))
+        gaps.append((metres - touching).min(1))
+        if (gap := settings.guard.stop_gap) and edges[1] - edges[0] < _WIDEST_SECTOR:
+            points = np.zeros((*metres.shape, 4))
+            points[..., 0], points[..., 1] = (
+                x + metres * np.cos(bearings),
+                y + metres * np.sin(bearings),
+            )
+            ahead = free_travel(body, points, twists_of(commands), gap + margin, MARGIN)
+            gaps.append(ahead + MARGIN - gap)
+    closeness = np.clip(1 - np.min(gaps, 0) / margin, 0, 1)
     return (closeness * _speed(settings, commands)) ** 2
 
 
