@@ -61,7 +61,7 @@ class PurePursuit:
         (top_speed, top_turn), radius = settings.action.high, arena.body.half_width
         x, y = np.array([path[-1] for path in route_ahead(arena, robots, tuned["lookahead"])]).T
         bearing, curvature = np.arctan2(y, x), 2 * y / np.maximum(x * x + y * y, 1e-6)
-        ranges, angles = arena.scans(robots).clip(0, 10), arena.angles()
+        ranges, angles = arena.scans(robots).clip(0, 10), arena.scan().bearings
         # How far it can drive straight on before it touches something.
         along, beside = ranges * np.cos(angles), ranges * np.sin(angles)
         depth = np.sqrt(np.maximum(radius**2 - beside**2, 0))
@@ -143,7 +143,7 @@ class Mppi:
 
     def __call__(self, robots):
         arena, torch, commands = self._arena, self._torch, []
-        angles = arena.angles()
+        angles = arena.scan().bearings
         rays = np.column_stack([np.cos(angles), np.sin(angles)])
         routes = route_ahead(arena, robots, self._reach)
         for robot, ranges, path in zip(robots, arena.scans(robots), routes, strict=True):

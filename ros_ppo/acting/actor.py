@@ -125,7 +125,9 @@ class Actor:
         next_memory = state[0] if state else None
         if sampler:
             action, log_prob = sampler.draw(spec, distribution)
-            if "ros_ppo.remembered_actions" in self.metadata:  # The graph put the greedy one there.
+            if (
+                "ros_ppo.remembered_actions" in self.metadata
+            ):  # The graph put the greedy action there.
                 state[0][:, -spec.size :] = action
             return Decision(action, spec.to_command(action), log_prob, next_memory, distribution)
         if spec.discrete:

@@ -28,7 +28,7 @@ _FREE_SECONDS = 10.0
 class LearnerClient:
     """An `Agent` that explores for a learner. `clock` is wall time.
 
-    It follows only a learner whose status names this very collector, so recorded or foreign
+    It follows only a learner whose status names this collector, so recorded or foreign
     messages cannot take it over. After 10 s without its learner it is free to join another run.
     """
 
@@ -188,7 +188,7 @@ class LearnerClient:
         return self.recorder.version if self.recorder else -1
 
     def _start_recording(self, spec: Spec) -> None:
-        # The name keeps a fleet with one seed from exploring in unison.
+        # The name gives each collector other noise, even if all have one seed.
         seed = [self._settings.seed, zlib.crc32(self._name.encode()), self.status.version]
         self.recorder = Recorder(spec, spec.agents, self._settings, np.random.default_rng(seed))
         self._recorded_run = self.run

@@ -51,7 +51,7 @@ class Recorder(PolicyRunner):
         return self.steps > self.steps_cut
 
     def set_actor(self, actor: Actor, version: int, *, on_policy: bool = True) -> None:
-        # An on-policy ratio takes each step's noise to be drawn afresh.
+        # An on-policy ratio assumes that each step's noise is independent.
         self._noise.correlation = 0.0 if on_policy else self._correlation
         if self._buffer is None or actor.memory_size != self.actor.memory_size:
             sizes = self._length, self._streams, actor.memory_size, len(REWARD_TERMS)
@@ -81,7 +81,7 @@ class Recorder(PolicyRunner):
             self._cut_if_complete()
 
     def store(self) -> None:
-        """Copy the steps so far into the segment. Called after a command, it delays none."""
+        """Copy the steps so far into the segment. Call it just after a command is sent."""
         while self._unstored:
             self._store(*self._unstored.pop(0))
 

@@ -1,4 +1,4 @@
-"""Draws actions without torch. `models.distributions` scores the same laws in torch."""
+"""Draws actions without torch. `models.distributions` scores the same distributions in torch."""
 
 import math
 
@@ -13,7 +13,7 @@ class Sampler:
     """Draws the actions of successive steps.
 
     Each step's normal noise is standard, and has `correlation` with the last step's: a robot that
-    is jerked to and fro explores nothing. Log-probabilities are those of one step on its own.
+    only shakes in place explores nothing. Log-probabilities are those of one step on its own.
     """
 
     def __init__(self, rng: np.random.Generator, correlation: float = 0.0) -> None:

@@ -16,19 +16,21 @@ from ros_ppo.sensors.observer import InvalidReadingError
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Array, Arrays, Spec
 
-_THINK_PERIODS, _LONGEST_THOUGHT = 1.5, 0.25
+_THINK_PERIODS, _LONGEST_THINK_TIME = 1.5, 0.25
 
 
 def think_time(settings: Settings) -> float:
-    """Return the seconds for which a robot carries on while its next action is chosen."""
-    wanted = settings.control.think_time or min(_THINK_PERIODS * settings.period, _LONGEST_THOUGHT)
-    # Any longer, and the guard would stop the robot in a step that passes for a normal one.
+    """Return the seconds for which a robot keeps moving while its next action is chosen."""
+    wanted = settings.control.think_time or min(
+        _THINK_PERIODS * settings.period, _LONGEST_THINK_TIME
+    )
+    # After longer, the guard would stop the robot in a step that looks normal.
     unguarded = 0.9 * (settings.guard.command_timeout - settings.period)
     return min(wanted, unguarded if settings.guarded else math.inf)
 
 
 class Caller:
-    """The `Agent` that stands for the program. `results` has what it has yet to be told.
+    """The `Agent` that stands for the program. `results` are not yet delivered to it.
 
     A result is a step's outcome, or else the cause of an interruption.
     """
@@ -72,7 +74,7 @@ class CallersLoop(EpisodeLoop):
 
     @property
     def held(self) -> bool:
-        """Whether it waits for something that may rightly take any time, such as a person."""
+        """Whether it waits for something that has no time limit, such as a person."""
         return bool(self._hold())
 
     def first_observation(self) -> Arrays | None:
@@ -103,7 +105,7 @@ class CallersLockstepLoop(CallersLoop, LockstepLoop):
             self._in_step, self._state = self.deciding, self._idle
 
     def _idle(self, now: float) -> float:
-        # The robot speaks only when it is asked, so even its spec takes a reset.
+        # The robot publishes only when it is asked, so reading its spec needs a reset.
         if self._agent.wants_episode or (self._agent.wants_spec and not self.spec):
             return LockstepLoop._idle(self, now)
         return self._wait(None)

@@ -40,7 +40,7 @@ class Robot(Protocol):
 
 
 class Agent(Protocol):
-    """Whoever decides. It may take long: an action that comes too late is interrupted, unsent."""
+    """Chooses the actions. An action that comes too late is not sent."""
 
     def missing(self, spec: Spec) -> str | None:
         """Return what the agent needs before it can act, if anything."""

@@ -9,12 +9,12 @@ from ros_ppo.sensors.observer import InvalidReadingError
 from ros_ppo.settings import Settings
 from ros_ppo.task.topics import RobotTopics
 
-_QUIET_SECONDS = 1.1  # In this time, a robot that runs freely at 1 Hz or more would speak.
+_QUIET_SECONDS = 1.1  # In this time, a robot that runs freely at 1 Hz or more would publish.
 _LONGEST_TIMEOUT = 30.0
 
 
 class LockstepLoop(EpisodeLoop):
-    """Its times are wall time. It commands a robot only once that has been seen to wait."""
+    """Uses wall time. It sends no command until it has seen that the robot waits for one."""
 
     def __init__(
         self, settings: Settings, team: list[RobotTopics], robot: Robot, agent: Agent
@@ -79,7 +79,7 @@ class LockstepLoop(EpisodeLoop):
         return 0.0
 
     def _stepping(self, now: float) -> float:
-        if now - self._since > self._timeout and self._failed():  # The bump silenced a sensor.
+        if now - self._since > self._timeout and self._failed():  # The collision stopped a sensor.
             self._finish_step()
             self._in_step, self._state = False, self._idle
             return 0.0
@@ -111,12 +111,12 @@ class LockstepLoop(EpisodeLoop):
 
     def _refuse_a_free_run(self) -> None:
         for feed in self.feeds:
-            if feed.count > self._unanswered + 1:  # A simulator may speak once as it starts.
+            if feed.count > self._unanswered + 1:  # A simulator may publish once as it starts.
                 if self.commands_sent:
                     self._robot.send(self._stops)
                 raise RosPpoError(
-                    f"{feed.source.topic} is published unasked, so this robot runs freely, and "
-                    "lock-step would drive it with no guard: set control.mode to realtime"
+                    f"{feed.source.topic} publishes by itself, so this robot runs freely. "
+                    "Lock-step would drive it with no guard: set control.mode to realtime"
                 )
 
     def _restart(self, kind: str, cause: str) -> None:

@@ -1,4 +1,4 @@
-"""Episodes with a robot whose world does not wait."""
+"""Episodes in real time."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from ros_ppo.spec import Array
 from ros_ppo.task.topics import RobotTopics
 
 _log = logging.getLogger(__name__)
-# In periods. A command is repeated before the guard could take the silence for a fault.
+# In periods. A command is repeated before the guard's timeout.
 REPEAT_AFTER = 1.25
 _SHORTEST_STEP, _LATE = 0.9, 0.5
 _RETRY_SECONDS = 1.0
@@ -42,7 +42,7 @@ class RealtimeLoop(EpisodeLoop):
         self._moving = self._go_ahead = False
         self._lags: deque[tuple[float, float]] = deque(maxlen=settings.rollout.segment_steps)
         self._now = self._last_sent = -math.inf
-        self._setback: str | None = None  # Why the last try to begin an episode failed.
+        self._failure: str | None = None  # Why the last try to begin an episode failed.
         self._trip = 0
 
     def tick(self, now: float) -> float:
@@ -67,12 +67,12 @@ class RealtimeLoop(EpisodeLoop):
             feed.forget()
 
     def go_ahead(self) -> bool:
-        """Take the operator's word that an episode may begin. Return whether it was awaited."""
+        """Let an episode begin. Return whether the robot was waiting for the operator."""
         self._go_ahead = self._state == self._awaiting_operator
         return self._go_ahead
 
     def has_time_to_spare(self, now: float) -> bool:
-        # Just after a command is the best moment there is, even if the clock is racing.
+        # Just after a command is always the best time, even on a fast simulated clock.
         just_sent = self._now <= self._last_sent
         return self._state != self._stepping or just_sent or self._due - now > self._period / 2
 
@@ -132,7 +132,7 @@ class RealtimeLoop(EpisodeLoop):
         return self.team[0].goal.state == "turning"
 
     def _turning(self, now: float) -> float:
-        """Turn on the spot to the heading at a path's end, of which a policy knows nothing."""
+        """Turn on the spot to the heading at a path's end. The policy does not see it."""
         task, action = self.team[0], self.settings.action
         if not self._must_turn():
             self._end(None)
@@ -182,18 +182,18 @@ class RealtimeLoop(EpisodeLoop):
         if silent := self._silent(now):
             return self._wait(awaited(silent))
         if late := self._not_fresh():
-            return self._wait(self._setback or awaited(late))
+            return self._wait(self._failure or awaited(late))
         if now < self._fresh_after:
-            return self._wait(self._setback, self._fresh_after - now)
+            return self._wait(self._failure, self._fresh_after - now)
         try:
             self._begin()
         except InvalidReadingError as error:
-            self._setback = f"a valid reading ({error})"
+            self._failure = f"a valid reading ({error})"
         else:
-            self._setback = self._agent_missing()
-        if self._setback:
+            self._failure = self._agent_missing()
+        if self._failure:
             self._fresh_after = now + self._period
-            return self._wait(self._setback)
+            return self._wait(self._failure)
         self._grid, self._state = now, self._stepping
         self._act(now)
         return 0.0
@@ -224,7 +224,7 @@ class RealtimeLoop(EpisodeLoop):
         return self._due - now
 
     def _ending(self, now: float) -> float:
-        """The robot is stopped. The step counts even if the bump has silenced a sensor."""
+        """The robot is stopped. The step counts even if the collision has stopped a sensor."""
         late = self._not_fresh()
         if late and not (self._silent(now) or self._overdue(now)):
             return self._wait(awaited(late))
@@ -252,7 +252,7 @@ class RealtimeLoop(EpisodeLoop):
         self._moving = True
         self._sent = self._last_sent = self._command()
         self._fresh_after = self._sent + self._command_latency
-        # A delay is made up for a little at a time, which keeps the steps in phase with a camera
+        # A delay is recovered a little at a time, which keeps the steps in phase with a camera
         # that runs at the control rate.
         self._grid = max(self._grid + self._period, now + _LATE * self._period)
         self._due = max(self._grid, now + _SHORTEST_STEP * self._period)

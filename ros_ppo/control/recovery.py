@@ -31,7 +31,7 @@ class Recovery:
     def hits_something(self, contacts: list[bool], now: float) -> bool:
         """Take new collision reports, and return whether they show a contact that a move made."""
         for contact in contacts:
-            # A range flickers as it passes `collision.distance`, so a moment's freedom is none.
+            # A range flickers near `collision.distance`, so ignore a short gap between contacts.
             if contact and now - self._free_since > _FREE_SECONDS:
                 return True
             self._free_since = math.inf if contact else min(self._free_since, now)

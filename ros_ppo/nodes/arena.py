@@ -83,7 +83,7 @@ class ArenaNode(SimulatorNode):
         return wait
 
     def _pace_sim_time(self) -> float:
-        """Advance in even ticks. On a busy host time runs slower, and never leaps."""
+        """Advance in equal ticks. On a busy host, time runs slower and never jumps."""
         now = time.monotonic()
         if now >= self._next_wall_tick:
             tick = min(self._clock_period, self._sensor_period)

@@ -1,4 +1,4 @@
-"""The way from a collector or a policy to one robot's base: through its guard, or straight."""
+"""The connection from a collector or a policy to one robot's base, through any guard."""
 
 from __future__ import annotations
 
@@ -24,8 +24,8 @@ _MARGIN_SECONDS = 0.25
 _RESCUE_SECONDS = 1.0
 
 
-class BaseLink:
-    """Only one node has a robot's link at a time. Call `tend` often, and `connect` now and then."""
+class BaseConnection:
+    """Only one node drives a robot at a time. Call `check` often, and `connect` regularly."""
 
     def __init__(
         self,
@@ -65,7 +65,7 @@ class BaseLink:
         missing = self._output.connect()
         return self._a_guard if missing and self._settings.guarded else missing
 
-    def tend(self) -> str | None:
+    def check(self) -> str | None:
         """Return why commands cannot go out now, if they cannot. Raises if another node drives."""
         self._claim.renew()
         if (rival := self._claim.rival) and rival.holds:
@@ -95,14 +95,14 @@ class BaseLink:
                 command = motion.bounded(command)
             self._output.send(command)
         elif self._settings.guarded and isinstance(motion, Positions):
-            self._output.send(NO_COMMAND)  # The guard knows best where the arm is.
+            self._output.send(NO_COMMAND)  # The guard has the newest joint positions.
         else:
             self._stop(self._output)
         if motion and not self._settings.guarded:
             motion.sent(command, self._clock())
 
     def stop_for_good(self) -> None:
-        """Send a stop, and see it delivered before the process goes."""
+        """Send a stop, and wait for its delivery before the process ends."""
         if self._has_sent:
             self.send(None)
             self._output.wait_for_delivery()
@@ -127,7 +127,7 @@ class BaseLink:
         """Many bases keep the last command of a guard that was killed, or is stuck."""
         now = time.monotonic()
         self._lost_since = min(self._lost_since, now)
-        # If it was this node that stood still, the guard's news is about to be read.
+        # If this node was paused, the guard's messages may still be in its queue.
         if not self._left_moving or now - self._lost_since < _MARGIN_SECONDS:
             return
         self._rescue.kind = self._output.kind
@@ -147,5 +147,7 @@ class BaseLink:
 
     def _on_joints(self, message: Any) -> None:
         assert isinstance(self._motion, Positions)
-        with contextlib.suppress(RosPpoError):  # The positions then grow old, which `tend` says.
+        with contextlib.suppress(
+            RosPpoError
+        ):  # The positions then grow old, and `check` reports it.
             self._motion.joints.receive(message.name, message.position, self._clock())

@@ -29,8 +29,8 @@ def shared_topic(node: Any, name: str) -> str:
 class Outlet:
     """Sends messages on one of the shared topics.
 
-    A latched one keeps exactly its last message for late subscribers, so its depth is that one's
-    pieces, and its publisher is made when it first sends.
+    A latched outlet keeps exactly its last message for late subscribers. Its queue has the depth
+    of that message's pieces, so its publisher is made when it first sends.
     """
 
     def __init__(self, node: Any, name: str, identity: str) -> None:

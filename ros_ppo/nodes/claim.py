@@ -19,7 +19,7 @@ _BID_SECONDS = 0.1
 
 
 class TopicClaim:
-    """Bids to be the one node that commands on `topic`. Call `renew` often."""
+    """A claim to be the one node that commands on `topic`. Call `renew` often."""
 
     def __init__(self, node: Any, topic: str, terms: str = "", *, patient: bool) -> None:
         name = f"{node.get_fully_qualified_name()} on {socket.gethostname()}"

@@ -67,7 +67,7 @@ class Collector(DrivingNode):
     def close(self) -> None:
         super().close()
         if self._client.status.finished:
-            # The guard and the simulator know this node. The learner may not have found them yet.
+            # Repeat the status: the learner may not have discovered the guard and the simulator.
             self._status_outlet.send(self._client.run, self._client.status)
             self.wait_for_delivery(self._status_outlet.publisher)
         self._client.greet(leaving=True)

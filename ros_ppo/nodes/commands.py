@@ -110,7 +110,7 @@ class CommandOutput:
         kind = next((KINDS[e.topic_type] for e in listeners if e.topic_type in KINDS), "auto")
         if kind == "trajectory" or (kind == "array" and not self._action.names_a_rate):
             raise RosPpoError(
-                f"{self.topic} commands joints, which zeros may fling: set action.type to {kind}"
+                f"{self.topic} commands joints, which zeros may move: set action.type to {kind}"
             )
         return kind
 

@@ -152,7 +152,7 @@ class Doctor(BaseNode):
             return Finding("error", "model", self._model_problem, "change the parameter model")
         topics, task = self._topics, Task(for_deployment(self.settings))
         for topic, feed in topics.feeds.items():
-            # The goal node may not be running yet, and any number takes as long as another.
+            # The goal node may not be running yet, and the value does not change the time.
             if feed.message is None and self.settings.goal.enabled and topic in _GOAL_TOPICS:
                 feed.message = Float32()
         try:
@@ -160,7 +160,7 @@ class Doctor(BaseNode):
         except (RosPpoError, TypeError):
             if self.settings.lockstep:
                 return Finding("ok", "inference", "not timed: in lock-step the robot waits for it")
-            return Finding("warning", "inference", "not timed", "put the topics above right first")
+            return Finding("warning", "inference", "not timed", "correct the topics above first")
         spec = task.spec(topics.meaning())
         try:
             if self._model:

@@ -32,7 +32,7 @@ class DrivingNode(BaseNode):
             self.offer("go_ahead", self._go_ahead)
 
     def tick(self) -> float:
-        self._robot.look()
+        self._robot.update()
         now, loop = self.clock(), self.loop
         if isinstance(loop, RealtimeLoop) and self._clock_watch.frozen(now):
             loop.clock_fault("the clock stands still")

@@ -46,7 +46,7 @@ class Estop:
             self._memory.release()
 
     def _hear_latched(self, message: Bool) -> None:
-        """This may be old news. So only the publisher that made a stop can release it this way."""
+        """A latched message may be old, so it releases only a stop of the same publisher."""
         latching = [
             bytes(each.endpoint_gid).hex()
             for each in self._node.get_publishers_info_by_topic(self._topic)
@@ -60,6 +60,6 @@ class Estop:
 
     def _subscribe(self, callback: Callable[[Bool], None], qos: Any) -> None:
         subscription = self._node.create_subscription(Bool, self._topic, callback, qos)
-        # Each would log that a publisher is not heard, when another subscription hears it.
+        # Or rclpy would warn of an incompatible publisher that another subscription receives.
         while subscription.event_handlers:
             self._node.remove_waitable(subscription.event_handlers.pop())

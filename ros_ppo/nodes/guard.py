@@ -85,7 +85,7 @@ class GuardNode(BaseNode):
         guard.estop = self._estop.pressed
         decision, reason = guard.decide(now), self._last.reason
         changed = decision.reason != reason and not {decision.reason, reason} <= {AS_ASKED, LIMITED}
-        # While the acceleration limit bites, each new period allows a little more.
+        # While the acceleration limit applies, each new period allows a little more.
         repeat = decision.reason != AS_ASKED and not 0 <= now - self._sent < period
         if (
             self._fresh_input
@@ -153,7 +153,7 @@ class GuardNode(BaseNode):
             command = from_message(message, self.settings)
         except (AttributeError, TypeError, ValueError, RosPpoError):
             command = np.array([math.nan])
-        if is_twist and isinstance(self._guard.motion, Positions):  # Speeds are no positions.
+        if is_twist and isinstance(self._guard.motion, Positions):  # A twist has no positions.
             command = np.array([math.nan])
         self._guard.on_teleop(command, self.now())
         self._fresh_input = True

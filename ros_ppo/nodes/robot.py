@@ -11,7 +11,7 @@ from std_msgs.msg import Empty as EmptyMessage
 from std_srvs.srv import Empty, Trigger
 
 from ros_ppo.nodes import goal_status
-from ros_ppo.nodes.base import BaseLink
+from ros_ppo.nodes.base import BaseConnection
 from ros_ppo.nodes.estop import Estop
 from ros_ppo.nodes.runtime import BaseNode
 from ros_ppo.nodes.stalls import StallWatch
@@ -24,7 +24,7 @@ from ros_ppo.settings import Settings
 from ros_ppo.spec import Array
 from ros_ppo.task.topics import RobotTopics
 
-# Discovery is one-sided: the robot finds this node a little after this node has found it.
+# The robot discovers this node a little after this node has found it.
 _DISCOVERY_SECONDS = 0.3
 _LOOK_SECONDS, _LOOK_AGAIN_SECONDS = 0.05, 0.25
 _SHORTEST_STALL = 0.25
@@ -35,7 +35,7 @@ class RosRobot:
         self._node, self._settings, self._clock = node, settings, clock
         names = settings.team.robots or ("",)
         self.team = [RobotTopics(settings, TransformListener(node, name)) for name in names]
-        self._links: list[BaseLink] = []
+        self._bases: list[BaseConnection] = []
         self._followers: dict[Feed, Follower] = {}
         self._estops: list[Estop] = []
         # A team's own `estop` stops all of its robots.
@@ -55,14 +55,14 @@ class RosRobot:
         self._unready: str | None = None
         self._stall_watch = StallWatch(max(settings.control.sensor_timeout, _SHORTEST_STALL))
 
-    def look(self) -> None:
+    def update(self) -> None:
         """Follow changes in the graph. Call it before each tick of the loop."""
         all_stopped = bool(self._team_estop and self._team_estop.pressed)
         for task, estop in zip(self.team, self._estops, strict=True):
             task.estop = estop.pressed or all_stopped
-        self._unready = next(filter(None, [link.tend() for link in self._links]), None)
+        self._unready = next(filter(None, [base.check() for base in self._bases]), None)
         if self._stall_watch.catching_up() and not self._settings.lockstep:
-            self._unready = "fresh readings, since this node was held up"
+            self._unready = "fresh readings, since this node was delayed"
         now = time.monotonic()
         if now < self._next_look:
             return
@@ -73,7 +73,7 @@ class RosRobot:
             feed.streams |= is_ranging(follower.message_type)
         missing = [
             f"a publisher on {', '.join(silent)}" if silent else None,
-            *(link.connect() for link in self._links),
+            *(base.connect() for base in self._bases),
             self._connect_service(),
         ]
         self._missing = " and ".join(filter(None, missing)) or None
@@ -88,13 +88,13 @@ class RosRobot:
         return self._stall_watch.seconds_since_asked()
 
     def send(self, commands: Sequence[Array | None]) -> float:
-        for link, command in zip(self._links, commands, strict=True):
-            link.send(command)
+        for base, command in zip(self._bases, commands, strict=True):
+            base.send(command)
         return self._clock()
 
     def stop_for_good(self) -> None:
-        for link in self._links:
-            link.stop_for_good()
+        for base in self._bases:
+            base.stop_for_good()
 
     def request_reset(self) -> None:
         """Call the reset service; or without one ask the goal node, if any, for a new goal."""
@@ -122,7 +122,7 @@ class RosRobot:
         def on_guard(applied: Applied) -> None:
             task.on_guard(applied.reason, applied.command, applied.cause)
 
-        self._links.append(BaseLink(node, self._settings, name, self._clock, on_guard))
+        self._bases.append(BaseConnection(node, self._settings, name, self._clock, on_guard))
         changed = under(name, "goal_changed")
         node.create_subscription(EmptyMessage, changed, lambda _: task.on_goal_changed(), 10)
         if not (name or self._settings.lockstep):  # A team's episode is not one robot's trip.

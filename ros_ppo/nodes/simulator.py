@@ -9,11 +9,12 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
+import cv2
 import numpy as np
 from builtin_interfaces.msg import Time
 from nav_msgs.msg import Odometry
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import Image, LaserScan
+from sensor_msgs.msg import BatteryState, CompressedImage, Image, LaserScan
 from std_msgs.msg import Bool, Empty, Float32
 
 from ros_ppo.errors import RosPpoError
@@ -21,6 +22,7 @@ from ros_ppo.nodes.commands import COMMAND_TYPES
 from ros_ppo.nodes.runtime import BaseNode
 from ros_ppo.nodes.topics import under
 from ros_ppo.sensors.fields import command_of
+from ros_ppo.sensors.images import decode
 from ros_ppo.sim.readings import NANOSECONDS, Reading, Scan
 
 _DEPTH = 10
@@ -37,18 +39,30 @@ class Sensors:
 
     def __init__(self, node: SimulatorNode, prefix: str, guidance: Iterable[str]) -> None:
         def offer(kind: type, name: str) -> Any:
-            return node.create_publisher(kind, prefix + name, _DEPTH)
+            return node.create_publisher(kind, under(prefix, name), _DEPTH)
 
-        self._camera = offer(Image, "camera/image_raw")
-        self._depth = offer(Image, "camera/depth/image_raw")
+        def cameras(kind: str, usual: str) -> list[Any]:
+            """A robot's own file works as it is: its topics get the frames too."""
+            topics = [each.topic for each in observed if each.type == kind and each.topic != usual]
+            return [
+                offer(CompressedImage if topic.endswith("/compressed") else Image, topic)
+                for topic in dict.fromkeys([usual, *topics])
+                if not topic.endswith("/compressedDepth")
+            ]
+
+        settings = node.settings
+        observed = settings.enabled_observations.values()
+        self._cameras = cameras("image", "camera/image_raw")
+        self._depths = cameras("depth", "camera/depth/image_raw")
+        self._battery = offer(BatteryState, "battery_state") if settings.guard.min_battery else None
+        self._full = BatteryState(percentage=100.0 if settings.guard.min_battery > 1 else 1.0)
         self._guidance = {topic: offer(Float32, topic) for topic in guidance}
         self._goal_changed = offer(Empty, "goal_changed")
         self._collision = offer(Bool, "collision")
         self._scan = offer(LaserScan, "scan")
         self._odometry = offer(Odometry, "odom")
-        settings = node.settings
         self._frame = node.odometry_frame
-        sources = [*settings.enabled_observations.values(), settings.distance, settings.collision]
+        sources = [*observed, settings.distance, settings.collision]
         read = {
             node.resolve_topic_name(under(prefix, each.topic)) for each in sources if each.topic
         }
@@ -63,11 +77,11 @@ class Sensors:
 
     @property
     def camera_wanted(self) -> bool:
-        return bool(self._camera.get_subscription_count())
+        return any(each.get_subscription_count() for each in self._cameras)
 
     @property
     def depth_wanted(self) -> bool:
-        return bool(self._depth.get_subscription_count())
+        return any(each.get_subscription_count() for each in self._depths)
 
     @property
     def scan_wanted(self) -> bool:
@@ -75,7 +89,7 @@ class Sensors:
 
     def publish_frames(self, reading: Reading, stamp: int) -> None:
         image = self._image
-        for publisher, frame in ((self._camera, reading.frame), (self._depth, reading.depth)):
+        for publishers, frame in ((self._cameras, reading.frame), (self._depths, reading.depth)):
             if frame is None:
                 continue
             image.header.stamp = to_stamp(stamp)
@@ -83,7 +97,8 @@ class Sensors:
             image.step = len(frame.data) // frame.height
             del image.data[:]
             image.data.frombytes(frame.data)
-            publisher.publish(image)
+            for publisher in publishers:
+                publisher.publish(image if publisher.msg_type is Image else _compressed(image))
 
     def publish_state(self, reading: Reading, stamp: int) -> None:
         """Publish all but the frames."""
@@ -94,10 +109,19 @@ class Sensors:
             self._guidance[topic].publish(self._number)
         self._touched.data = reading.collided
         self._collision.publish(self._touched)
+        if self._battery:
+            self._battery.publish(self._full)
         if reading.scan is not None:
             self._scan.publish(_laser_scan(reading.scan, stamp))
         if self._odometry.get_subscription_count():
             self._odometry.publish(_odometry(reading, stamp, self._frame))
+
+
+def _compressed(image: Image) -> CompressedImage:
+    pixels = cv2.cvtColor(decode(image), cv2.COLOR_RGB2BGR)
+    message = CompressedImage(header=image.header, format="png")
+    message.data.frombytes(cv2.imencode(".png", pixels)[1].tobytes())
+    return message
 
 
 def _laser_scan(scan: Scan, stamp: int) -> LaserScan:
@@ -125,7 +149,7 @@ def _odometry(reading: Reading, stamp: int, frame: str) -> Odometry:
 
 
 class SimulatorNode(BaseNode):
-    """Plays robots. A subclass supplies `reset`, `step` and `run_freely`."""
+    """Simulates robots. A subclass supplies `reset`, `step` and `run_freely`."""
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
@@ -193,7 +217,7 @@ class SimulatorNode(BaseNode):
 
     def _on_command(self, robot: int, message: Any) -> None:
         if self.settings.lockstep:
-            self.tick()  # One spin can deliver several commands, and each is owed its own step.
+            self.tick()  # One spin can deliver several commands, and each needs its own step.
         command = command_of(message, 3)
         if not np.isfinite(command).all():
             self.get_logger().warning("stopping on a command that is not finite", once=True)
@@ -204,7 +228,7 @@ class SimulatorNode(BaseNode):
     def _on_reset(self) -> str:
         if self.settings.lockstep:
             self.tick()
-            # A first answer lost to discovery would mean a second reset, and another run.
+            # If discovery lost the first answer, a second reset would change the episodes.
             deadline = time.monotonic() + (0 if self._was_reset else _DISCOVERY_SECONDS)
             while time.monotonic() < deadline and not all(each.heard for each in self.sensors):
                 time.sleep(0.01)

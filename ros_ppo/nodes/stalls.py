@@ -1,4 +1,4 @@
-"""Notices that a node was held up, after which its queues hold old messages that look new."""
+"""Detects that a node was delayed. Its queues then hold old messages that look new."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ _CATCH_UP_SECONDS = 0.2
 
 
 class StallWatch:
-    """Ask it at every tick. It keeps wall time, since a simulated clock waits in a queue too."""
+    """Call it at every tick. It uses wall time, since `/clock` waits in a queue too."""
 
     def __init__(self, longest_gap: float) -> None:
         self._longest_gap = longest_gap

@@ -42,7 +42,7 @@ class Follower:
     """Subscribes once a publisher appears, and again if it comes back with another QoS.
 
     A reliable subscriber hears nothing from a best-effort camera, and a best-effort one loses
-    large frames that a reliable camera would resend. So neither fixed choice would do.
+    large frames that a reliable camera would resend. So no fixed QoS works for all.
     """
 
     def __init__(
@@ -68,7 +68,7 @@ class Follower:
     def connect(self) -> bool:
         """Look at the graph, and return whether it has a publisher that can be heard.
 
-        A recent message also counts, for where the graph is hidden.
+        A recent message also counts, since a discovery server hides the graph.
         """
         source, publishers = self._source, self._node.get_publishers_info_by_topic(self.topic)
         if not publishers and source.qos == "auto":

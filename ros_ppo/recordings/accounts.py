@@ -1,4 +1,4 @@
-"""Where each command of a recording went."""
+"""Counts which commands of a recording were used, and why the others were not."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ class Accounts:
         self._stretched: defaultdict[str, list[float]] = defaultdict(list)
 
     def heard(self) -> None:
-        """Count a command, whose fate the next `keep` or `skip` decides."""
+        """Count a command. The next `keep` or `skip` applies to it."""
         self._commands += 1
         self._open += 1
 

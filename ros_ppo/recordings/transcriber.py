@@ -30,7 +30,7 @@ _DISTANCE_NOISE = 0.1
 
 
 class _RecordedActor(Actor):
-    """Decides on what the recording says was done."""
+    """An actor that returns the recorded command."""
 
     memory_size = 0
 

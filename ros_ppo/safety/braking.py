@@ -63,6 +63,7 @@ class Braking:
     """Give it each scan through `see`, and each command through `limit`."""
 
     def __init__(self, settings: Settings, robots: int = 1, points: int = 8192) -> None:
+        self._robot = settings.robot
         self._rules = rules = Rules.of(settings)
         top = np.array([settings.action.top_speed, 0.0, settings.action.top_turn_rate])
         # Far enough to stop in, and to drive back over floor that is remembered.
@@ -77,7 +78,7 @@ class Braking:
 
     def see(self, robots: Array, scan: Scan, poses: Array, time: float) -> None:
         """Take a `[robot, ray]` scan that was captured at those poses and that time."""
-        self._known.see(robots, scan, scan.edge_ranges(self._rules.body), poses, time)
+        self._known.see(robots, scan, scan.edge_ranges(self._robot), poses, time)
 
     def limit(
         self,
@@ -104,7 +105,7 @@ class Braking:
         return safe, _REASONS[np.where(seen_at > since, causes, FREE)]
 
     def compile(self) -> None:
-        """Have numba do now what would hold up the first command."""
+        """Compile now, or numba would delay the first command by seconds."""
         robots, at_rest = (
             np.arange(len(self._blocked_since)),
             np.zeros((len(self._known.counts), 3)),

@@ -1,4 +1,4 @@
-"""Settles which of several nodes has a job that only one may do. It is given the time."""
+"""Decides which of several nodes has a role that only one may have. It is given the time."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ _SETTLE_SECONDS = 3.0
 
 
 class Bid(BaseModel):
-    """What each node that wants the job keeps saying. `started` only orders them."""
+    """The message that each node repeats to claim the role. `started` only orders the nodes."""
 
     name: str
     identity: str
@@ -20,7 +20,7 @@ class Bid(BaseModel):
     terms: str = ""
     holds: bool = False
     settled: bool = False
-    """It has had the job for so long that it is no newcomer who has yet to discover the holder."""
+    """Whether this claim is old enough that DDS discovery has finished."""
 
     @property
     def rank(self) -> tuple[bool, float, str]:
@@ -28,7 +28,7 @@ class Bid(BaseModel):
 
 
 class Claim:
-    """The node that has the job keeps it. One that falls silent, as when killed, loses it."""
+    """The node that has the role keeps it until it is silent, as when it is killed."""
 
     def __init__(self, bid: Bid, now: float) -> None:
         self.bid = bid
@@ -43,12 +43,12 @@ class Claim:
             self._rival, self._rival_heard, self.bid.holds = other, now, False
 
     def rival(self, now: float) -> Bid | None:
-        """Return the node that has the job instead, if any."""
+        """Return the node that has the role instead, if any."""
         return self._rival if now - self._rival_heard < LAPSE_SECONDS else None
 
     def update(self, now: float, *, others: bool, patient: bool) -> None:
-        """Take the job if it is free. A `patient` node waits until the `others` have lapsed."""
-        if others and now - self._updated > LAPSE_SECONDS:  # One of them may have taken over.
+        """Take the role if it is free. A `patient` node waits until other claims have expired."""
+        if others and now - self._updated > LAPSE_SECONDS:  # Another node may have the role now.
             self.bid.holds, self._listening_since = False, now
         self._updated = now
         if not self.bid.holds:

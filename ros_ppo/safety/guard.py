@@ -23,7 +23,7 @@ _FULLEST_SHARE = 1.5  # A charge above this is in percent.
 
 
 class Guard:
-    """Give it each input through an `on_...` method, ask `decide`, and say what was `sent`.
+    """Pass each input to an `on_...` method, call `decide`, and report the result to `sent`.
 
     An `on_...` method raises `RosPpoError` for an invalid reading. Report that to `on_fault`.
     """
@@ -151,8 +151,9 @@ class Guard:
 
     def _stop(self, reason: str, now: float) -> Applied:
         # If the hold command were repeated, the arm would sag, and a reset could not move it.
+        # An operator's new stop repeats it, since something else may be moving the arm.
         held = isinstance(self.motion, Positions) and self.motion.held
-        holding = held and self._last.reason == reason
+        holding = held and (self._last.reason == reason or reason not in reasons.OPERATORS_STOPS)
         cause = self._faults.get(reason, "")
         if reason == "scan_blind" and not cause:
             cause = f"{self._rules.scan.topic}: the scanner is blind in the direction of travel"
@@ -172,7 +173,7 @@ class Guard:
             "estop": self.estop,
             "disarmed": not self.armed,
             "heartbeat": rules.heartbeat_timeout and silent("heartbeat", rules.heartbeat_timeout),
-            "battery": rules.min_battery and flat and not taken_over,  # To drive it to the dock.
+            "battery": rules.min_battery and flat and not taken_over,  # The operator may dock it.
             "scan_blind": "scan_blind" in faults,
             "scan_stale": rules.stop_gap and ("scan_stale" in faults or silent("scan", timeout)),
             "pose_stale": rules.geofence and ("pose_stale" in faults or silent("pose", timeout)),

@@ -13,12 +13,12 @@ from ros_ppo.settings.sensors import ObservationSettings, Source
 
 
 def takes_positions(settings: Settings) -> bool:
-    """Return whether a stop is the present position, and not zeros. Raises if nothing tells."""
+    """Return whether a stop is the present position, and not zeros. Raises if that is unclear."""
     action = settings.action
     if action.known_quantity != "auto":
         return action.known_quantity.startswith("position")
     raise RosPpoError(
-        f"cannot tell whether zeros on {action.topic} would stop the robot or fling it: set "
+        f"cannot tell whether zeros on {action.topic} would stop or move the joints: set "
         "action.quantity to velocity, effort, position or position_change"
     )
 
@@ -69,5 +69,5 @@ class JointPositions:
                 self.values[index], self._heard[index] = given[name], now
 
     def age(self, now: float) -> float:
-        """Return the seconds since the joint that was heard of least lately."""
+        """Return the seconds since the oldest of the joints' positions."""
         return now - float(self._heard.min()) if now >= self._heard.max() else math.inf

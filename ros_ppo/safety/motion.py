@@ -48,7 +48,7 @@ def motion_for(settings: Settings) -> Motion:
 
 
 class Motion(ABC):
-    """Tell it what was `sent`. If it has `joints`, give them the joints' states."""
+    """Report each command to `sent`. If `joints` is set, give it the joint states."""
 
     joints: JointPositions | None = None
 
@@ -105,7 +105,7 @@ class Velocities(Motion):
     def bounded(self, wanted: Array, *, operator: bool = False) -> Array:
         if not operator:
             return super().bounded(wanted)
-        either_way = np.maximum(self._high, -self._low)  # To reverse, and free the robot.
+        either_way = np.maximum(self._high, -self._low)  # The operator may need to reverse.
         return np.clip(wanted, -either_way, either_way)
 
     def ramped(self, wanted: Array, now: float) -> Array:
@@ -161,5 +161,5 @@ class Positions(Motion):
     def stop(self, now: float) -> Array:
         if self._is_fresh(now):
             return self.joints.values.copy()
-        # An older reading would pull the arm back, and its last target is nearer.
+        # An old reading would pull the arm back, so keep the last target.
         return NO_COMMAND if self._moving is None else self._moving

@@ -49,7 +49,7 @@ class Odometer:
         self._twist = twists_of(command)
 
     def measured(self, pose: Pose, time: float, now: float) -> bool:
-        """Take a pose from odometry. Return whether it jumped, so that older poses are void."""
+        """Take a pose from odometry. Return whether it jumped, so that older poses are invalid."""
         expected = self.pose_at(time, now)
         seconds = min(time - self._fixes[-1][0], self._longest_gap) if self._fixes else 0.0
         errors = math.dist(pose[:2], expected[:2]), math.remainder(pose[2] - expected[2], math.tau)

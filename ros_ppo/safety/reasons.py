@@ -18,7 +18,7 @@ ESTOP = "estop"
 # These are penalised and end the episode, as a collision does.
 CAUSED_BY_POLICY = (OBSTACLE, UNSEEN, GEOFENCE)
 
-# These are not the policy's doing. Each comes with what ends it.
+# The policy did not cause these. Each text says what ends the hold.
 HOLDS = {
     "estop": "the emergency stop to be released (false on estop)",
     "disarmed": "the guard to be armed (call guard/arm)",

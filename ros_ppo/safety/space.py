@@ -28,7 +28,7 @@ class SpaceLimits:
         self._quick = Odometer(settings, _AT_ONCE * self._rules.accelerations)
         self._timeout = settings.control.sensor_timeout
         self._braking = Braking(settings) if settings.guard.stop_gap else None
-        # numba compiles at the first call, which must not hold up a moving robot.
+        # numba compiles at the first call, which must not happen while the robot moves.
         if self._braking:
             self._braking.compile()
         self.on_pose((0.0, 0.0, 0.0), 0.0, 0.0)

@@ -1,4 +1,4 @@
-"""Stops that outlast the process which heard them."""
+"""Stops that stay in force after a node restarts."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class RememberedStop:
         self.stopped, self.source = True, source
         try:
             self.path.write_text(source)
-        except OSError as error:  # The stop itself must still go out.
+        except OSError as error:  # The robot must still stop.
             _log.warning("a restart would forget this stop: %s", error)
 
     def release(self) -> None:

@@ -19,7 +19,7 @@ class Feed:
 
     A feed that `streams` is faulty when it is silent, as a scanner is and a bumper is not.
     A message was captured at its stamp, a scan when its last ray was, and a message with no stamp
-    on arrival. One of doubtful age does not become the `message`, and `trouble` says why.
+    on arrival. One of unknown age does not become the `message`, and `trouble` says why.
     """
 
     def __init__(self, source: Source, usual_type: str, control: ControlSettings) -> None:
@@ -53,11 +53,11 @@ class Feed:
         captured, trouble = (now, None) if stamp is None else self._date(stamp, now)
         began, captured = captured, min(captured + sweep_seconds(message), now)
         reading = self._interpret(message)
-        if self.events:  # A bump of doubtful age may be happening now.
+        if self.events:  # A collision of unknown age may be happening now.
             self._unread.append((now if trouble else captured, reading))
         if trouble:
             self.trouble = trouble
-        elif stamp is None or captured >= self.captured:  # One out of order is old news.
+        elif stamp is None or captured >= self.captured:  # Ignore a message out of order.
             self.message, self.arrived, self.captured, self.trouble = message, now, captured, None
             self.reading, self.began = reading, began
         self._stamp = stamp
@@ -84,12 +84,12 @@ class Feed:
             return now, "its stamps stand still"
         offset = self._clock.offset(stamp, now)
         if abs(offset - self.clock_offset) > self._control.assumed_latency:
-            self.captured = -math.inf  # It was reckoned with the old offset.
+            self.captured = -math.inf  # That time used the old offset.
         captured = min(stamp - offset, now)
         self.clock_offset, self.latency = offset, now - captured
         if self.latency <= self._control.max_latency:
             return captured, None
-        # Nodes log only a wait that stays the same, so the figure must not jitter.
+        # A node logs a reason to wait only if its text stays the same, so keep the number.
         if not (self.trouble and abs(self.latency - self._told_latency) < 1):
             self._told_latency = self.latency
         return captured, (
@@ -100,7 +100,7 @@ class Feed:
 
 
 def awaited(feeds: Iterable[Feed]) -> str:
-    """Say what these feeds have failed to give, to follow "waiting for"."""
+    """Return what is missing from these feeds, to follow "waiting for"."""
     feeds = list(feeds)
     silent = ", ".join(feed.source.topic for feed in feeds if not feed.trouble)
     troubled = [f"a usable message on {f.source.topic} ({f.trouble})" for f in feeds if f.trouble]

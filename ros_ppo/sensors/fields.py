@@ -1,4 +1,4 @@
-"""Numbers out of messages. They are duck-typed, so that rclpy's and a bag's both do."""
+"""Reads numbers from messages by attribute, so messages from rclpy and from bags both work."""
 
 from __future__ import annotations
 
@@ -123,7 +123,7 @@ def command_of(message: Any, size: int) -> Array:
 
 
 def limited(values: Array, limit: float) -> Array:
-    """Cut a field off at its limit. What is not finite stays so, to be found invalid."""
+    """Cut a field off at its limit. NaN and infinity stay, so that a later check refuses them."""
     if not limit:
         return values
     return np.where(np.isfinite(values), values.clip(-limit, limit), values)

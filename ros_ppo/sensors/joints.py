@@ -1,4 +1,4 @@
-"""Joint states, which several publishers may share a topic for, each with its own joints."""
+"""Joint states. Several publishers may share a topic, each with its own joints."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def _parts(message: Any) -> list[str]:
 
 
 class JointFeed(Feed):
-    """Is as fresh as the stalest joint that its `observations` read, and ignores the others.
+    """A feed whose age is that of the oldest joint that its `observations` read.
 
     An observation that names no joints has those that were heard of when it was first read.
     """

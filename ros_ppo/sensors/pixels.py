@@ -46,7 +46,7 @@ def _resized(pixels: Array, settings: ObservationSettings) -> Array:
     batch, height, width, channels = pixels.shape
     if (height, width) == (settings.height, settings.width):
         return pixels
-    # Where rows merge in whole groups no frame bleeds into the next, so one call does them all.
+    # If rows merge in whole groups, frames do not mix, so one call can resize them all.
     whole = not (height % settings.height or width % settings.width)
     columns = [_as_column(pixels)] if whole else list(pixels)
     size = settings.width, settings.height * batch // len(columns)

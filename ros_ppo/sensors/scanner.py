@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ros_ppo.errors import RosPpoError
-from ros_ppo.robot.body import body_of
 from ros_ppo.sensors.feeds import Feed
 from ros_ppo.sensors.frames import TransformSource, frame_name
 from ros_ppo.sensors.mounting import mounting_of
@@ -50,7 +49,6 @@ class Scanner:
         self._unknown_is_clear = settings.unknown_is_clear(topic)
         by_angle = {each.topic for each in settings.scan_observations.values()}
         self._needs_angles = topic in by_angle or bool(settings.guard.stop_gap)
-        self._layout: object = None
         self._inside_share: Array = np.zeros(1)
         self._was_near: Array = np.zeros(1, bool)
         self._scans = 0
@@ -70,13 +68,13 @@ class Scanner:
         scan = self._measure(message)
         rays, geometry = len(scan.metres), scan.geometry
         # The number of rays of some scanners varies a little from scan to scan.
-        if (layout := (rays, geometry, scan.mounting)) != self._layout:
-            self._lay_out(scan)
-            self._layout = layout
-        scan = self._without_own_parts(scan)
-        near = within(scan, self._edges, self._settings.collision_distance(scan=True))
+        same = np.arange(rays) * len(self._was_near) // rays
+        self._inside_share, self._was_near = self._inside_share[same], self._was_near[same]
+        edges = scan.edge_ranges(self._settings.robot)
+        scan = self._without_own_parts(scan, edges)
+        near = within(scan, edges, self._settings.collision_distance(scan=True))
         touching, self._was_near = confirmed(near, geometry, self._was_near), near
-        scan.metres[~touching & (scan.metres < self._edges)] = np.nan  # Nothing can be there.
+        scan.metres[~touching & (scan.metres < edges)] = np.nan  # Nothing can be there.
         if (unknown := int(np.isnan(scan.metres).sum())) > (1 - _LEAST_KNOWN) * rays:
             raise RosPpoError(
                 f"the scanner is blind: {unknown} of {rays} rays are NaN, 0, outside its range or "
@@ -102,32 +100,29 @@ class Scanner:
         mounting = mounting_of(self._topic, frame, self._settings, self._transforms)
         return Scan(metres, geometry, mounting)
 
-    def _lay_out(self, scan: Scan) -> None:
-        rays, self._edges = len(scan.metres), scan.edge_ranges(body_of(self._settings.robot))
-        same = np.arange(rays) * len(self._was_near) // rays
-        self._inside_share, self._was_near = self._inside_share[same], self._was_near[same]
-        sides = round(_FROM_SIDES / (abs(scan.geometry.angle_increment) or math.tau))
-        self._middle = slice(None) if is_full_circle(scan.geometry, rays) else slice(sides, -sides)
-
-    def _without_own_parts(self, scan: Scan) -> Scan:
+    def _without_own_parts(self, scan: Scan, edges: Array) -> Scan:
         """An own part is always inside the body. A thing that enters the body is a collision."""
         # What is too near to measure lies anywhere up to `range_min`.
         farthest = np.maximum(scan.metres, scan.geometry.range_min)
-        inside = farthest < self._edges
+        inside = farthest < edges
         share = self._inside_share if self._scans else inside
         usual = np.convolve(share > _OWN_SHARE, np.ones(5))[2:-2] > 0
         self._scans = min(self._scans + 1, _OWN_SCANS)
         self._inside_share += (inside - self._inside_share) / self._scans
-        own: Array = usual & (farthest < self._edges + _OWN_NOISE)
+        own: Array = usual & (farthest < edges + _OWN_NOISE)
         scan.metres[own] = np.nan
         return scan._replace(own=own)
 
     def _check_alive(self, scan: Scan) -> None:
         """Many drivers report a failed ray as clear, so a dead scanner looks like open floor."""
-        geometry = scan.geometry
-        if np.isfinite(scan.metres).sum() < _LEFT_OVER * self._near_returns:
+        geometry, reach = scan.geometry, np.float32(scan.geometry.range_max or math.inf)
+        if (scan.metres < reach).sum() < _LEFT_OVER * self._near_returns:
             raise RosPpoError("the scanner is blind: all that it saw nearby vanished at once")
-        near = int((scan.metres[self._middle] < _NEAR * (geometry.range_max or math.inf)).sum())
+        sides = round(_FROM_SIDES / (abs(geometry.angle_increment) or math.tau))
+        middle = (
+            scan.metres if is_full_circle(geometry, len(scan.metres)) else scan.metres[sides:-sides]
+        )
+        near = int((middle < _NEAR * reach).sum())
         is_wide = near > 2 and near * abs(geometry.angle_increment) >= _WIDE
         self._near_returns = near if is_wide else 0
 

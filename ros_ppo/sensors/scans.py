@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ros_ppo.robot.body import Body
+from ros_ppo.robot.body import body_of
+from ros_ppo.settings.body import RobotSettings
 from ros_ppo.settings.sensors import Mounting, ObservationSettings
 from ros_ppo.spec import Array
 
-_WIDE_RAY = 0.1  # Radians. A ray that is wider is no speck of dust.
+_WIDE_RAY = 0.1  # Radians. A ray this wide is never taken for a stray.
 _TOUCHING = 0.001  # Metres.
-_DROPOUT_REACH = 0.13  # Radians to each side in which a known ray stands in for a dropped one.
+_DROPOUT_REACH = 0.13  # Radians to each side in which a known ray replaces a dropped one.
 _ROUNDING = 1e-3  # Radians. A message's angles are float32, and often typed with few digits.
 
 
@@ -41,9 +42,14 @@ class Scan(NamedTuple):
     def bearings(self) -> Array:
         return bearings(self.geometry, self.metres.shape[-1], self.mounting)
 
-    def edge_ranges(self, body: Body) -> Array:
+    def edge_ranges(self, robot: RobotSettings) -> Array:
         """Return the range at which each ray leaves the body."""
-        return body.edge_ranges(self.mounting.x, self.mounting.y, self.bearings)
+        return _edge_ranges(robot, self.geometry, self.metres.shape[-1], self.mounting)
+
+
+@functools.lru_cache(maxsize=32)
+def _edge_ranges(robot: RobotSettings, geometry: Geometry, rays: int, mounting: Mounting) -> Array:
+    return body_of(robot).edge_ranges(mounting.x, mounting.y, bearings(geometry, rays, mounting))
 
 
 def measured(ranges: Array, geometry: Geometry) -> Array:

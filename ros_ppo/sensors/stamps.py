@@ -1,4 +1,4 @@
-"""Tells a sensor's offset clock from its latency, where that can be done."""
+"""Separates a sensor's clock offset from its latency, where that is possible."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ class StampClock:
         if not ahead and recent <= oldest:
             self._quickest = math.inf
             return 0.0
-        # A queue that builds up in the driver must not pass for a clock that falls behind.
+        # A queue that builds up in the driver must not look like a clock that falls behind.
         self._quickest = min(self._quickest + _DRIFT * max(now - self._time, 0), recent)
         if recent - self._quickest > oldest:  # The clock was set.
             self._quickest = recent

@@ -105,7 +105,7 @@ class Environments:
     """`copies` of a task. Each agent of each is a stream, and a finished copy resets itself.
 
     `observation` and `action_mask` are what to act on next. The task's reward is the `custom`
-    term, unless its info has `reward_terms`. `defines_success` is whether it has told of success
+    term, unless its info has `reward_terms`. `defines_success` is whether it has reported success
     or failure so far.
     """
 
@@ -204,7 +204,7 @@ class Environments:
             outcome.reward_terms[acted] = outcome.reward_terms[acted].mean(0)
         if not out_of_time and any(not self._ended[s] for s, name in members if name in env.agents):
             return False
-        for stream, _ in members:  # Those who never joined must not hold up the team's score.
+        for stream, _ in members:  # An agent that never joined must not delay the score.
             if not self._ended[stream]:
                 outcome.endings[stream] = "done"
         return True

@@ -161,7 +161,7 @@ class RobotTopics:
         return Readings(self._observer.read(command), self._read_distance())
 
     def _check_collision_source(self) -> None:
-        """A scanner that is blind, or has yet to speak, must not pass for no collision."""
+        """A blind or silent scanner cannot say that there is no collision."""
         if (feed := self._collision_feed) and feed.streams:
             if feed.message is None:
                 raise InvalidReadingError(f"{feed.source.topic}: {feed.trouble or 'no message'}")

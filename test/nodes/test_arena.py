@@ -13,6 +13,7 @@ from benchmarks.simulator_client import (  # noqa: E402
     nanoseconds,
     pixels,
 )
+from ros_ppo.resources import shipped  # noqa: E402
 from ros_ppo.sensors.fields import pose_of  # noqa: E402
 from ros_ppo.sensors.scans import Geometry, bearings  # noqa: E402
 from ros_ppo.settings import load_settings  # noqa: E402
@@ -47,6 +48,15 @@ def test_lockstep_answers_each_command_once_with_the_arenas_own_values():
     assert list(ranges) == pytest.approx(twin.scans()[0]) and angles[180] == pytest.approx(
         0, abs=1e-5
     )
+
+
+def test_it_stands_in_for_the_robot_of_a_shipped_file(graph):
+    robot = "--params-file", shipped("config/turtlebot3.yaml")
+    graph.run("arena", "--ros-args", *robot)
+    graph.wait_until(lambda: graph.node.count_publishers("battery_state"))
+    patient = "-p", "control.sensor_timeout:=5.0", "-p", "control.max_latency:=5.0"
+    doctor = graph.run("doctor", *robot, *patient)
+    assert doctor.wait(120) == 0 and "CompressedImage" in doctor.output, doctor.output
 
 
 def test_a_team_steps_once_every_robot_has_commanded():

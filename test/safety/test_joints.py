@@ -65,6 +65,16 @@ def test_nothing_is_sent_to_an_arm_whose_place_is_unknown():
     assert ask(make(), [1, 1], 0.0) == ([], "joints_stale")
 
 
+def test_nothing_is_sent_to_an_arm_that_nobody_asked_to_move_but_an_operators_stop():
+    guard = make()
+    assert ask(guard, None, 0.0, at=(1.0, 1.0)) == ([], "silent")
+    assert ask(guard, None, 1.0) == ([], "joints_stale")
+    guard.estop = True
+    assert ask(guard, None, 1.1, at=(1.0, 1.0)) == ([1, 1], "estop")
+    guard.estop = False
+    assert ask(guard, None, 1.2, at=(0.99, 1.0)) == ([], "silent")
+
+
 def test_it_moves_from_where_it_is_within_the_limits_on_speed_and_position():
     guard = make({"guard.max_speed": [1.0, 2.0]})
     targets = [[1.25, 2.0]]

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 pytest.importorskip("sensor_msgs")
+from judged import JudgedRobot
 from sensor_msgs.msg import JointState, LaserScan, Range
 
 from ros_ppo.sensors.feeds import Feed, awaited
 from ros_ppo.sensors.observer import InvalidReadingError
 from ros_ppo.settings import load_settings
 from ros_ppo.settings.sensors import ControlSettings, Source
-from ros_ppo.task.topics import RobotTopics
 
 START = 10_000.0
 
@@ -62,7 +62,7 @@ def make(observations, **others):
     given = {"observations.image.enabled": False, "observations.goal_distance.enabled": False}
     for name, leaves in observations.items():
         given |= {f"observations.{name}.{leaf}": value for leaf, value in leaves.items()}
-    return RobotTopics(load_settings(None, {**given, "distance.topic": "", **others}))
+    return JudgedRobot(load_settings(None, {**given, "distance.topic": "", **others}))
 
 
 def joints(now, velocity=True, **positions):
@@ -89,9 +89,7 @@ def test_joints_from_two_publishers(wanted, reading, captured):
     assert feed.captured == pytest.approx(START + captured - 0.01, abs=1e-6) and feed.count == 1
     feed.receive(*joints(START + 0.21, wheel=9))
     assert task.step().observation["arm"].tolist() == reading
-    assert task.spec().meaning["observations.arm.joints"] == (
-        wanted or ["elbow", "finger", "wrist"]
-    )
+    assert task.meaning()["observations.arm.joints"] == (wanted or ["elbow", "finger", "wrist"])
 
 
 def test_a_joint_that_is_missing_or_falls_silent_is_named():

@@ -64,6 +64,7 @@ def test_a_useless_scan_is_named(scan, problem):
     ("dead", "changes"),
     [
         (message(math.inf), {}),
+        (message(3.5), {}),
         (message(math.inf, (7, 9, 1.0)), {}),
         (message(0.0), {"guard.scan_unknown": "far"}),
     ],

@@ -6,6 +6,7 @@ import pytest
 
 pytest.importorskip("sensor_msgs")
 from geometry_msgs.msg import Point, PointStamped
+from judged import JudgedRobot
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import JointState, LaserScan
 from std_msgs.msg import Bool, Float32, Float64
@@ -14,33 +15,12 @@ from ros_ppo.errors import RosPpoError
 from ros_ppo.sensors.observer import InvalidReadingError
 from ros_ppo.settings import load_settings
 from ros_ppo.settings.parameters import REWARD_TERMS
-from ros_ppo.task.task import Readings, Task
-from ros_ppo.task.topics import RobotTopics
-
-
-class Robot(RobotTopics):
-    """One robot's topics, and the task that judges them."""
-
-    def __init__(self, settings):
-        super().__init__(settings)
-        self.task = Task(settings)
-
-    def begin(self):
-        return {k: a[0] for k, a in self.task.begin(Readings.of([super().begin()])).items()}
-
-    def step(self):
-        readings = Readings.of([self.read()])
-        outcome = self.task.step(self.command[None], readings, 0.1)
-        return SimpleNamespace(
-            observation={key: array[0] for key, array in outcome.observation.items()},
-            reward_terms=outcome.reward_terms[0],
-            ending=outcome.endings[0],
-            executed=self.command if self.taken_over else None,
-        )
 
 
 def make(parameters=None, **messages):
-    task = Robot(load_settings(None, {"observations.image.enabled": False, **(parameters or {})}))
+    task = JudgedRobot(
+        load_settings(None, {"observations.image.enabled": False, **(parameters or {})})
+    )
     for topic, message in {"goal_distance": Float32(data=2.0), **messages}.items():
         task.feeds[topic].receive(message, 0.0)
     return task, task.begin()

@@ -1,4 +1,4 @@
-"""The arena's pinhole camera. One ray serves a whole column, as everything stands upright."""
+"""The arena's pinhole camera. One ray serves a whole column, since all surfaces are vertical."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from ros_ppo.compiled import compiled
 from ros_ppo.sim.arena.geometry import Walls, to_body, to_walls
-from ros_ppo.sim.arena.look import COVERED_GOAL, FLOOR, GOAL, SKY, WALL
+from ros_ppo.sim.arena.randomisation import COVERED_GOAL, FLOOR, GOAL, SKY, WALL
 from ros_ppo.spec import Array
 
 WALL_HEIGHT = 0.5
@@ -19,40 +19,40 @@ WALL_HEIGHT = 0.5
 def render(
     walls: Walls,
     bodies: Array,
-    looks: Array,
+    variations: Array,
     poses: Array,
     robots: Array,
     pixels: Array,
     depths: Array,
 ) -> None:
     """Fill `[robot, height, width]` of RGBA words, and of metres ahead unless `depths` is empty."""
-    team, (height, width) = len(poses) // len(looks), pixels.shape[1:]
+    team, (height, width) = len(poses) // len(variations), pixels.shape[1:]
     dx, dy, wall_depths = np.empty(width), np.empty(width), np.empty(width)
     no_depth = np.empty((0, 0), np.float32)
     for number, robot in enumerate(robots):
         copy, own = divmod(robot, team)
-        look, image = looks[copy], pixels[number]
+        variation, image = variations[copy], pixels[number]
         depth = depths[number] if len(depths) else no_depth
-        heading, ahead = poses[robot, 2], look.camera_ahead * bodies[copy, own].radius
+        heading, ahead = poses[robot, 2], variation.camera_ahead * bodies[copy, own].radius
         x = poses[robot, 0] + ahead * math.cos(heading)
         y = poses[robot, 1] + ahead * math.sin(heading)
-        yaw = heading + look.camera_yaw
-        focal = width / 2 / math.tan(look.field_of_view / 2)
-        horizon = (height - 1) / 2 + focal * math.tan(look.camera_pitch)
+        yaw = heading + variation.camera_yaw
+        focal = width / 2 / math.tan(variation.field_of_view / 2)
+        horizon = (height - 1) / 2 + focal * math.tan(variation.camera_pitch)
         cos, sin = math.cos(yaw), math.sin(yaw)
-        light_x, light_y = math.cos(look.light_angle), math.sin(look.light_angle)
+        light_x, light_y = math.cos(variation.light_angle), math.sin(variation.light_angle)
         for column in range(width):
             left = ((width - 1) / 2 - column) / focal
             dx[column], dy[column] = cos - sin * left, sin + cos * left
-        _paint_ground(image, depth, look, focal, horizon, x, y, dx, dy)
+        _paint_ground(image, depth, variation, focal, horizon, x, y, dx, dy)
 
         to_walls(walls, copy, x, y, dx, dy, math.inf, wall_depths)
         for column in range(width):
             far = wall_depths[column]
             along = x + y + far * (dx[column] + dy[column])
             into_x, into_y = _into_wall(wall_depths, dx, dy, column)
-            word = _lit(look, WALL, into_x * light_x + into_y * light_y, along)
-            rows = _rows(height, horizon, focal / far, look.camera_height, WALL_HEIGHT)
+            word = _lit(variation, WALL, into_x * light_x + into_y * light_y, along)
+            rows = _rows(height, horizon, focal / far, variation.camera_height, WALL_HEIGHT)
             _paint_column(image, depth, column, rows, word, far)
 
         seen = bodies[copy]
@@ -69,8 +69,8 @@ def render(
                     into_x = (to_x - far * dx[column]) / radius
                     into_y = (to_y - far * dy[column]) / radius
                     facing = into_x * light_x + into_y * light_y
-                    word = _lit(look, surface, facing, (into_x + into_y) * radius)
-                    rows = _rows(height, horizon, focal / far, look.camera_height, body.height)
+                    word = _lit(variation, surface, facing, (into_x + into_y) * radius)
+                    rows = _rows(height, horizon, focal / far, variation.camera_height, body.height)
                     _paint_column(image, depth, column, rows, word, far)
 
 
@@ -101,7 +101,7 @@ def _into_wall(far: Array, dx: Array, dy: Array, column: int) -> tuple[float, fl
 def _paint_ground(
     image: Array,
     depth: Array,
-    look: Any,
+    variation: Any,
     focal: float,
     horizon: float,
     x: float,
@@ -109,17 +109,17 @@ def _paint_ground(
     dx: Array,
     dy: Array,
 ) -> None:
-    red, green, blue = look.colors[FLOOR]
+    red, green, blue = variation.colors[FLOOR]
     for row in range(len(image)):
         fall, line = (row - horizon) / focal, image[row]
-        far = look.camera_height / fall if fall >= 1e-3 else math.inf
+        far = variation.camera_height / fall if fall >= 1e-3 else math.inf
         if len(depth):
             depth[row] = far
-        if far == math.inf or not look.texture:
-            color = look.colors[SKY if far == math.inf else FLOOR]
+        if far == math.inf or not variation.texture:
+            color = variation.colors[SKY if far == math.inf else FLOOR]
             line[:] = _word(color[0], color[1], color[2], 1.0)
             continue
-        frequency, contrast = look.texture_frequency, look.texture / 2
+        frequency, contrast = variation.texture_frequency, variation.texture / 2
         for column in range(len(line)):
             pattern = _wave((x + far * dx[column]) * frequency)
             pattern *= _wave((y + far * dy[column]) * frequency)
@@ -144,11 +144,11 @@ def _paint_column(
 
 
 @compiled
-def _lit(look: Any, surface: int, facing: float, along: float) -> Any:
+def _lit(variation: Any, surface: int, facing: float, along: float) -> Any:
     """Return an upright surface's pixel, given how it faces the light and the metres along it."""
-    brightness = 1 + (facing - 1) * look.shadow / 2
-    brightness *= 1 - look.texture / 2 * (1 + _wave(along * look.texture_frequency))
-    colors = look.colors
+    brightness = 1 + (facing - 1) * variation.shadow / 2
+    brightness *= 1 - variation.texture / 2 * (1 + _wave(along * variation.texture_frequency))
+    colors = variation.colors
     return _word(colors[surface, 0], colors[surface, 1], colors[surface, 2], brightness)
 
 

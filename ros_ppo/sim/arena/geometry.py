@@ -69,9 +69,9 @@ def to_walls(
 def _trace(
     field: Field, x: float, y: float, dx: Array, dy: Array, reach: float, far: Array
 ) -> None:
-    """Leap by the distance to the nearest wall, and beside one go from cell to cell.
+    """Advance each ray by its distance to the nearest wall, or near a wall by one cell.
 
-    The rays take turns, so that the processor has other work while each waits for its cell.
+    The rays advance in turn, so that the processor has other work during each memory read.
     """
     (start_u, start_v), (rows, columns) = to_cells(field, x, y), field.metres.shape
     far[:] = 0

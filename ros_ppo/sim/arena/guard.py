@@ -28,7 +28,7 @@ class ArenaGuard:
         self._see(arena.robots)
 
     def step(self, commands: Array) -> Array:
-        """Drive for one period, and return whom the guard stopped."""
+        """Drive for one period, and return which robots the guard stopped."""
         arena, period, now = self._arena, self._arena.settings.period, self._time
         stopped = np.zeros(len(commands), bool)
         if self._motion:

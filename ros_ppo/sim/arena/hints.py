@@ -1,4 +1,4 @@
-"""What the arena knows and a camera must work out. PPO learns to predict it, and never sees it."""
+"""True values from the arena. PPO learns to predict them from the camera, and never sees them."""
 
 from __future__ import annotations
 

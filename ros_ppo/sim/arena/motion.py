@@ -14,7 +14,7 @@ from ros_ppo.spec import Array
 
 _HALF_TRACK = 0.1
 _STRIDE = 0.05  # Metres between checks for contact, so that nothing passes through a body.
-_LONGEST_PATH = 1000.0  # Or an absurd speed would keep a robot in the open busy for ever.
+_LONGEST_PATH = 1000.0  # Metres. It limits the work that an absurd speed can cause.
 
 
 @compiled
@@ -22,7 +22,7 @@ def drive(
     walls: Walls,
     bodies: Array,
     shape: tuple[Body, Array],
-    looks: Array,
+    variations: Array,
     poses: Array,
     velocities: Array,
     previous: Array,
@@ -31,24 +31,24 @@ def drive(
     seconds: float,
     period: float,
 ) -> Array:
-    """Change `poses` and `velocities`, and return whom something stopped.
+    """Change `poses` and `velocities`, and return which robots collided.
 
     Those two and the commands are `[robot, 3]`: forward, sideways and turning. Each copy's robots
     are its first `bodies`, and `shape` is their body and its outline.
-    The `previous` command acts until the look's latency has passed.
+    The `previous` command acts until the variation's latency has passed.
     """
-    team, stopped = len(poses) // len(looks), np.zeros(len(poses), np.bool_)
+    team, stopped = len(poses) // len(variations), np.zeros(len(poses), np.bool_)
     for robot in range(len(poses)):
         copy, own = divmod(robot, team)
-        look, velocity = looks[copy], velocities[robot]
-        late = look.latency * seconds
+        variation, velocity = variations[copy], velocities[robot]
+        late = variation.latency * seconds
         for command, span in ((previous[robot], late), (commands[robot], seconds - late)):
             if span <= 0:
                 continue
-            left = (command[0] - command[2] * _HALF_TRACK) * look.left_grip
-            right = (command[0] + command[2] * _HALF_TRACK) * look.right_grip
+            left = (command[0] - command[2] * _HALF_TRACK) * variation.left_grip
+            right = (command[0] + command[2] * _HALF_TRACK) * variation.right_grip
             wanted = ((left + right) / 2, command[1], (right - left) / (2 * _HALF_TRACK))
-            response = 1 - math.exp(-span / (look.motor_lag * period))
+            response = 1 - math.exp(-span / (variation.motor_lag * period))
             for axis in range(3):
                 change, most = (
                     (wanted[axis] - velocity[axis]) * response,

@@ -1,4 +1,4 @@
-"""People who walk about. They cut across a robot's path, but do not step into it."""
+"""People who walk about. They cross a robot's path, but do not step into it."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from ros_ppo.compiled import compiled
 from ros_ppo.sim.arena.geometry import Walls, to_nearest_wall
-from ros_ppo.sim.arena.look import OBSTACLE
+from ros_ppo.sim.arena.randomisation import OBSTACLE
 from ros_ppo.spec import Array
 
 RADIUS, HEIGHT = 0.2, 1.7

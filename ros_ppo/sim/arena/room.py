@@ -9,7 +9,7 @@ import numpy as np
 from ros_ppo.robot.body import body_of
 from ros_ppo.settings import Settings
 from ros_ppo.sim.arena.geometry import BODY, Walls
-from ros_ppo.sim.arena.look import COVERED_GOAL, GOAL, OBSTACLE
+from ros_ppo.sim.arena.randomisation import COVERED_GOAL, GOAL, OBSTACLE
 from ros_ppo.sim.placement import place
 from ros_ppo.spec import Array, Arrays
 

@@ -85,7 +85,9 @@ class ArenaTask:
         if not rules.enabled or rules.topic not in {*scans, settings.guard.scan.topic}:
             return rules.enabled and arena.collisions
         scan = arena.scan(topic=rules.topic)
-        near = within(scan, scan.edge_ranges(arena.body), settings.collision_distance(scan=True))
+        near = within(
+            scan, scan.edge_ranges(settings.robot), settings.collision_distance(scan=True)
+        )
         return arena.collisions | confirmed(near, scan.geometry).any(1)
 
 

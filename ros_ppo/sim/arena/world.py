@@ -13,14 +13,14 @@ from numpy.typing import ArrayLike
 from ros_ppo.errors import RosPpoError
 from ros_ppo.robot.body import body_of
 from ros_ppo.robot.drives import drivable, twists_of
-from ros_ppo.sensors.scans import Scan, bearings, measured
+from ros_ppo.sensors.scans import Scan
 from ros_ppo.settings import Settings
 from ros_ppo.sim.arena.building import Building, building_of
 from ros_ppo.sim.arena.camera import add_noise, render
 from ros_ppo.sim.arena.geometry import Walls
-from ros_ppo.sim.arena.look import LOOK, ROBOT, draw_look
 from ros_ppo.sim.arena.motion import drive
 from ros_ppo.sim.arena.people import People
+from ros_ppo.sim.arena.randomisation import ROBOT, VARIATION, draw_variation
 from ros_ppo.sim.arena.room import Room
 from ros_ppo.sim.arena.scanner import cast
 from ros_ppo.sim.readings import scan_geometry
@@ -56,7 +56,7 @@ class Arena:
     """A `team` of robots shares each of `copies` worlds. Robot `r` is in copy `r // team`.
 
     `poses[robot]` is x, y and yaw, and `velocities[robot]` forward, sideways and turning.
-    `collisions[robot]` says whom something stopped in the last step. A seed gives the same episodes
+    `collisions[robot]` says which robots collided in the last step. A seed gives the same episodes
     in the same order, whichever copies play them, and `episodes[copy]` is the place in that order.
     """
 
@@ -82,10 +82,10 @@ class Arena:
         self.robots = np.arange(copies * team)
         self.poses, self.velocities, self._commands = np.zeros((3, len(self.robots), 3))
         self._drift, self._biases = np.zeros((2, len(self.robots), 3))
-        self._scans: dict[str, tuple[Array, Array]] = {}
+        self._scans: dict[str, tuple[Scan, Array]] = {}
         self.collisions = np.zeros(len(self.robots), bool)
         self.episodes, self._begun = np.zeros(copies, np.int64), 0
-        self._looks = np.zeros(copies, LOOK)
+        self._variations = np.zeros(copies, VARIATION)
         linear, angular = settings.robot.max_acceleration or (math.inf, math.inf)
         self._accelerations = np.array([linear, linear, angular])
         self._noise_rng = np.random.default_rng(seed)
@@ -99,7 +99,7 @@ class Arena:
             rng = np.random.default_rng([self._seed, 1, self._begun])
             self.episodes[copy], self._begun = self._begun, self._begun + 1
             members = slice(copy * self.team, (copy + 1) * self.team)
-            self._looks[copy] = draw_look(rng, self.settings.arena.randomize)
+            self._variations[copy] = draw_variation(rng, self.settings.arena.randomize)
             self.poses[members] = self.scene.begin(copy, rng)
             self.velocities[members] = self._commands[members] = self.collisions[members] = 0
             if people := self.settings.arena.people:
@@ -138,7 +138,7 @@ class Arena:
             self.scene.walls,
             self.scene.bodies,
             self._shape,
-            self._looks,
+            self._variations,
             self.poses,
             self.velocities,
             self._commands,
@@ -166,7 +166,7 @@ class Arena:
         )
 
     def compile(self) -> None:
-        """Have numba do now what could keep a robot's first step waiting for seconds."""
+        """Compile now, or numba would delay a robot's first step by seconds."""
         self.step(np.zeros_like(self.poses), 0.0)
         self.frames()
         self.scans()
@@ -184,7 +184,7 @@ class Arena:
             if not len(self._pixel_noise):
                 self._pixel_noise = self._noise_rng.standard_normal(2 * size, np.float32)
             starts = self._noise_rng.integers(size, size=len(robots))
-            deviations = self._looks["noise"][robots // self.team]
+            deviations = self._variations["noise"][robots // self.team]
             add_noise(frames.reshape(-1, size), deviations, self._pixel_noise, starts)
         return frames
 
@@ -195,39 +195,31 @@ class Arena:
 
     def scans(self, robots: Array | None = None, topic: str = "scan") -> Array:
         """Return `[robot, ray]` as a driver would, from a scanner mounted as that topic's is."""
-        robots = self.robots if robots is None else robots
-        if topic not in self._scans:
-            shape = len(self.robots), self.settings.arena.scanner.rays
-            self._scans[topic] = np.empty(shape, np.float32), np.zeros(len(self.robots), bool)
-        ranges, current = self._scans[topic]
-        if len(stale := robots[~current[robots]]):
-            ranges[stale], current[stale] = self._scan(stale, self.angles(topic)), True
-        return ranges[robots]
+        return np.where((metres := self.scan(robots, topic).metres) > 0, metres, -np.inf)
 
     def scan(self, robots: Array | None = None, topic: str = "scan") -> Scan:
-        """Return what a robot's own code makes of `scans`."""
-        metres = measured(self.scans(robots, topic), self.scan_geometry)
-        return Scan(metres, self.scan_geometry, self.settings.mounting(topic))
+        robots = self.robots if robots is None else robots
+        if topic not in self._scans:
+            metres = np.empty((len(self.robots), self.settings.arena.scanner.rays), np.float32)
+            scan = Scan(metres, self.scan_geometry, self.settings.mounting(topic))
+            self._scans[topic] = scan, np.zeros(len(self.robots), bool)
+        scan, current = self._scans[topic]
+        if len(stale := robots[~current[robots]]):
+            scan.metres[stale], current[stale] = self._cast(stale, scan), True
+        return scan._replace(metres=scan.metres[robots])
 
-    def angles(self, topic: str = "scan") -> Array:
-        """Return the direction of each ray on the base."""
-        rays = self.settings.arena.scanner.rays
-        return bearings(self.scan_geometry, rays, self.settings.mounting(topic))
-
-    def _scan(self, robots: Array, angles: Array) -> Array:
-        scanner, geometry, scene = self.settings.arena.scanner, self.scan_geometry, self.scene
-        ranges: Array = cast(
-            scene.walls, scene.bodies, self.poses, robots, angles, scanner.ahead, geometry.range_max
-        )
-        if scanner.noise:
-            ranges += scanner.noise * self._noise_rng.standard_normal(ranges.shape, np.float32)
-        ranges[ranges > geometry.range_max] = np.inf
-        ranges[ranges <= geometry.range_min] = -np.inf
+    def _cast(self, robots: Array, scan: Scan) -> Array:
+        scene, (_, _, nearest, farthest) = self.scene, scan.geometry
+        rays = scan.bearings, scan.mounting.x, farthest
+        ranges: Array = cast(scene.walls, scene.bodies, self.poses, robots, *rays)
+        if noise := self.settings.arena.scanner.noise:
+            ranges += noise * self._noise_rng.standard_normal(ranges.shape, np.float32)
+        ranges[ranges > farthest], ranges[ranges <= nearest] = np.inf, 0
         return ranges
 
     def _render(self, robots: Array, *, with_depth: bool) -> tuple[Array, Array]:
         size, scene = (self.settings.arena.height, self.settings.arena.width), self.scene
         words = np.empty((len(robots), *size), np.int32)
         depths = np.empty((len(robots) * with_depth, *size), np.float32)
-        render(scene.walls, scene.bodies, self._looks, self.poses, robots, words, depths)
+        render(scene.walls, scene.bodies, self._variations, self.poses, robots, words, depths)
         return words, depths

@@ -1,4 +1,4 @@
-"""How the arena looks and how its robots respond: all that domain randomisation draws anew."""
+"""Domain randomisation: the colours, light, camera and wheels that are drawn for each episode."""
 
 from __future__ import annotations
 
@@ -21,11 +21,11 @@ _COLORS = np.array(
     ],
     np.float32,
 )
-# The goal strays less than the rest, since its colour is what tells it from an obstacle.
-_COLOR_STRAY = np.array([160, 130, 130, 110, 50, 50, 80], np.float32)[:, None]
+# The goal varies less than the rest, since its colour is what tells it from an obstacle.
+_COLOR_RANGE = np.array([160, 130, 130, 110, 50, 50, 80], np.float32)[:, None]
 
 # One episode's colours, light, camera and wheels, in metres, radians and shares.
-LOOK = np.dtype(
+VARIATION = np.dtype(
     [
         ("colors", "f4", _COLORS.shape),
         ("light_angle", "f8"),
@@ -47,24 +47,24 @@ LOOK = np.dtype(
 )
 
 
-def draw_look(rng: np.random.Generator, amounts: RandomizeSettings) -> tuple:
-    """Return a row of `LOOK`: the standard one, changed at random by up to `amounts`."""
+def draw_variation(rng: np.random.Generator, amounts: RandomizeSettings) -> tuple:
+    """Return a row of `VARIATION`: the standard one, changed at random by up to `amounts`."""
 
-    def stray(amount: float) -> float:
+    def vary(amount: float) -> float:
         return amount * (2 * rng.random() - 1)
 
-    colors = _COLORS + amounts.colors * _COLOR_STRAY * rng.uniform(-1, 1, _COLORS.shape)
-    colors = colors.clip(0, 255) * (1 + stray(0.6 * amounts.lighting))
-    look = {
+    colors = _COLORS + amounts.colors * _COLOR_RANGE * rng.uniform(-1, 1, _COLORS.shape)
+    colors = colors.clip(0, 255) * (1 + vary(0.6 * amounts.lighting))
+    variation = {
         "colors": colors.clip(0, 255),
-        "light_angle": 0.6 + stray(math.pi * amounts.lighting),
-        "shadow": 0.3 + stray(0.3 * amounts.lighting),
+        "light_angle": 0.6 + vary(math.pi * amounts.lighting),
+        "shadow": 0.3 + vary(0.3 * amounts.lighting),
         "texture": amounts.texture * rng.random(),
         "texture_frequency": 4 + 21 * rng.random(),
-        "camera_height": 0.15 + stray(0.08 * amounts.camera_pose),
-        "camera_pitch": stray(0.2 * amounts.camera_pose),
-        "camera_yaw": stray(0.1 * amounts.camera_pose),
-        "field_of_view": math.pi / 2 + stray(0.5 * amounts.camera_pose),
+        "camera_height": 0.15 + vary(0.08 * amounts.camera_pose),
+        "camera_pitch": vary(0.2 * amounts.camera_pose),
+        "camera_yaw": vary(0.1 * amounts.camera_pose),
+        "field_of_view": math.pi / 2 + vary(0.5 * amounts.camera_pose),
         "noise": amounts.noise * rng.random(),
         "latency": amounts.latency * rng.random(),
         "motor_lag": amounts.motor_lag * rng.random(),
@@ -73,5 +73,5 @@ def draw_look(rng: np.random.Generator, amounts: RandomizeSettings) -> tuple:
     }
     # Most cameras sit towards the front, and so lose sight of what is beside the robot sooner.
     farthest = min(3.5 * amounts.camera_pose, 0.9)
-    look["camera_ahead"] = farthest and farthest * rng.random()
-    return tuple(look[name] for name in LOOK.names or ())
+    variation["camera_ahead"] = farthest and farthest * rng.random()
+    return tuple(variation[name] for name in VARIATION.names or ())
