@@ -7,7 +7,7 @@ import numpy as np
 from ros_ppo.navigation.maps import Map
 from ros_ppo.navigation.routes import Routes
 from ros_ppo.sim.arena.building import Building
-from ros_ppo.sim.arena.trips import Trip
+from ros_ppo.sim.trip_source import Trip
 
 TEST_WORLDS = range(0, 300, 6)
 _RESOLUTION, _PITCH, _RADIUS = 0.025, 0.15, 0.075

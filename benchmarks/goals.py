@@ -18,15 +18,15 @@ from std_msgs.msg import Bool
 from tf2_msgs.msg import TFMessage
 
 from benchmarks.rig import Graph
-from ros_ppo.navigation.trips import GoalStatus
+from ros_ppo.navigation.goal_state import GoalStatus
 from ros_ppo.nodes import goal_status
 from ros_ppo.nodes.localiser import TRUE_FRAME
 from ros_ppo.nodes.topics import latched_qos
 from ros_ppo.resources import shipped
 from ros_ppo.settings import load_settings
 from ros_ppo.settings.files import parse_assignments
-from ros_ppo.sim.arena.trips import outlines
 from ros_ppo.sim.arena.world import Arena
+from ros_ppo.sim.trip_source import outlines
 
 SHORTEST_TRIP = 2.0
 LOCALISER_SLACK = 0.1  # Metres beyond the goal's radius: the robot stops where it believes it is.
@@ -64,13 +64,13 @@ class Observer:
 def goals_among_boxes(settings, seen):
     """Yield goals that the robot can reach, from a copy of the arena that the node plays."""
     scene, rng = Arena(settings, seed=settings.seed).scene, np.random.default_rng(settings.seed)
-    boxes = scene.walls.boxes[0]
+    boxes, planner = scene.walls.boxes[0], scene.routes.planner
     obstacles = outlines(boxes[boxes[:, 4] > 0])
     while True:
         for goal in scene.places(0, rng, 16):
             start = np.array(seen.position)
             far = math.dist(start, goal) > SHORTEST_TRIP
-            if far and scene.routes.planner.path(start, goal, obstacles) is not None:
+            if far and planner.shortest(start, goal, obstacles, planner.radius) < math.inf:
                 yield goal.tolist()
 
 

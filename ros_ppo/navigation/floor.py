@@ -9,12 +9,12 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ros_ppo.compiled import inlined
+from ros_ppo.compiled import compiled, inlined
 from ros_ppo.errors import RosPpoError
 from ros_ppo.navigation.maps import Map
 from ros_ppo.spec import Array
 
-CELL = 0.05  # Metres. Routes are planned on cells of this size, whatever the map's.
+CELL = 0.05  # Metres. Routes are planned on cells of this size, whatever the map's resolution.
 MAX_CELLS = 64_000_000
 
 
@@ -32,6 +32,11 @@ class Field(NamedTuple):
 NO_FIELD = Field(np.zeros((0, 0), np.float32), 0.0, 0.0, 1.0, 0.0, CELL)
 
 
+def distances(mask: Array) -> Array:
+    """Return the distance in cells from each cell to the nearest one that is False."""
+    return cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+
+
 @functools.lru_cache(maxsize=3)
 def distance_field(building: Map) -> Field:
     """Return the field of the floor's bounding box, with a solid border, in cells up to `CELL`."""
@@ -45,7 +50,7 @@ def distance_field(building: Map) -> Field:
     cell = building.resolution / split
     free = building.free[bottom : bottom + height, left : left + width]
     free = np.pad(free.repeat(split, 0).repeat(split, 1), 2)
-    metres: Array = cv2.distanceTransform(free.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    metres = distances(free)
     metres -= 0.5
     metres *= cell
     x, y = building.to_world(np.array([left, bottom]) - 2 / split).tolist()
@@ -71,9 +76,14 @@ def planning_field(building: Map) -> Field:
     return Field(metres, x, y, field.cos, field.sin, CELL)
 
 
+@compiled
 def to_world(field: Field, cells: Array) -> Array:
-    axes = np.array([[field.cos, field.sin], [-field.sin, field.cos]])
-    return cells * field.cell @ axes + (field.x, field.y)
+    points = np.empty(cells.shape)
+    for i in range(len(cells)):
+        u, v = cells[i, 0] * field.cell, cells[i, 1] * field.cell
+        points[i, 0] = field.x + u * field.cos - v * field.sin
+        points[i, 1] = field.y + u * field.sin + v * field.cos
+    return points
 
 
 @inlined
@@ -94,74 +104,3 @@ def clearance(field: Field, x: float, y: float) -> float:
     below = metres[row, column] * (1 - u) + metres[row, column + 1] * u
     above = metres[row + 1, column] * (1 - u) + metres[row + 1, column + 1] * u
     return below * (1 - v) + above * v
-
-
-class Places:
-    """Where in a building a robot can stand, grouped by the regions that it can drive between."""
-
-    def __init__(self, field: Field, radius: float, berth: float) -> None:
-        """A robot needs `radius` to pass. Places have `berth` metres more, where any have."""
-        self._field, self._radius = field, radius
-        count, self._labels, stats, _ = cv2.connectedComponentsWithStats(
-            (field.metres >= radius).view(np.uint8)
-        )
-        if count < 2:
-            raise RosPpoError(
-                f"a robot of radius {radius:.3g} m fits nowhere in the map: check its resolution"
-            )
-        self._boxes, self._cells = stats, dict[int, Array]()
-        self._roomy = field.metres >= radius + berth
-        areas = stats[:, cv2.CC_STAT_AREA].astype(float)
-        areas[0] = 0
-        self._drop_outdoors(areas, radius)
-        self.regions = np.flatnonzero(areas >= 0.1 * areas.max())
-        """Those that are more than a closet, or the hollow inside of a shelf."""
-        self.areas = areas * field.cell**2
-
-    def _drop_outdoors(self, areas: Array, radius: float) -> None:
-        """A drawn plan is white outside too. That region has the image's corners, and a hole."""
-        inset = min(math.ceil(radius / self._field.cell) + 4, min(self._labels.shape) - 1)
-        corners = self._labels[np.ix_([inset, -1 - inset], [inset, -1 - inset])]
-        around = corners[0, 0]
-        if (corners == around).all():
-            others = np.delete(areas, around)
-            if others.max() >= 0.1 * areas[around]:
-                areas[around] = 0
-
-    def region(self, point: Array) -> int:
-        """Return the region at a point or, if it is beside a wall, the nearest. 0 is none."""
-        u, v = to_cells(self._field, *point[:2])
-        rows, columns = self._labels.shape
-        if not (0 <= u < columns and 0 <= v < rows):
-            return 0
-        if here := self._labels[int(v), int(u)]:
-            return int(here)
-        reach = round(1.0 / self._field.cell)
-        low = max(int(v) - reach, 0), max(int(u) - reach, 0)
-        near = np.argwhere(self._labels[low[0] : int(v) + reach, low[1] : int(u) + reach]) + low
-        if not len(near):
-            return 0
-        return int(self._labels[tuple(near[np.hypot(*(near + 0.5 - (v, u)).T).argmin()])])
-
-    def outline(self, region: int) -> list[Array]:
-        """Return the edges of the floor in and around a region, as polygons of `[points, 2]`."""
-        left, bottom, width, height = self._boxes[region, :4]
-        pad = math.ceil(self._radius / self._field.cell) + 3
-        low = max(left - pad, 0), max(bottom - pad, 0)
-        box = self._field.metres[low[1] : bottom + height + pad, low[0] : left + width + pad]
-        floor = (box > 0).view(np.uint8)
-        edges, _ = cv2.findContours(floor, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-        corners = (cv2.approxPolyDP(edge, 0.8, True)[:, 0] for edge in edges)
-        return [to_world(self._field, each + low + 0.5) for each in corners]
-
-    def draw(self, rng: np.random.Generator, region: int, count: int) -> Array:
-        """Return `[count, 2]` places, spread evenly over a region."""
-        if region not in self._cells:
-            left, bottom, width, height = self._boxes[region, :4]
-            box = np.s_[bottom : bottom + height, left : left + width]
-            inside = self._labels[box] == region
-            roomy = inside & self._roomy[box]
-            found = np.argwhere(roomy if roomy.any() else inside)[:, ::-1] + (left, bottom)
-            self._cells[region] = found.astype(np.int32)
-        cells = self._cells[region]
-        return to_world(self._field, cells[rng.integers(len(cells), size=count)] + 0.5)

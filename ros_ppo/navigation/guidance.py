@@ -1,4 +1,4 @@
-"""One robot's distance and bearings to its goal: along a route, or with no plan in a line."""
+"""One robot's distance and bearings to its goal: along a route, or in a straight line."""
 
 from __future__ import annotations
 
@@ -8,14 +8,15 @@ import numpy as np
 
 from ros_ppo.errors import RosPpoError
 from ros_ppo.navigation.maps import load_map
-from ros_ppo.navigation.routes import LOOKAHEAD, NoRouteError, Routes, warm_up
+from ros_ppo.navigation.planner import lengths
+from ros_ppo.navigation.routes import NoRouteError, Routes, warm_up
 from ros_ppo.sensors.frames import Pose
 from ros_ppo.sensors.scans import Scan
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Array
 
-_AS_NEAR = 0.25  # Metres.
-_OUT_OF_REACH = 5.0  # Metres from the robot to a path, which then is not meant for where it is.
+_AS_NEAR = 1.5  # An earlier part of a path is preferred, if it is at most these metres farther.
+_OUT_OF_REACH = 5.0  # Metres from the robot beyond which a path is refused.
 
 
 class Guide:
@@ -35,20 +36,18 @@ class Guide:
         return bool(self.routes and self.routes.blocked[0])
 
     def path(self) -> Array:
-        """Return what is left of the way, as `[points, 2]`."""
+        """Return what is left of the route, as `[points, 2]`."""
         return self.routes.path(0) if self.routes else self._line
 
-    def plan(self, pose: Pose, points: Array, *, adopt: bool) -> None:
-        """Find a way to the last of the points, or `adopt` them all. Raises `NoRouteError`."""
+    def plan(self, pose: Pose, points: Array, *, adopt: bool, left: float | None = None) -> None:
+        """Plan to the last of the points, or `adopt` them all. Raises `NoRouteError`.
+
+        `left` is the metres that remained, if the robot was already following these points.
+        """
         self._line = np.array([pose[:2], points[-1]])
         if self.routes and adopt:
             self.routes.adopt(0, points)
-            # The robot may be some way along already. On a loop, its start is the place.
-            path = self.routes.path(0)
-            away = np.hypot(*(path - pose[:2]).T)
-            if away.min() > _OUT_OF_REACH:
-                raise NoRouteError(f"the path is nowhere within {_OUT_OF_REACH:g} m of the robot")
-            self.routes.adopt(0, path[np.argmax(away <= away.min() + _AS_NEAR) :])
+            self.routes.adopt(0, _remainder(self.routes.path(0), pose, left))
         elif self.routes:
             self.routes.plan(0, pose, points[-1])
 
@@ -59,7 +58,7 @@ class Guide:
         self._line[0] = pose[:2]
         x, y = (self._line[1] - pose[:2]).tolist()
         bearing = math.remainder(math.atan2(y, x) - pose[2], math.tau)
-        return [math.hypot(x, y), *[bearing] * len(LOOKAHEAD)]
+        return [math.hypot(x, y), bearing, bearing]
 
     def see(self, pose: Pose, scan: Scan, now: float) -> None:
         """Take a scan that was captured at a pose."""
@@ -69,3 +68,15 @@ class Guide:
     def forget(self) -> None:
         if self.routes:
             self.routes.forget(0)
+
+
+def _remainder(path: Array, pose: Pose, left: float | None) -> Array:
+    """Return a path from where it passes the robot: the first time, or with `left` metres to go."""
+    away = np.hypot(*(path - pose[:2]).T)
+    if away.min() > _OUT_OF_REACH:
+        raise NoRouteError(f"the path is nowhere within {_OUT_OF_REACH:g} m of the robot")
+    slopes = np.diff(away, prepend=math.inf, append=math.inf)
+    passes = np.flatnonzero((slopes[:-1] < 0) & (slopes[1:] >= 0) & (away < away.min() + _AS_NEAR))
+    along = lengths(path)
+    driven = 0.0 if left is None else along[-1] - left
+    return path[passes[np.abs(along[passes] - driven).argmin()] :]

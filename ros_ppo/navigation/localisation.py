@@ -1,4 +1,4 @@
-"""Where the robot is, in whichever frame is asked for, and why that is not known."""
+"""Where the robot is, in whichever frame is asked for, or why that is not known."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ class Localisation:
         return planar(self.between(frame, self.frame, now) @ matrix_at(pose))
 
     def between(self, target: str, source: str, now: float) -> Array:
-        """Return what takes points in `source` to `target`. Raises `LostError`."""
+        """Return the matrix that takes points in `source` to `target`. Raises `LostError`."""
         if source and source == self._base != self.frame:
             return matrix_at(self.pose(target, now))
         return self._frames.between(target, source, now)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import math
 import re
 import struct
@@ -63,14 +64,8 @@ class Map:
 
     def to_world(self, cells: Array) -> Array:
         """Turn `[..., 2]` of column and row into metres. The first cell's centre is (0.5, 0.5)."""
-        return np.asarray(cells) * self.resolution @ self._axes() + self.origin[:2]
-
-    def to_cells(self, points: Array) -> Array:
-        return (np.asarray(points) - self.origin[:2]) @ self._axes().T / self.resolution
-
-    def _axes(self) -> Array:
         cos, sin = math.cos(self.origin[2]), math.sin(self.origin[2])
-        return np.array([[cos, sin], [-sin, cos]])
+        return np.asarray(cells) * self.resolution @ [[cos, sin], [-sin, cos]] + self.origin[:2]
 
 
 def load_map(path: str | Path) -> Map:
@@ -82,6 +77,11 @@ def load_map(path: str | Path) -> Map:
         raise RosPpoError(
             f"the map {path} is {side:.0f} m across, and the limit is {MAX_SIDE:.0f} m: "
             "its resolution must be in metres for each pixel"
+        )
+    if abs(yaw := math.remainder(described.origin[2], math.tau)) > 1e-4:
+        logging.getLogger(__name__).warning(
+            f"the origin of the map {path} has a yaw of {yaw:.3g} rad, which is applied here but "
+            "which AMCL and Nav2's costmaps ignore: set it to 0 if you use them"
         )
     occupancy, free = _classify(shade, opaque, described)
     if not free.any():

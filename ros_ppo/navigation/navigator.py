@@ -2,41 +2,45 @@
 
 from __future__ import annotations
 
+import itertools
 import logging
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from ros_ppo.errors import RosPpoError
-from ros_ppo.navigation.goals import OwnGoals
+from ros_ppo.navigation.goal_state import Goal, GoalStatus, Outcome, Progress, Request, State
 from ros_ppo.navigation.guidance import Guide
 from ros_ppo.navigation.localisation import Localisation
 from ros_ppo.navigation.routes import NoRouteError
-from ros_ppo.navigation.trips import GoalStatus, Outcome, Progress, Request, State, Trip
 from ros_ppo.sensors.frames import FARTHEST, Frames, LostError, Pose, matrix_at, on_floor, planar
 from ros_ppo.sensors.scans import Scan
 from ros_ppo.settings import Settings
+from ros_ppo.spec import Array
 
 _log = logging.getLogger(__name__)
-_LEAP = 0.5  # Metres between two poses, beyond which the old route is no guide.
-_BLOCKED_SECONDS = 5.0  # With no way round and no progress, the robot then waits where it is.
+_REPLAN_DISTANCE = 0.5  # Metres between two poses, beyond which the route is planned again.
+_BLOCKED_SECONDS = 5.0  # A blocked robot stops and waits after this long with no progress.
 _RETRY_SECONDS = 2.0
-_LONGEST_TICK = 1.0  # A longer one is a jump of the clock.
+_RANDOM_GOALS, _POINTS_A_GOAL = 10, 100
+_LONGEST_TICK = 1.0  # Seconds. A longer tick is a jump of the clock.
 
 
 class Navigator:
-    """`guidance` is for each new pose, and `tick` for whenever anything has happened."""
+    """Call `guidance` for each new pose, and `tick` after any event."""
 
     def __init__(self, settings: Settings, frames: Frames, guide: Guide) -> None:
         self._settings, self._rules, self._guide = settings, settings.goal, guide
         self.localisation = Localisation(settings, frames)
-        self._own = OwnGoals(settings, guide.routes)
+        self._listed = itertools.cycle(np.reshape(self._rules.points, (-1, 2)))
+        self._rng = np.random.default_rng(settings.seed)
         self._supervised = self._rules.requested and guide.routes is not None
-        self.trip: Trip | None = None
+        self.trip: Goal | None = None
         self.changes = 0
-        """Counts new goals and localisation jumps, across which distances do not compare."""
+        """Counts new goals, new routes and localisation jumps: none is the robot's progress."""
         self.held = False
-        """Set while something else holds or drives the robot: that is no failure to progress."""
+        """Set while the guard holds the robot or an operator drives it. That is not a stall."""
         self._last: tuple[str, Pose, float] | None = None
         self._now: float | None = None
         self._choose_at = -math.inf
@@ -49,19 +53,20 @@ class Navigator:
             return self._fixed_frame("")
         return self._fixed_frame(trip.request.frame) if trip.frame is None else trip.frame
 
-    def request(self, request: Request, now: float) -> Trip:
+    def request(self, request: Request, now: float) -> Goal:
         """Take a goal or a path in place of any other, even if it is then refused."""
         old = self.trip
-        trip = self.trip = Trip(request, old.number + 1 if old else 1)
+        trip = self.trip = Goal(request, old.number + 1 if old else 1)
         self._choose_at = math.inf
+        if old and not old.outcome and np.array_equal(request.points, old.request.points):
+            trip.distance = old.distance  # A lap that is sent again does not start again.
         if not (len(request.points) and (np.abs(request.points) < FARTHEST).all()):
             self._end("refused", "it is empty, NaN or far too large")
         elif not math.isfinite(request.heading or 0):
             self._end("refused", "its heading is NaN or infinite")
-        elif not self._lost(now) and old and not old.outcome and self._continues(trip, old):
+        elif not self._missing(now) and old and not old.outcome and self._continues(trip, old):
             trip.number, trip.progress = old.number, old.progress
             trip.heading_error = old.heading_error
-            self.changes -= 1
         if old:
             old.end("replaced", "another goal took its place")
         return trip
@@ -70,7 +75,7 @@ class Navigator:
         self._choose_at = math.inf
         self._end("cancelled", cause)
 
-    def new_goal(self, now: float) -> Trip:
+    def new_goal(self, now: float) -> Goal:
         """Choose the next goal, unless goals are sent. Raises if there is none to drive to."""
         if not self._rules.requested:
             self._choose(now)
@@ -82,34 +87,36 @@ class Navigator:
         """Return the distance and the bearings from the latest pose, if there is a goal."""
         if now >= self._choose_at:
             self._choose(now)
-        if self._lost(now):
+        if self._missing(now):
             return None
         pose, trip = self.localisation.pose(self.frame, now), self.trip
-        if self._moved(pose) > _LEAP and trip and not trip.outcome:
+        if self._moved(pose) > _REPLAN_DISTANCE and trip and not trip.outcome:
             self._plan(trip, pose)
+            self.changes += self._guide.routes is not None
         if not trip or trip.outcome not in (None, "arrived"):
             return None
         values = self._guide.follow(pose, now)
         trip.distance = values[0]
+        self.changes += bool(self._guide.routes and self._guide.routes.added[0])
         if self._rules.requested and not trip.outcome:
             self._check_arrival(trip, pose)
         return values
 
     def see(self, scan: Scan, at: float, now: float) -> None:
         """Take a scan captured `at` a time."""
-        if not self._lost(now):
+        if not self._missing(now):
             self._guide.see(self.localisation.pose(self.frame, now, at), scan, now)
 
     def tick(self, now: float) -> GoalStatus:
         seconds = 0.0 if self._now is None else min(max(now - self._now, 0.0), _LONGEST_TICK)
-        self._now, lost, trip = now, self._lost(now), self.trip
+        self._now, lost, trip = now, self._missing(now), self.trip
         if trip and not trip.outcome and self._supervised:
             self._supervise(trip, lost, seconds)
         state: State = "driving"
         waiting_for, turn = lost, None
         if trip is None or trip.outcome:
             state, waiting_for = (trip and trip.outcome) or "waiting", lost or self._wanted()
-        elif lost or self._waits_for_way(trip):
+        elif lost or (self._guide.blocked and trip.progress.stalled > _BLOCKED_SECONDS):
             state, waiting_for = "waiting", lost or "the way to the goal to clear"
         elif (turn := trip.heading_error) is not None:
             state = "turning"
@@ -127,8 +134,8 @@ class Navigator:
         on_map = self._settings.map or goal_frame == self._rules.frame
         return self._rules.frame if on_map else self.localisation.frame
 
-    def _lost(self, now: float) -> str | None:
-        """Return the pose or transform that is missing. With none missing, start any new trip."""
+    def _missing(self, now: float) -> str | None:
+        """Name the pose or transform that is missing. If none is, start a goal that waits."""
         trip = self.trip
         try:
             pose = self.localisation.pose(self.frame, now)
@@ -138,8 +145,8 @@ class Navigator:
             return str(error)
         return None
 
-    def _start(self, trip: Trip, pose: Pose, now: float) -> None:
-        """Fix the goal on the floor: one given in the robot's frame must not move with it."""
+    def _start(self, trip: Goal, pose: Pose, now: float) -> None:
+        """Transform the goal to a fixed frame, so that it does not move with the robot."""
         request, frame = trip.request, self.frame
         matrix = self.localisation.between(frame, request.frame, now)
         trip.frame, trip.points = frame, on_floor(matrix, request.points)
@@ -149,10 +156,10 @@ class Navigator:
         self._moved(pose)
         self._plan(trip, pose)
 
-    def _plan(self, trip: Trip, pose: Pose) -> None:
+    def _plan(self, trip: Goal, pose: Pose) -> None:
         assert trip.points is not None
         try:
-            self._guide.plan(pose, trip.points, adopt=trip.is_path)
+            self._guide.plan(pose, trip.points, adopt=trip.is_path, left=trip.distance)
         except NoRouteError as error:
             self._end("refused" if trip.distance is None else "failed", str(error))
 
@@ -162,7 +169,7 @@ class Navigator:
             return
         frame = self._fixed_frame("")
         try:
-            for goal in self._own.candidates(self.localisation.pose(frame, now)[:2]):
+            for goal in self._candidates(self.localisation.pose(frame, now)[:2]):
                 if self.trip:
                     self.trip.end("replaced")
                 if not self.request(Request(frame, np.array([[*goal, 0.0]])), now).outcome:
@@ -174,7 +181,20 @@ class Navigator:
             _log.warning("no goal: %s", error)
         self._choose_at = now + _RETRY_SECONDS
 
-    def _continues(self, trip: Trip, old: Trip) -> bool:
+    def _candidates(self, position: tuple[float, float]) -> Iterator[Array]:
+        """Yield the robot's own next goal, and then others to try if it cannot be reached."""
+        rules, routes = self._rules, self._guide.routes
+        if rules.source == "list":
+            yield from itertools.islice(self._listed, len(rules.points) // 2)
+            return
+        for _ in range(_RANDOM_GOALS):
+            if rules.source == "map" and routes:
+                points = routes.goals_from(self._rng, position, _POINTS_A_GOAL)
+            else:
+                points = self._rng.uniform(rules.area[:2], rules.area[2:], (_POINTS_A_GOAL, 2))
+            yield points[np.minimum(np.hypot(*(points - position).T), rules.min_distance).argmax()]
+
+    def _continues(self, trip: Goal, old: Goal) -> bool:
         if trip.outcome or not (trip.goal and old.goal):
             return False
         near = math.dist(trip.goal, old.goal) < self._settings.episode.goal_radius / 2
@@ -192,26 +212,26 @@ class Navigator:
             self._guide.forget()
         return metres
 
-    def _check_arrival(self, trip: Trip, pose: Pose) -> None:
+    def _check_arrival(self, trip: Goal, pose: Pose) -> None:
         assert trip.distance is not None
         radius = self._settings.episode.goal_radius
-        # A robot slips a little as it turns, and must not set off again for that.
+        # A robot slips a little as it turns, which must not make it drive again.
         if trip.distance >= radius * (1 if trip.heading_error is None else 2):
             trip.heading_error = None
-            trip.progress.note(trip.distance)
+            trip.progress.note(trip.distance, pose[:2])
             return
         error = 0.0 if trip.heading is None else math.remainder(trip.heading - pose[2], math.tau)
         if trip.heading_error is None:
             trip.progress = Progress()
         trip.heading_error = error
-        trip.progress.note(abs(error))
+        trip.progress.note(abs(error), pose[:2])
         if abs(error) <= self._rules.yaw_tolerance:
             self._end("arrived")
 
-    def _supervise(self, trip: Trip, lost: str | None, seconds: float) -> None:
+    def _supervise(self, trip: Goal, lost: str | None, seconds: float) -> None:
         rules = self._rules
         trip.lost = trip.lost + seconds if lost else 0.0
-        # Nav2 must hear of a robot that is held, whatever holds it.
+        # Nav2 must be told of a stall, even if the guard or an operator causes it.
         if not lost and (trip.is_path or not self.held):
             trip.progress.stalled += seconds
         patience = rules.path_patience if trip.is_path else rules.patience
@@ -221,23 +241,20 @@ class Navigator:
             why = "the way was blocked" if self._guide.blocked else "the robot made no progress"
             self._end("failed", f"{why} for {patience:g} s")
 
-    def _waits_for_way(self, trip: Trip) -> bool:
-        return self._guide.blocked and trip.progress.stalled > _BLOCKED_SECONDS
-
     def _wanted(self) -> str:
         wanted = "a path on follow_path" if self._rules.source == "nav2" else "a goal on goal_pose"
         if self.trip and self.trip.outcome in ("refused", "failed"):
-            return f"{wanted} (the last {_told(self.trip)})"
+            return f"{wanted} (the last {_described(self.trip)})"
         return wanted
 
     def _end(self, outcome: Outcome, cause: str = "") -> None:
         if (trip := self.trip) and not trip.outcome:
             trip.end(outcome, cause)
             level = logging.WARNING if outcome in ("refused", "failed") else logging.INFO
-            _log.log(level, "goal %d %s", trip.number, _told(trip))
+            _log.log(level, "goal %d %s", trip.number, _described(trip))
 
 
-def _told(trip: Trip) -> str:
+def _described(trip: Goal) -> str:
     if trip.outcome == "arrived":
         return "was reached"
     return f"was {'given up' if trip.outcome == 'failed' else trip.outcome}: {trip.cause}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from action_msgs.srv import CancelGoal
@@ -11,8 +11,8 @@ from nav2_msgs.action import FollowPath
 from rclpy.action import ActionServer, CancelResponse
 from rclpy.task import Future
 
+from ros_ppo.navigation.goal_state import Goal, Request
 from ros_ppo.navigation.navigator import Navigator
-from ros_ppo.navigation.trips import Request, Trip
 from ros_ppo.nodes.runtime import BaseNode
 from ros_ppo.sensors.fields import pose_of
 from ros_ppo.sensors.frames import frame_name
@@ -21,21 +21,15 @@ _ACTION = "follow_path"
 _CONTROLLER = "FollowPath"  # Nav2's usual name for its one controller.
 _NAVIGATORS = ("navigate_to_pose", "navigate_through_poses", "follow_waypoints")
 _MOST_POSES = 200_000
-_LAST_WORDS_SECONDS = 0.5
-
-
-class _Goal(NamedTuple):
-    handle: Any
-    trip: Trip
-    over: Any
+_CLOSE_SECONDS = 0.5  # Time to send the last result as the node ends.
 
 
 class FollowPathServer:
-    """Accepts every goal, as Nav2 does, and aborts one that is wrong, so that it gets a code."""
+    """Accepts every goal, as Nav2 does. A bad goal is then aborted, with an error code."""
 
     def __init__(self, node: BaseNode, navigator: Navigator) -> None:
         self._node, self._navigator = node, navigator
-        self._goals: list[_Goal] = []
+        self._active: dict[Goal, tuple[Any, Any]] = {}  # Each goal's handle, and its end's future.
         self._served = False
         self._server = ActionServer(
             node,
@@ -56,15 +50,15 @@ class FollowPathServer:
                 client.call_async(CancelGoal.Request())
 
     def tick(self) -> None:
-        for goal in self._goals:
-            if goal.handle.is_cancel_requested and not goal.trip.outcome:
+        for trip, (handle, ended) in list(self._active.items()):
+            if handle.is_cancel_requested and not trip.outcome:
                 self._navigator.cancel()
-            if goal.trip.outcome:
-                goal.over.set_result(None)
-        self._goals = [goal for goal in self._goals if not goal.trip.outcome]
+            if trip.outcome:
+                del self._active[trip]
+                ended.set_result(None)
 
     def feedback(self, speed: float) -> None:
-        for handle, trip, _ in self._goals:
+        for trip, (handle, _) in self._active.items():
             if trip.distance is not None and not trip.outcome:
                 handle.publish_feedback(
                     FollowPath.Feedback(distance_to_goal=trip.distance, speed=speed)
@@ -72,7 +66,7 @@ class FollowPathServer:
 
     def close(self) -> None:
         """Send the last result, for which a client would otherwise wait for ever."""
-        deadline = time.monotonic() + _LAST_WORDS_SECONDS * self._served
+        deadline = time.monotonic() + _CLOSE_SECONDS * self._served
         while self._node.executor and time.monotonic() < deadline:
             self._node.executor.spin_once(timeout_sec=0.05)
             self.tick()
@@ -84,10 +78,10 @@ class FollowPathServer:
             handle.abort()
             return _result(*problem)
         trip = self._navigator.request(_request(handle.request.path), self._node.now())
-        over: Any = Future(executor=self._node.executor)
-        self._goals.append(_Goal(handle, trip, over))
+        ended: Any = Future(executor=self._node.executor)
+        self._active[trip] = handle, ended
         self._served = True
-        await over
+        await ended
         if trip.outcome == "arrived":
             handle.succeed()
         elif handle.is_cancel_requested:
@@ -101,11 +95,8 @@ class FollowPathServer:
     def _problem(self, goal: Any) -> tuple[str, str] | None:
         if self._node.count_publishers(f"{_ACTION}/_action/status") > 1:
             return "UNKNOWN", f"another node serves {_ACTION} too: do not start controller_server"
-        if goal.controller_id not in ("", _CONTROLLER):
-            return (
-                "INVALID_CONTROLLER",
-                f"the controller is {_CONTROLLER}, not {goal.controller_id}",
-            )
+        if (name := goal.controller_id) not in ("", _CONTROLLER):
+            return "INVALID_CONTROLLER", f"the controller is {_CONTROLLER}, not {name}"
         if not 0 < len(goal.path.poses) <= _MOST_POSES:
             return "INVALID_PATH", f"a path needs from 1 to {_MOST_POSES:,} poses"
         return None

@@ -55,7 +55,7 @@ class GazeboNode(SimulatorNode):
         try:
             reading = self._gazebo.reset()
         except RosPpoError as error:
-            self._failure = error  # The caller is told first.
+            self._failure = error  # End the node only after the caller has its reply.
             raise
         if self.settings.lockstep:
             self.publish([reading], self._gazebo.time)

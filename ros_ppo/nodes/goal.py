@@ -13,10 +13,10 @@ from geometry_msgs.msg import PoseStamped
 from std_msgs.msg import Empty, Float32
 
 from ros_ppo.errors import RosPpoError
+from ros_ppo.navigation.goal_state import GoalStatus, Request
 from ros_ppo.navigation.guidance import Guide
 from ros_ppo.navigation.navigator import Navigator
 from ros_ppo.navigation.routes import TOPICS
-from ros_ppo.navigation.trips import GoalStatus, Request
 from ros_ppo.nodes import applied, goal_status
 from ros_ppo.nodes.estop import Estop
 from ros_ppo.nodes.runtime import BaseNode, Every, run
@@ -32,9 +32,9 @@ from ros_ppo.sensors.stamps import usable_within
 
 
 class GoalNode(BaseNode):
-    """Publishes once for each fresh pose, so a silent localiser stops the robot as a camera would.
+    """Publishes once for each fresh pose, so the robot stops if the localiser goes silent.
 
-    It sends no commands. `goal_status` tells whoever does when to stand still.
+    It sends no commands. `goal_status` tells the driving node when to stand still.
     """
 
     def __init__(self) -> None:
@@ -57,21 +57,21 @@ class GoalNode(BaseNode):
             self._followers.append(
                 Follower(self, rules.scan, self._scans.usual_type, self._on_scan)
             )
-        if rules.source != "nav2":  # There that topic is the navigator's.
+        if rules.source != "nav2":  # Nav2's navigator subscribes to that topic itself.
             self.create_subscription(PoseStamped, "goal_pose", self._on_goal, 10)
         self.create_subscription(applied.TYPE, applied.TOPIC, self._on_guard, 10)
         self._estop = Estop(self, on_press=lambda: self._on_stop(ESTOP))
         self.offer("new_goal", lambda: f"the goal is {self._navigator.new_goal(self.now()).goal}")
         self.offer("cancel_goal", self._cancel)
-        self._told: GoalStatus | None = None
+        self._published: GoalStatus | None = None
         self._shown: tuple[Any, ...] = ()
         self._changes, self._time, self._speed, self._guard_reason = 0, 0.0, 0.0, ""
-        self._look, self._second = Every(0.2), Every(1.0)
+        self._poll, self._second = Every(0.2), Every(1.0)
         self.exit_with_run()
 
     def tick(self) -> float:
-        status = self._tell(self._clock_time())
-        if self._look.due():
+        status = self._publish_changes(self._clock_time())
+        if self._poll.due():
             self._estop.connect()
             for follower in self._followers:
                 follower.connect()
@@ -87,7 +87,7 @@ class GoalNode(BaseNode):
 
     def close(self) -> None:
         self._navigator.cancel("the goal node is leaving")
-        self._tell(self.now())
+        self._publish_changes(self.now())
         if self._paths:
             self._paths.close()
 
@@ -109,15 +109,14 @@ class GoalNode(BaseNode):
         self._time = now
         return now
 
-    def _tell(self, now: float) -> GoalStatus:
-        """Publish what has changed."""
+    def _publish_changes(self, now: float) -> GoalStatus:
         if self._estop.pressed or self._guard_reason == ESTOP:
-            self._on_stop(ESTOP)  # Also a goal that is sent now must not start with the release.
+            self._on_stop(ESTOP)  # A goal sent during the stop must not start on its release.
         if self._paths:
             self._paths.tick()
         navigator, status = self._navigator, self._navigator.tick(now)
-        if status != self._told:
-            self._told = status
+        if status != self._published:
+            self._published = status
             self._status.publish(goal_status.to_message(status))
         if navigator.changes != self._changes:
             self._changes = navigator.changes
@@ -140,8 +139,8 @@ class GoalNode(BaseNode):
         base = frame_name(getattr(message, "child_frame_id", ""))
         localisation.take(pose_of(message), frame, base, feed.captured)
         values = self._navigator.guidance(now)
-        self._tell(now)
-        # The values have no stamp, so they must not outlive their pose while a route is planned.
+        self._publish_changes(now)  # `goal_changed` must precede the distance that it explains.
+        # The values have no stamp, so drop them if planning took so long that the pose is stale.
         if values and self.now() - feed.captured <= self.settings.control.sensor_timeout:
             for publisher, value in zip(self._values, values, strict=True):
                 publisher.publish(Float32(data=value))
@@ -156,13 +155,13 @@ class GoalNode(BaseNode):
         try:
             scan = feed.scan()
         except RosPpoError:
-            return  # The guard and the policy stop for it, and name it.
+            return  # The guard and the policy stop the robot and report the bad scan.
         self._navigator.see(scan, feed.began, now)
 
     def _on_goal(self, message: PoseStamped) -> None:
         point, frame = message.pose.position, frame_name(message.header.frame_id)
         self._navigator.request(Request(frame, np.array([[point.x, point.y, point.z]])), self.now())
-        self._tell(self.now())
+        self._publish_changes(self.now())
 
     def _on_guard(self, message: Any) -> None:
         command, reason = applied.from_message(message)[:2]

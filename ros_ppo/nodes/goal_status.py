@@ -4,7 +4,7 @@ from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 
-from ros_ppo.navigation.trips import GoalStatus
+from ros_ppo.navigation.goal_state import GoalStatus
 
 TOPIC = "goal_status"
 TYPE = DiagnosticStatus

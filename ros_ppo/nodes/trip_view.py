@@ -11,8 +11,8 @@ from nav_msgs.msg import OccupancyGrid, Path
 from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
+from ros_ppo.navigation.goal_state import GoalStatus
 from ros_ppo.navigation.maps import Map
-from ros_ppo.navigation.trips import GoalStatus
 from ros_ppo.nodes.topics import latched_qos
 from ros_ppo.robot.body import body_of
 from ros_ppo.safety import reasons
@@ -54,7 +54,7 @@ class TripView:
         self._route.publish(path)
 
     def show_map(self, frame: str) -> None:
-        """Publish it once, when something first listens."""
+        """Publish the map once, when it gets its first subscriber."""
         if not (self._building and self._map.get_subscription_count()):
             return
         building, self._building = self._building, None

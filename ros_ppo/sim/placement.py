@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,13 +15,12 @@ Circle = tuple[float, float, float]
 
 _CLEARANCE = 0.15  # Metres of free floor around a robot or a goal, and to spare in every gap.
 _GOAL_DISTANCE = 0.4  # The least from a robot to a goal, as a share of the area's mean side.
-_IN_THE_WAY = 0.35  # How often an obstacle is put on the line from a robot to its goal.
+_IN_THE_WAY = 0.35  # The probability that an obstacle is put on the line from a robot to its goal.
 _LAYOUT_TRIES = 200
 _POINT_TRIES = 30
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     """`poses[robots, 3]` as x, y and yaw; `goals[goals, 2]`; `obstacles[obstacles, 2]`."""
 
     poses: Array
@@ -52,7 +51,7 @@ def place(
     if len(keep_out) % 3:
         raise RosPpoError("keep_out needs an x, a y and a radius for each circle")
     fixed = [(keep_out[i], keep_out[i + 1], keep_out[i + 2]) for i in range(0, len(keep_out), 3)]
-    berth = robot_radius + _CLEARANCE
+    room = robot_radius + _CLEARANCE
     gap = 2 * robot_radius + _CLEARANCE
     journey = _GOAL_DISTANCE * (area[2] - area[0] + area[3] - area[1]) / 2
     for attempt in range(_LAYOUT_TRIES):
@@ -63,13 +62,13 @@ def place(
         pillars: list[Array] = []
         try:
             for _ in range(robots):
-                starts.append(_point(rng, area, berth, fixed + _around(starts, berth)))
+                starts.append(_point(rng, area, room, fixed + _around(starts, room)))
             for _ in range(goals):
-                taken = _around(starts, apart - berth) + _around(targets, 2 * goal_radius)
-                targets.append(_point(rng, area, berth, fixed + taken))
+                taken = _around(starts, apart - room) + _around(targets, 2 * goal_radius)
+                targets.append(_point(rng, area, room, fixed + taken))
             for index in range(obstacles):
                 taken = [(x, y, radius + gap) for x, y, radius in fixed]
-                taken += _around(starts + targets, berth) + _around(pillars, obstacle_radius + gap)
+                taken += _around(starts + targets, room) + _around(pillars, obstacle_radius + gap)
                 first_choice = None
                 if index < min(robots, goals) and rng.random() < _IN_THE_WAY:
                     along = rng.uniform(0.35, 0.65) * (targets[index] - starts[index])

@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 import pytest
-from floor import two_rooms
+from floor import in_cells, two_rooms
 
 from ros_ppo.navigation.maps import Map, load_map
 from ros_ppo.sensors.fields import pose_of
@@ -15,7 +15,7 @@ from ros_ppo.sim.gazebo.building import wall_boxes
 def test_the_walls_enclose_the_floor_and_cover_none_of_it():
     free = np.random.default_rng(0).random((30, 40)) > 0.3
     building, covered = Map.of_floor(free, 0.1, (3.0, -2.0, 0.7)), np.zeros((32, 42), int)
-    for corners in np.rint(building.to_cells(wall_boxes(building))).astype(int) + 1:
+    for corners in np.rint(in_cells(building, wall_boxes(building))).astype(int) + 1:
         covered[corners[0, 1] : corners[2, 1], corners[0, 0] : corners[2, 0]] += 1
     padded = np.pad(free, 1).astype(np.uint8)
     assert (covered == cv2.dilate(padded, np.ones((3, 3))) - padded).all()
@@ -51,7 +51,7 @@ def test_a_lidar_robot_sees_the_maps_walls_and_is_stopped_by_them(
     (x, y, yaw), scan = pose_of(first["odom"]), first["scan"]
     angles = yaw + 1.0 + scan.angle_min + scan.angle_increment * np.arange(90)
     away = np.arange(0, 8, 0.005)[:, None]
-    cells = building.to_cells(np.stack([x + away * np.cos(angles), y + away * np.sin(angles)], -1))
+    cells = in_cells(building, np.stack([x + away * np.cos(angles), y + away * np.sin(angles)], -1))
     u, v = np.clip(cells, 0, (119, 99)).astype(int).T
     expected = away[building.free[v, u].argmin(1), 0]
     assert np.quantile(abs(expected - scan.ranges), 0.9) < 0.05

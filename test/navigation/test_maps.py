@@ -82,10 +82,12 @@ def test_unknown_specks_are_floor_but_a_table_leg_is_not(tmp_path):
     assert np.argwhere(~free).tolist() == [[4, 6]]
 
 
-def test_the_origins_yaw_turns_the_map_about_its_corner(tmp_path):
+def test_the_origins_yaw_turns_the_map_about_its_corner_with_a_warning(tmp_path, caplog):
+    load_map(written(tmp_path))
+    assert not caplog.text
     building = load_map(written(tmp_path, origin=[1, 2, math.pi / 2]))
     assert building.to_world([4, 2]) == pytest.approx([0, 4])
-    assert building.to_cells([0, 4]) == pytest.approx([4, 2])
+    assert "yaw of 1.57 rad" in caplog.text and "AMCL" in caplog.text
 
 
 def test_a_file_as_people_type_it(tmp_path):

@@ -7,9 +7,9 @@ import pytest
 from floor import CLOSET, EAST, WEST, two_rooms
 
 from ros_ppo import RosPpoError
+from ros_ppo.navigation.goal_state import Progress, Request
 from ros_ppo.navigation.guidance import Guide
 from ros_ppo.navigation.navigator import Navigator
-from ros_ppo.navigation.trips import Request
 from ros_ppo.sensors.frames import Frames, matrix_at
 from ros_ppo.sensors.scans import Geometry, Scan
 from ros_ppo.settings import load_settings
@@ -186,3 +186,49 @@ def test_goals_in_an_area_are_far_enough_from_the_robot():
     robot = Robot({"goal.source": "area"}, frame="odom")
     goals = {robot.navigator.new_goal(robot.now).goal for _ in range(50)}
     assert len(goals) == 50 and min(math.dist(goal, WEST) for goal in goals) >= 0.8
+
+
+LAP = [(0, 0), (1.5, 0), (1.5, 1.5), (0, 1.5), (0, 0)]
+
+
+@pytest.mark.parametrize("beside", [0.28, 1.0])
+def test_a_lap_starts_at_its_start_though_its_end_is_nearer(beside):
+    robot = Robot({"goal.source": "nav2"})
+    robot.pose[:2] = 0, beside
+    robot.run(0.1)
+    robot.send(*LAP, heading=0.0)
+    assert robot.run(0.1).state == "driving" and robot.values[0] > 4
+
+
+def test_a_lap_that_is_sent_again_goes_on_from_where_the_robot_is():
+    robot = Robot({"goal.source": "nav2"})
+    robot.pose[:2] = 0
+    for _ in range(20):
+        trip = robot.send(*LAP, heading=0.0)
+        robot.run(1, 0.5)
+        if trip.outcome:
+            break
+    assert trip.outcome == "arrived" and robot.now > 109
+
+
+def test_circling_on_ever_new_routes_is_no_progress_but_backtracking_is():
+    progress, stalls = Progress(), []
+    for step in range(1200):  # Five laps of 12 m, with a new route every 4 m.
+        angle = step * math.tau / 240
+        progress.stalled += 0.1
+        progress.note(6 - step % 80 * 0.05, (1.9 * math.cos(angle), 1.9 * math.sin(angle)))
+        stalls.append(progress.stalled)
+    assert max(stalls[:400]) < 1 and stalls[-1] > 30
+
+
+def test_a_new_route_counts_as_a_change_with_the_distance_that_it_changes(on_map):
+    robot = Robot(on_map)
+    robot.send(EAST)
+    robot.run(3)
+    robot.walls, seen = [(2.0, 3.0)], []
+    for _ in range(20):
+        seen.append((robot.values[0], robot.navigator.changes))
+        robot.run(0.1)
+    jumps, changes = np.diff(seen, axis=0).T
+    assert jumps.max() > 2 and changes[jumps.argmax()] == 1
+    assert np.abs(jumps[changes == 0]).max() < 0.01

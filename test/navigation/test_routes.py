@@ -2,8 +2,10 @@ import math
 
 import numpy as np
 import pytest
+from floor import in_cells
 
 from ros_ppo.navigation.maps import Map
+from ros_ppo.navigation.planner import _search
 from ros_ppo.navigation.routes import NoRouteError, Routes
 from ros_ppo.sensors.scans import Geometry, Scan
 from ros_ppo.settings.sensors import Mounting
@@ -56,7 +58,7 @@ def test_it_goes_through_the_middle_of_the_door(resolution, yaw):
     building = two_rooms([5.0], resolution=resolution, origin=(-3.0, 7.0, yaw))
     start, goal = building.to_world(np.array([WEST, EAST]) / resolution)
     routes = planned(building, start, goal)
-    path = building.to_cells(routes.path(0)) * resolution
+    path = in_cells(building, routes.path(0)) * resolution
     assert path[np.abs(path[:, 0] - 4).argmin(), 1] == pytest.approx(5, abs=0.13)
     assert routes.follow([[*start, 0]], 0)[0, 0] == pytest.approx(9.3, abs=0.5)
 
@@ -119,9 +121,9 @@ def test_with_no_way_left_it_keeps_its_route_and_says_so():
 
 def test_someone_who_walks_across_changes_nothing():
     routes = planned(two_rooms())
-    before = routes.revision[0]
+    before = routes.path(0)
     watch(routes, lambda now: [(3, now, 0.2)], 0, seconds=2)
-    assert routes.revision[0] == before
+    assert np.array_equal(routes.path(0)[-30:], before[-30:]) and not routes.blocked[0]
 
 
 def test_a_robot_that_strays_gets_a_route_from_where_it_is():
@@ -139,11 +141,52 @@ def test_it_passes_what_the_scanner_sees(way):
     assert routes.path(0)[:, 0].max() == pytest.approx(6, abs=0.05)
 
 
-def test_random_goals_are_within_reach_and_indoors():
-    free = np.ones((200, 200), bool)  # A drawn plan, which is white outside too.
-    free[40:160, 40:160], free[42:158, 42:158] = False, True
-    routes, rng = Routes(Map.of_floor(free, 0.05), RADIUS, 0.3), np.random.default_rng(0)
-    (region,) = routes.places.regions
-    assert np.abs(routes.places.draw(rng, region, 200) - 5).max() < 3 - RADIUS
-    goal = routes.random_goal(rng, (2.2, 5), 2.0)
-    assert math.dist(goal, (2.2, 5)) >= 2 and np.abs(np.subtract(goal, 5)).max() < 3
+@pytest.mark.parametrize("start", [0.02, 0.07, 0.13, 0.18])
+def test_a_gap_is_passed_only_if_the_robot_fits_however_it_lies_on_the_grid(start):
+    for width, fits in ((2 * RADIUS + 0.05, True), (2 * RADIUS - 0.1, False)):
+        planner = Routes(two_rooms([3.0 + start], width), RADIUS, 0.3).planner
+        assert (planner.path(np.array(WEST), np.array(EAST)) is not None) == fits
+
+
+def test_a_search_that_fails_in_a_large_hall_visits_few_of_its_cells():
+    metres, visited = np.tile(np.abs(np.arange(120) - 100) * 0.05, (120, 1)), set()
+
+    class Costs(np.ndarray):
+        def __setitem__(self, cell, cost):
+            visited.add(cell)
+            super().__setitem__(cell, cost)
+
+    costs, ends = np.zeros(metres.shape).view(Costs), np.array([[5.0, 5.0], [110.0, 5.0]])
+    assert not len(_search.py_func(metres, costs, ends, (RADIUS, 0.25, 0.05), math.inf))
+    assert 0 < len(visited) < metres.size / 8 and not costs.any()
+
+
+def drive(routes, position, posts=()):
+    """Slide along the near bearing to the end of the route, and return where that led."""
+    trail = [np.array(position, float)]
+    while (route := watch(routes, posts, len(trail) / 10, 0.1, trail[-1]))[0] > 0.3:
+        trail.append(trail[-1] + 0.05 * np.array([math.cos(route[1]), math.sin(route[1])]))
+        assert len(trail) < 600
+    return np.array(trail)
+
+
+@pytest.mark.parametrize(
+    ("corners", "posts"),
+    [
+        ([(0, 0), (2.03, 0), (0, 0)], []),
+        ([(0, 0), (2, 0), (1, 0), (3, 0), (0, 0.1)], []),
+        ([(0, 0), (2, 0), (2, 0.2), (0, 0.2), (0, 0.4), (2, 0.4)], []),
+        ([(0, 0), (1.5, 0), (1.5, 1.5), (0, 1.5)] * 2 + [(0, 0)], []),
+        ([(0, 0), (3, 0), (0, 0)], [(1.5, 0, 0.15)]),
+        ([(0, 0), (3, 0), (3, 3), (0, 3)] * 2 + [(0, 0)], [(1.5, 3, 0.15)]),
+    ],
+)
+def test_a_path_that_overlaps_itself_is_followed_in_order(corners, posts):
+    routes = Routes(None, RADIUS, 0.3)
+    routes.adopt(0, corners)
+    rest = trail = drive(routes, corners[0], posts)
+    for corner in corners:
+        near = np.hypot(*(rest - corner).T) < (0.9 if posts else 0.45)
+        assert near.any()
+        rest = rest[near.argmax() :]
+    assert all(np.hypot(*(trail - post[:2]).T).min() > post[2] + RADIUS for post in posts)

@@ -24,3 +24,9 @@ def test_a_failure_is_marked_where_it_happened_on_its_own_floor():
     crosses = picture.findall(".//{*}path")[-1].get("d")
     assert picture.get("viewBox") == "0 0 900 500"
     assert crosses.startswith("M600.0 100.0m") and crosses.count("M") == 1
+
+
+def test_floor_that_cannot_be_reached_is_drawn():
+    walls = FLOOR | {"unreachable": [[[6, 1], [8, 1], [8, 4]]]}
+    picture = ElementTree.fromstring(trip_picture([trip("success")], [walls]))
+    assert picture.findall(".//{*}path")[1].get("d") == "M600.0 400.0L800.0 400.0L800.0 100.0Z"

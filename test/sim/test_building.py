@@ -1,3 +1,4 @@
+import itertools
 import math
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from ros_ppo.sim.arena import people
 from ros_ppo.sim.arena.geometry import to_nearest_wall
 from ros_ppo.sim.arena.task import ArenaTask
 from ros_ppo.sim.arena.world import Arena
+from ros_ppo.sim.gazebo.layouts import Layouts
+from ros_ppo.sim.trip_source import draw_trip
 
 NAVIGATE = Path(__file__).parents[2] / "config" / "navigate.yaml"
 EXACT = {
@@ -105,9 +108,9 @@ def test_following_the_route_gets_past_the_boxes_by_a_short_way(hall):
 
 def test_planning_again_earns_no_reward_and_costs_none(hall):
     task = ArenaTask(hall({"arena.obstacles": 4}), copies=16)
-    planned = task.arena.scene.routes.revision.copy()
+    before = task.arena.guidance["goal_distance"].copy()
     progress = [task.advance(np.zeros((16, 2))).reward_terms[:, 0] for _ in range(10)]
-    assert (task.arena.scene.routes.revision > planned).sum() > 4
+    assert (task.arena.guidance["goal_distance"] > before + 0.02).sum() > 4
     assert np.abs(progress).max() < 0.01
 
 
@@ -140,6 +143,29 @@ def test_odometry_drifts_with_the_distance_driven(hall):
         errors.append(math.dist(arena.odometry[0, :2], arena.poses[0, :2]))
         arena.step([[0.5, 0.0]], 0.1)
     assert errors[0] == 0 and 0.01 < errors[50] < errors[99] < 0.9
+
+
+@pytest.mark.parametrize(("door", "share"), [(6, 0.625), (16, 1.0)])
+def test_it_says_how_much_of_the_floor_the_robot_can_reach(tmp_path, caplog, door, share):
+    free = np.ones((80, 160), bool)
+    free[door:, 100] = False
+    save_map(Map.of_floor(free, 0.05), tmp_path / "m.yaml")
+    with caplog.at_level("INFO"):
+        scene = Arena(load_settings(NAVIGATE, {"map": str(tmp_path / "m.yaml")})).scene
+    assert scene.reachable_share == pytest.approx(share, abs=0.01)
+    assert f"can reach {scene.reachable_share:.0%} of the 32 m²" in caplog.text
+    (walls,) = scene.outline([{**scene.trip(0), "ending": "success"}])
+    assert any(len(each) > 3 for each in walls["unreachable"]) == (share < 1)
+
+
+def test_gazebo_gets_the_arenas_trips_with_its_obstacles_apart(hall):
+    settings = hall({"gazebo.obstacles": list("abcdefgh")})
+    layouts = Layouts(settings, 3)
+    trip = draw_trip(np.random.default_rng(3), layouts.guide.routes, settings, 8, 0.4)
+    robot, *obstacles, goal = layouts.draw().values()
+    assert robot == trip.start.tolist() and goal[:2] == tuple(trip.goal)
+    assert len(obstacles) == 8 and obstacles[0][:2] == tuple(trip.boxes[0, :2])
+    assert min(math.dist(*pair) for pair in itertools.combinations(obstacles, 2)) >= 0.4
 
 
 def test_a_map_with_no_room_for_a_trip_is_refused(hall):

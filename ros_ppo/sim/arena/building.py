@@ -12,21 +12,20 @@ from typing import Any
 import numpy as np
 
 from ros_ppo.errors import RosPpoError
-from ros_ppo.navigation.buildings import generate_buildings
 from ros_ppo.navigation.floor import distance_field
 from ros_ppo.navigation.maps import Map, load_map
-from ros_ppo.navigation.planner import lengths
 from ros_ppo.navigation.routes import TOPICS, Routes, passing_radius
 from ros_ppo.robot.body import body_of
 from ros_ppo.sensors.scans import Scan
 from ros_ppo.settings import Settings
 from ros_ppo.sim.arena.geometry import BODY, Walls
-from ros_ppo.sim.arena.trips import Trip, draw_trip, outlines
+from ros_ppo.sim.building_generator import generate_buildings
+from ros_ppo.sim.trip_source import Trip, draw_trip, outlines
 from ros_ppo.spec import Array, Arrays
 
 _TRAIL_POINTS, _MOST_FLOORS = 200, 6
-_LOOK_SECONDS = 0.15  # Between the scans that routes take in.
-_WANDER_RATE = 0.5  # Radians a second, at most, of the waves in a localiser's error.
+_SCAN_SECONDS = 0.15  # Between the scans that are added to the obstacle layer.
+_ERROR_RATE = 0.5  # Radians a second, at most, of the sine waves that make the pose error.
 
 
 def building_of(settings: Settings, seed: int) -> Map:
@@ -48,7 +47,7 @@ def _loaded(path: Path, _modified: int) -> Map:
 
 
 class Building:
-    """A `Scene` in which each robot is guided as the goal node would, from its own scans."""
+    """A `Scene` in which each robot is guided by the goal node's code, from its own scans."""
 
     replanned: Array | float = 0.0
 
@@ -59,27 +58,32 @@ class Building:
         self.walls = Walls(0.0, distance_field(building), np.zeros((copies, arena.obstacles, 6)))
         self.bodies = np.zeros((copies, 1 + arena.people), BODY)
         self.routes = Routes.of(settings, building, copies)
-        self._places, self._planner = self.routes.places, self.routes.planner
+        self._places, self._planner = self.routes.places(), self.routes.planner
+        self.reachable_share = self._places.reachable_share if settings.map else None
+        """The share of the user's map that the robot can reach. None in generated buildings."""
         self._trips: dict[int, Trip] = {}
-        self._times, self._looked, self._driven = np.zeros((3, copies))
+        self._times, self._scanned, self._driven = np.zeros((3, copies))
         self._positions, self._waves = np.zeros((copies, 2)), np.zeros((3, copies, 3))
         self._trails = np.zeros((copies, _TRAIL_POINTS, 2), np.float32)
         self._trail_seconds = settings.episode.max_steps * settings.period / (_TRAIL_POINTS - 1)
 
     def draw(self, rng: np.random.Generator) -> Trip:
-        return draw_trip(rng, self._places, self._planner, self._settings)
+        return draw_trip(rng, self.routes, self._settings, self._settings.arena.obstacles)
 
     def begin(self, copy: int, rng: np.random.Generator) -> Array:
         trip = self._trips[copy] = self.draw(rng)
         self.walls.boxes[copy] = 0
         self.walls.boxes[copy, : len(trip.boxes)] = trip.boxes
         self.routes.forget(copy)
-        self.routes.plan(copy, trip.start, trip.goal)
+        if trip.route is None:
+            self.routes.plan(copy, trip.start, trip.goal)
+        else:
+            self.routes.assign(copy, trip.route)
         self._times[copy] = self._driven[copy] = 0
-        self._looked[copy] = -math.inf
+        self._scanned[copy] = -math.inf
         self._positions[copy] = self._trails[copy, 0] = trip.start[:2]
         error = self._settings.arena.localization_error
-        self._waves[:, copy] = rng.random((3, 3)) * [[error], [_WANDER_RATE], [math.tau]]
+        self._waves[:, copy] = rng.random((3, 3)) * [[error], [_ERROR_RATE], [math.tau]]
         return trip.start[None]
 
     def places(self, copy: int, rng: np.random.Generator, count: int) -> Array:
@@ -93,10 +97,10 @@ class Building:
         self._driven += np.hypot(*(poses[:, :2] - self._positions).T)
         self._positions[:] = poses[:, :2]
         self._trails[np.arange(len(poses)), self._trail_ends()] = self._positions
-        if not len(robots := np.flatnonzero(self._times - self._looked > _LOOK_SECONDS)):
+        if not len(robots := np.flatnonzero(self._times - self._scanned > _SCAN_SECONDS)):
             return
-        self._looked[robots] = self._times[robots]
-        self.routes.see(self.believed(poses)[robots], scan(robots), self._looked[robots], robots)
+        self._scanned[robots] = self._times[robots]
+        self.routes.see(self.believed(poses)[robots], scan(robots), self._scanned[robots], robots)
 
     def guidance(self, poses: Array) -> Arrays:
         route = self.routes.follow(self.believed(poses), self._times)
@@ -105,18 +109,17 @@ class Building:
 
     def trip(self, copy: int) -> dict[str, Any]:
         """Return the trip so far as JSON. `shortest` is for a robot that knows of the boxes."""
-        (start, goal, boxes), planner = self._trips[copy], self._planner
-        spare = body_of(self._settings.robot).half_width - planner.radius
-        way = planner.path(start[:2], goal, outlines(boxes), margin=0, spare=spare)
-        assert way is not None
+        start, goal, boxes, _ = self._trips[copy]
+        edges, half_width = outlines(boxes), body_of(self._settings.robot).half_width
+        shortest = self._planner.shortest(start[:2], goal, edges, half_width)
         trail = self._trails[copy, : self._trail_ends()[copy] + 1]
         return {
             "path": trail.astype(float).round(2).tolist(),
             "region": self._places.region(start),
             "goal": goal.round(2).tolist(),
-            "boxes": outlines(boxes).reshape(-1, 16, 2)[:, ::4].round(2).tolist(),
+            "boxes": edges.reshape(-1, 16, 2)[:, ::4].round(2).tolist(),
             "driven": float(self._driven[copy]),
-            "shortest": max(float(lengths(way)[-1]) - self._settings.episode.goal_radius, 0.0),
+            "shortest": max(shortest - self._settings.episode.goal_radius, 0.0),
         }
 
     def outline(self, trips: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -125,7 +128,7 @@ class Building:
         for trip in trips:
             failures[trip["region"]] += trip["ending"] != "success"
         return [
-            {"region": region, "floor": [p.round(2).tolist() for p in self._places.outline(region)]}
+            {"region": region, **self._places.outline(region, whole=bool(self._settings.map))}
             for region, _ in failures.most_common(_MOST_FLOORS)
         ]
 
@@ -134,5 +137,6 @@ class Building:
         return ends.astype(int)
 
     def believed(self, poses: Array) -> Array:
+        """Return the poses as a localiser would report them."""
         sizes, rates, phases = self._waves
         return poses + sizes * np.sin(rates * self._times[:, None] + phases)

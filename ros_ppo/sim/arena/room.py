@@ -28,7 +28,7 @@ class Room:
         fixed = 2 * team + settings.arena.obstacles
         self.bodies = np.zeros((copies, fixed + settings.arena.people), BODY)
         self.goals, self.pillars = self.bodies[:, team : 2 * team], self.bodies[:, 2 * team : fixed]
-        # Nothing marks a goal that the goal node gives.
+        # A goal from the goal node has no beacon.
         radius = BEACON_RADIUS if settings.arena.goal and not settings.goal.enabled else 0.0
         self.goals[:] = 0, 0, radius, BEACON_HEIGHT, GOAL, -1, False
         self.pillars[:] = 0, 0, OBSTACLE_RADIUS, OBSTACLE_HEIGHT, OBSTACLE, -1, True

@@ -111,7 +111,7 @@ class RobotSensors:
 def _velocity(
     before: tuple[float, float, float], after: tuple[float, float, float], seconds: float
 ) -> tuple[float, float]:
-    """Gazebo's own twist is a rolling mean, which shows a reset's leap long after it."""
+    """Gazebo's own twist is a rolling mean, which shows a reset's jump long after the reset."""
     turn = math.remainder(after[2] - before[2], math.tau)
     heading = before[2] + turn / 2
     ahead = (after[0] - before[0]) * math.cos(heading) + (after[1] - before[1]) * math.sin(heading)

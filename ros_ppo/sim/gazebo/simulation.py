@@ -73,7 +73,7 @@ class Gazebo:
         """Return the reading after one control period under the command."""
         # It is sent before the request to step, and the server takes the two in that order.
         self.drive(command)
-        return self._guided(self._next_reading())
+        return self._layouts.guided(self._next_reading(), self.time)
 
     def reset(self) -> Reading:
         """Scatter the robot, the goal and the obstacles. Time goes on, by a period or more."""
@@ -90,8 +90,9 @@ class Gazebo:
             # A scan that was only just asked for may not have begun.
             scanned = reading.scan or not (self._lockstep and self._sensors.scanner)
             if placed and scanned and not (moving or reading.collided):
-                return self._guided(reading)
-            if placed and reading.collided and not moving and self._touching():
+                return self._layouts.guided(reading, self.time)
+            # Read once more, since a contact may be a late message from before the move.
+            if placed and reading.collided and not moving and self._next_reading().collided:
                 places = self._layouts.draw()
                 start = places[self._settings.robot][:2]
         if not scanned:
@@ -112,7 +113,7 @@ class Gazebo:
         now, stamp = time.monotonic(), self._sensors.lead.time
         if stamp > self.time and not self._sensors.behind(stamp):
             self.time, self._polled, self._silence = stamp, now, 0.0
-            return self._guided(self._sensors.read(stamp))
+            return self._layouts.guided(self._sensors.read(stamp), stamp)
         # A pause from Gazebo's window is no stall, so long as the server goes on reporting it.
         report = self._world.statistics.messages[-1][1]
         if report.paused and report is not self._last_report:
@@ -212,10 +213,6 @@ class Gazebo:
             raise RosPpoError("something else is running the Gazebo world: leave it paused")
         return sensors.read(self.time)
 
-    def _touching(self) -> bool:
-        """Tell a contact that lasts from one left over from before a move."""
-        return self._next_reading().collided
-
     def _world_file(self, settings: Settings, stack: contextlib.ExitStack) -> Path:
         building = self._layouts.guide.building
         if self._settings.world or not building:
@@ -224,9 +221,6 @@ class Gazebo:
             self._settings = self._settings.model_copy(update={"camera_topic": ""})
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="ros_ppo-"))
         return write_world(building, settings, Path(folder))
-
-    def _guided(self, reading: Reading) -> Reading:
-        return self._layouts.guided(reading, self.time / NANOSECONDS)
 
     def _stall(self, silent: Stream, patience: int = 1) -> RosPpoError:
         if not silent.messages:

@@ -33,10 +33,6 @@ def find_bindings() -> tuple[str, Any, str]:
     raise RosPpoError(f"{sys.executable} cannot import Gazebo's Python transport: {INSTALL_HINT}")
 
 
-def nanoseconds(stamp: Any) -> int:
-    return int(stamp.sec * NANOSECONDS + stamp.nsec)
-
-
 class Stream:
     """The latest messages of a topic, each with its simulated time."""
 
@@ -79,7 +75,8 @@ class Transport:
         stream = Stream(topic, kept)
 
         def receive(message: Any) -> None:
-            stream.messages.append((nanoseconds(stamp_of(message)), message))
+            stamp = stamp_of(message)
+            stream.messages.append((stamp.sec * NANOSECONDS + stamp.nsec, message))
             stream.received += 1
             self._arrival.set()
 

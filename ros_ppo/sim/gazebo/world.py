@@ -34,7 +34,8 @@ class World:
         self.statistics = transport.listen(
             f"{self.prefix}/stats", statistics, lambda message: message.sim_time, kept=1
         )
-        self._await(lambda: self.paused, "pause")
+        reports = self.statistics.messages
+        self._await(lambda: reports and reports[-1][1].paused, "pause")
         self.settle()
         # A paused world reports a step size of zero, so take a step and see.
         self.time = self.statistics.time
@@ -42,10 +43,6 @@ class World:
         self._await(lambda: self.statistics.time > self.time, "take a step")
         self.step_size = self.statistics.time - self.time
         self.time += self.step_size
-
-    @property
-    def paused(self) -> bool:
-        return bool(self.statistics.messages and self.statistics.messages[-1][1].paused)
 
     def settle(self) -> None:
         """Let the paused server idle, as it must before a step while a sensor is starting.
@@ -133,7 +130,7 @@ class World:
         self._transport.tell(f"{self.prefix}/{service}", request)
 
     def _ask(self, service: str, request: Any, reply_kind: Any) -> Any:
-        """Repeat a request that is harmless to repeat until it is answered."""
+        """Send a request until it is answered. It must be safe to repeat."""
         replies: list[Any] = []
 
         def answered() -> bool:

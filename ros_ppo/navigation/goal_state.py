@@ -1,4 +1,4 @@
-"""A trip to one goal: what was asked, how it is going and how it ended."""
+"""The state of one goal: what was requested, the progress towards it, and the outcome."""
 
 from __future__ import annotations
 
@@ -11,11 +11,13 @@ from ros_ppo.spec import Array
 Outcome = Literal["arrived", "refused", "failed", "cancelled", "replaced"]
 State = Literal["waiting", "driving", "turning", Outcome]
 _PROGRESS = 0.2  # Metres, or radians.
-_DETOUR = 1.0  # Metres.
+_DETOUR = 1.0  # Metres. A larger change in the distance comes from a new route.
+_SAME_PLACE = 1.0  # Metres.
+_MOST_MARKS = 2 * 2 * _SAME_PLACE / _PROGRESS  # What driving through a place twice leaves there.
 
 
 class GoalStatus(NamedTuple):
-    """What the goal node tells whoever drives."""
+    """What the goal node tells the node that drives."""
 
     state: State = "driving"
     waiting_for: str = ""
@@ -37,22 +39,31 @@ class Request(NamedTuple):
 
 
 class Progress:
-    """Counts the seconds for which what is left to drive, or to turn, has not come down."""
+    """Counts the seconds for which the distance, or the angle to turn, has not decreased."""
 
     def __init__(self) -> None:
         self.stalled = 0.0
-        self._least = self._last = math.inf
+        self._least = self._least_ever = self._last = math.inf
+        self._marks: list[tuple[float, float]] = []
 
-    def note(self, left: float) -> None:
-        if _DETOUR < abs(left - self._last) < math.inf:  # Another route, and not the robot's doing.
+    def note(self, left: float, position: tuple[float, float]) -> None:
+        if _DETOUR < abs(left - self._last) < math.inf:
             self._least += left - self._last
-        if left < self._least - _PROGRESS:
-            self._least, self.stalled = left, 0.0
         self._last = left
+        if left >= self._least - _PROGRESS:
+            return
+        # A robot that circles an unreachable goal advances along one new route after another.
+        # So a detour is progress only on floor that the robot has not yet crossed twice.
+        if left < self._least_ever - _PROGRESS:
+            self._least_ever, self.stalled = left, 0.0
+        elif sum(math.dist(position, mark) < _SAME_PLACE for mark in self._marks) < _MOST_MARKS:
+            self.stalled = 0.0
+        self._least = left
+        self._marks.append(position)
 
 
 @dataclass(eq=False)
-class Trip:
+class Goal:
     request: Request
     number: int
     frame: str | None = None
