@@ -11,7 +11,7 @@ import numpy as np
 
 from ros_ppo.errors import RosPpoError
 from ros_ppo.experience import Ending
-from ros_ppo.navigation.trips import GoalStatus
+from ros_ppo.navigation.goal_state import GoalStatus
 from ros_ppo.safety.joints import commanded_joints
 from ros_ppo.safety.motion import position_limits, within_limits
 from ros_ppo.safety.reasons import CAUSED_BY_POLICY, HOLDS, TELEOP, awaited_by

@@ -12,7 +12,7 @@ pytest.importorskip("cv_bridge")
 from ros_ppo.control.lockstep import LockstepLoop
 from ros_ppo.control.realtime import RealtimeLoop
 from ros_ppo.errors import RosPpoError
-from ros_ppo.navigation.trips import GoalStatus
+from ros_ppo.navigation.goal_state import GoalStatus
 from ros_ppo.settings import load_settings
 from ros_ppo.settings.parameters import REWARD_TERMS
 from ros_ppo.task.topics import RobotTopics
