@@ -13,7 +13,7 @@ State = Literal["waiting", "driving", "turning", Outcome]
 _PROGRESS = 0.2  # Metres, or radians.
 _DETOUR = 1.0  # Metres. A larger change in the distance comes from a new route.
 _SAME_PLACE = 1.0  # Metres.
-_MOST_MARKS = 2 * 2 * _SAME_PLACE / _PROGRESS  # What driving through a place twice leaves there.
+_MOST_MARKS = 16  # On its second pass a robot finds up to 15 of its marks in the same place.
 
 
 class GoalStatus(NamedTuple):

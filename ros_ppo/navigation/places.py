@@ -113,5 +113,4 @@ class Places:
 
     def _unreachable(self, region: int, box: tuple[slice, slice]) -> Array:
         reach = self._radius / self._field.cell + 1.75  # Up to the walls, but not through them.
-        floor = self._field.metres[box] > 0
-        return floor & (distances(self._labels[box] != region) > reach)
+        return (self._field.metres[box] > 0) & (distances(self._labels[box] != region) > reach)

@@ -97,9 +97,15 @@ def find_path(
         field = Field(field.metres, x, y, 1.0, 0.0, CELL)
     ends = np.array((to_cells(field, start[0], start[1]), to_cells(field, goal[0], goal[1])))
     _inflate(field, metres, obstacles, radius + _OPEN, False)
-    cells = _search(metres, planner.costs, ends, (radius, margin, planner.tolerance), limit)
-    if len(cells):
-        cells = _shortcut(metres, cells, radius, margin)
+    robot = radius, margin, planner.tolerance
+    nearby = min(3 * math.hypot(goal[0] - start[0], goal[1] - start[1]) + 30, limit)
+    cells, cut_short = _search(metres, planner.costs, ends, robot, nearby)
+    # Before searching a whole map, check from the goal's side that the goal is not shut in.
+    if cut_short and planner.mapped and nearby < limit:
+        back, cut_short = _search(metres, planner.costs, ends[::-1].copy(), robot, nearby)
+        if cut_short or len(back):
+            cells, _ = _search(metres, planner.costs, ends, robot, limit)
+    cells = _shortcut(metres, cells, radius, margin)
     _inflate(field, metres, obstacles, radius + _OPEN, True)
     if not len(cells):
         return cells
@@ -146,8 +152,8 @@ def _octile(du: int, dv: int) -> float:
 @compiled
 def _search(
     metres: Array, costs: Array, ends: Array, robot: tuple[float, float, float], limit: float
-) -> Array:
-    """A*. Return the centres of the cells between the `ends`, or none. Lengths are in cells.
+) -> tuple[Array, bool]:
+    """A*. Return the cells between the `ends` or none, and whether `limit` metres cut it short.
 
     `robot` is its radius, margin and tolerance at the goal. A block of open floor is one node, at
     its centre, so only cells near walls are searched one by one. `costs` is working memory, all 0
@@ -156,7 +162,7 @@ def _search(
     (radius, margin, tolerance), (rows, columns) = robot, metres.shape
     for end in ends:
         if not (0 <= end[0] < columns and 0 <= end[1] < rows):
-            return np.zeros((0, 2))
+            return np.zeros((0, 2)), False
     u0, v0, u1, v1 = int(ends[0, 0]), int(ends[0, 1]), int(ends[1, 0]), int(ends[1, 1])
     # The path ends at the goal or, if the robot does not fit there, as near to it as it fits.
     slack = max(radius - metres[v1, u1], 0.0)
@@ -206,11 +212,11 @@ def _search(
     cells, count = np.empty((len(entries), 2)), len(entries)
     while last >= 0:
         count -= 1
-        u, v, last, _ = entries[last]
-        cells[count, 0], cells[count, 1] = u + 0.5, v + 0.5
+        u, v, parent, _ = entries[last]
+        cells[count, 0], cells[count, 1], last = u + 0.5, v + 0.5, int(parent)
     for u, v, _, _ in entries:
         costs[v, u] = 0
-    return cells[count:]
+    return cells[count:], waiting > 0 and count == len(entries)
 
 
 @compiled
@@ -219,18 +225,16 @@ def _shortcut(metres: Array, cells: Array, radius: float, margin: float) -> Arra
     spent = np.zeros(len(cells))
     for i in range(1, len(cells)):
         spent[i] = spent[i - 1] + _line_cost(metres, cells, i - 1, i, radius, margin)
-    corners, count, at = np.empty_like(cells), 0, 0
-    while True:
-        corners[count, 0], corners[count, 1] = cells[at, 0], cells[at, 1]
-        count += 1
-        if at == len(cells) - 1:
-            return corners[:count]
-        best, to = at + 1, at + 1
+    corners, count, at = cells.copy(), 1, 0
+    while at < len(cells) - 1:
+        best = to = at + 1
         while to < len(cells) - 1 and to - best < 20 + (best - at) // 2:
             to = min(to + 1 + (to - at) // 8, len(cells) - 1)
             if _line_cost(metres, cells, at, to, radius, margin) <= spent[to] - spent[at] + 0.1:
                 best = to
-        at = best
+        corners[count, 0], corners[count, 1] = cells[best, 0], cells[best, 1]
+        count, at = count + 1, best
+    return corners[:count]
 
 
 @inlined

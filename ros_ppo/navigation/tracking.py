@@ -139,8 +139,6 @@ def _rejoin(planner: Planner, start: Array, rest: Array, obstacles: Array, limit
     """Return a new path that leads into the `rest` of a route and along it, or no points."""
     if _obstructed(rest[:1], obstacles, max(planner.radius - planner.tolerance, 0), _CHECKED)[1]:
         return rest[:0]
-    if not planner.mapped:  # The floor has no end, so the search needs one.
-        limit = 3 * math.hypot(rest[0, 0] - start[0], rest[0, 1] - start[1]) + 30
     path = find_path(planner, (start, rest[0]), obstacles, planner.radius, MARGIN, limit)
     return evenly(np.concatenate((path, rest[1:]))) if len(path) else path
 

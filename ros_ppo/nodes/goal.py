@@ -79,7 +79,7 @@ class GoalNode(BaseNode):
         if self._second.due():
             trip = self._navigator.trip
             self._view.show_map(self.settings.goal.frame)
-            if self._view.route_watched:
+            if self._view.route.get_subscription_count():
                 self._show_route()
             figures = {"state": status.state, "goal": trip and trip.goal}
             self.report(status.waiting_for or None, figures)

@@ -31,13 +31,9 @@ class TripView:
     def __init__(self, node: Any, building: Map | None) -> None:
         self._node, self._building = node, building
         self._point = node.create_publisher(PointStamped, "goal_point", latched_qos())
-        self._route = node.create_publisher(Path, "goal_route", latched_qos())
+        self.route = node.create_publisher(Path, "goal_route", latched_qos())
         self._markers = node.create_publisher(MarkerArray, "goal_markers", 1)
         self._map = node.create_publisher(OccupancyGrid, "goal_map", latched_qos())
-
-    @property
-    def route_watched(self) -> bool:
-        return bool(self._route.get_subscription_count())
 
     def show_goal(self, frame: str, goal: tuple[float, float]) -> None:
         point = self._stamped(PointStamped(), frame)
@@ -51,7 +47,7 @@ class TripView:
             pose = PoseStamped(header=path.header)
             pose.pose.position.x, pose.pose.position.y = x, y
             path.poses.append(pose)
-        self._route.publish(path)
+        self.route.publish(path)
 
     def show_map(self, frame: str) -> None:
         """Publish the map once, when it gets its first subscriber."""

@@ -157,8 +157,15 @@ def test_a_search_that_fails_in_a_large_hall_visits_few_of_its_cells():
             super().__setitem__(cell, cost)
 
     costs, ends = np.zeros(metres.shape).view(Costs), np.array([[5.0, 5.0], [110.0, 5.0]])
-    assert not len(_search.py_func(metres, costs, ends, (RADIUS, 0.25, 0.05), math.inf))
+    assert not len(_search.py_func(metres, costs, ends, (RADIUS, 0.25, 0.05), math.inf)[0])
     assert 0 < len(visited) < metres.size / 8 and not costs.any()
+
+
+def test_a_goal_behind_a_wall_is_reached_by_a_very_long_way_round():
+    free = np.ones((40, 800), bool)
+    free[20, :780] = False
+    planner = Routes(Map.of_floor(free, 0.1), RADIUS, 0.3).planner
+    assert planner.path(np.array([1.0, 1.0]), np.array([1.0, 3.0]))[:, 0].max() > 78
 
 
 def drive(routes, position, posts=()):

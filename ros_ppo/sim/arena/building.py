@@ -133,8 +133,7 @@ class Building:
         ]
 
     def _trail_ends(self) -> Array:
-        ends: Array = np.ceil(self._times / self._trail_seconds).clip(max=_TRAIL_POINTS - 1)
-        return ends.astype(int)
+        return np.ceil(self._times / self._trail_seconds).clip(max=_TRAIL_POINTS - 1).astype(int)
 
     def believed(self, poses: Array) -> Array:
         """Return the poses as a localiser would report them."""
