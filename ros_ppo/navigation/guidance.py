@@ -35,6 +35,11 @@ class Guide:
     def blocked(self) -> bool:
         return bool(self.routes and self.routes.blocked[0])
 
+    @property
+    def replanned(self) -> bool:
+        """Whether the last `follow` changed the route."""
+        return bool(self.routes and self.routes.added[0])
+
     def path(self) -> Array:
         """Return what is left of the route, as `[points, 2]`."""
         return self.routes.path(0) if self.routes else self._line

@@ -97,7 +97,7 @@ class Navigator:
             return None
         values = self._guide.follow(pose, now)
         trip.distance = values[0]
-        self.changes += bool(self._guide.routes and self._guide.routes.added[0])
+        self.changes += self._guide.replanned
         if self._rules.requested and not trip.outcome:
             self._check_arrival(trip, pose)
         return values

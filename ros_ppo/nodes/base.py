@@ -13,7 +13,7 @@ from ros_ppo.nodes import applied
 from ros_ppo.nodes.claim import TopicClaim
 from ros_ppo.nodes.commands import CommandOutput
 from ros_ppo.nodes.runtime import Every
-from ros_ppo.nodes.topics import Follower, under
+from ros_ppo.nodes.topics import Subscriber, under
 from ros_ppo.safety.motion import NO_COMMAND, Positions, motion_for
 from ros_ppo.safety.reasons import Applied
 from ros_ppo.sensors.joints import JOINT_STATE
@@ -46,10 +46,10 @@ class BaseConnection:
         self._motion = (
             None if never_stopped and settings.action.drives_joints else motion_for(settings)
         )
-        self._joints: Follower | None = None
+        self._joints: Subscriber | None = None
         if isinstance(self._motion, Positions):
             source, kind = self._motion.joints.source, JOINT_STATE
-            self._joints = Follower(node, source, kind, self._on_joints, namespace)
+            self._joints = Subscriber(node, source, kind, self._on_joints, namespace)
         self._guard_heard = self._guard_heard_wall = -math.inf
         self._lost_since = self._rescued_since = math.inf
         self._left_moving = self._has_sent = False

@@ -19,7 +19,7 @@ from ros_ppo.doctor.topics import Publisher, judge_topic
 from ros_ppo.errors import RosPpoError
 from ros_ppo.nodes.commands import KINDS
 from ros_ppo.nodes.runtime import BaseNode, Every
-from ros_ppo.nodes.topics import Follower, under
+from ros_ppo.nodes.topics import Subscriber, under
 from ros_ppo.nodes.transforms import TransformListener
 from ros_ppo.safety.guard import Guard
 from ros_ppo.sensors.feeds import Feed
@@ -47,13 +47,13 @@ class Doctor(BaseNode):
             self._model_problem = str(error)
         self._topics = RobotTopics(for_deployment(self.settings))
         unfed = dict(self._topics.feeds)
-        self._listeners: list[tuple[Need, Follower]] = []
+        self._listeners: list[tuple[Need, Subscriber]] = []
         for robot in self._robots:
             for need in needs_of(self.settings, TransformListener(self, robot)):
                 feed = need.feed
                 receive = partial(self._receive, need, unfed.pop(feed.source.topic, None))
-                follower = Follower(self, feed.source, feed.usual_type, receive, robot)
-                self._listeners.append((need, follower))
+                subscriber = Subscriber(self, feed.source, feed.usual_type, receive, robot)
+                self._listeners.append((need, subscriber))
         self._look, self._end = Every(0.1), time.monotonic() + seconds
         self._first_time: tuple[float, float] | None = None
 
@@ -61,9 +61,9 @@ class Doctor(BaseNode):
         if self._first_time is None and self.now():  # A simulated clock is 0 until it is heard.
             self._first_time = (self.now(), time.monotonic())
         if self._look.due():
-            for need, follower in self._listeners:
+            for need, subscriber in self._listeners:
                 try:
-                    follower.connect()
+                    subscriber.connect()
                 except RosPpoError as error:
                     need.unreadable = str(error)
         if time.monotonic() > self._end:
@@ -106,8 +106,8 @@ class Doctor(BaseNode):
         now, graph = self.now(), dict(self.get_topic_names_and_types())
         graph = {topic: kinds for topic, kinds in graph.items() if self.count_publishers(topic)}
         found: dict[str, list[Finding]] = {}
-        for need, follower in self._listeners:
-            topic = follower.topic
+        for need, subscriber in self._listeners:
+            topic = subscriber.topic
             publishers = [
                 Publisher(
                     each.topic_type, each.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT

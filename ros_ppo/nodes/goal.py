@@ -20,7 +20,7 @@ from ros_ppo.navigation.routes import TOPICS
 from ros_ppo.nodes import applied, goal_status
 from ros_ppo.nodes.estop import Estop
 from ros_ppo.nodes.runtime import BaseNode, Every, run
-from ros_ppo.nodes.topics import Follower, latched_qos
+from ros_ppo.nodes.topics import Subscriber, latched_qos
 from ros_ppo.nodes.transforms import TransformListener
 from ros_ppo.nodes.trip_view import TripView
 from ros_ppo.safety.reasons import ESTOP, HOLDS, OPERATORS_STOPS, TELEOP
@@ -52,10 +52,10 @@ class GoalNode(BaseNode):
         self._status = self.create_publisher(goal_status.TYPE, goal_status.TOPIC, latched_qos())
         self._poses = Feed(rules.pose, "nav_msgs/msg/Odometry", control)
         self._scans = ScanFeed(rules.scan, LASER_SCAN, self.settings, self._transforms)
-        self._followers = [Follower(self, rules.pose, self._poses.usual_type, self._on_pose)]
+        self._subscribers = [Subscriber(self, rules.pose, self._poses.usual_type, self._on_pose)]
         if self._guide.routes and rules.scan.topic:
-            self._followers.append(
-                Follower(self, rules.scan, self._scans.usual_type, self._on_scan)
+            self._subscribers.append(
+                Subscriber(self, rules.scan, self._scans.usual_type, self._on_scan)
             )
         if rules.source != "nav2":  # Nav2's navigator subscribes to that topic itself.
             self.create_subscription(PoseStamped, "goal_pose", self._on_goal, 10)
@@ -73,8 +73,8 @@ class GoalNode(BaseNode):
         status = self._publish_changes(self._clock_time())
         if self._poll.due():
             self._estop.connect()
-            for follower in self._followers:
-                follower.connect()
+            for subscriber in self._subscribers:
+                subscriber.connect()
             self._show_robot(status)
         if self._second.due():
             trip = self._navigator.trip

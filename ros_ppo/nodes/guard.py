@@ -19,7 +19,7 @@ from ros_ppo.nodes.estop import Estop
 from ros_ppo.nodes.guard_inputs import GuardInputs
 from ros_ppo.nodes.runtime import BaseNode, ClockWatch, Every, run
 from ros_ppo.nodes.stalls import StallWatch
-from ros_ppo.nodes.topics import Follower, best_effort_qos, under
+from ros_ppo.nodes.topics import Subscriber, best_effort_qos, under
 from ros_ppo.safety.guard import Guard
 from ros_ppo.safety.motion import Positions
 from ros_ppo.safety.reasons import AS_ASKED, LIMITED, Applied, awaited_by
@@ -51,10 +51,10 @@ class GuardNode(BaseNode):
         self._stall_watch = StallWatch(max(rules.command_timeout, _SHORTEST_STALL))
 
         self._estop, self._sensors = Estop(self), GuardInputs(self, guard)
-        self._inputs: list[Estop | Follower] = [self._estop, *self._sensors.followers]
+        self._inputs: list[Estop | Subscriber] = [self._estop, *self._sensors.subscribers]
         if rules.teleop.topic:
             kind = "geometry_msgs/msg/Twist"
-            self._inputs.append(Follower(self, rules.teleop, kind, self._on_teleop))
+            self._inputs.append(Subscriber(self, rules.teleop, kind, self._on_teleop))
         # Best effort, since a heartbeat that was resent late would prove nothing.
         self.create_subscription(
             Empty, "heartbeat", lambda _: guard.on_heartbeat(self.now()), best_effort_qos()

@@ -8,7 +8,7 @@ from typing import Any
 
 from ros_ppo.errors import RosPpoError
 from ros_ppo.nodes.runtime import BaseNode
-from ros_ppo.nodes.topics import Follower
+from ros_ppo.nodes.topics import Subscriber
 from ros_ppo.nodes.transforms import TransformListener
 from ros_ppo.safety.guard import Guard
 from ros_ppo.sensors.feeds import Feed
@@ -27,7 +27,7 @@ class GuardInputs:
 
     def __init__(self, node: BaseNode, guard: Guard) -> None:
         self._node, self._guard, self._settings = node, guard, node.settings
-        self.followers: list[Follower] = []
+        self.subscribers: list[Subscriber] = []
         self._feeds: list[Feed] = []
         rules, control = self._settings.guard, self._settings.control
         control = usable_within(control, control.sensor_timeout)
@@ -60,7 +60,7 @@ class GuardInputs:
             except (AttributeError, TypeError):
                 self._guard.on_fault(hold, f"{source.topic}: the wrong type of message")
 
-        self.followers.append(Follower(self._node, source, kind, receive))
+        self.subscribers.append(Subscriber(self._node, source, kind, receive))
 
     def _watch(self, feed: Feed, take: Callable[[Any], None], late: str, invalid: str) -> None:
         def receive(message: Any) -> None:

@@ -15,7 +15,7 @@ from ros_ppo.nodes.base import BaseConnection
 from ros_ppo.nodes.estop import Estop
 from ros_ppo.nodes.runtime import BaseNode
 from ros_ppo.nodes.stalls import StallWatch
-from ros_ppo.nodes.topics import Follower, latched_qos, under
+from ros_ppo.nodes.topics import Subscriber, latched_qos, under
 from ros_ppo.nodes.transforms import TransformListener
 from ros_ppo.safety.reasons import Applied
 from ros_ppo.sensors.feeds import Feed
@@ -36,7 +36,7 @@ class RosRobot:
         names = settings.team.robots or ("",)
         self.team = [RobotTopics(settings, TransformListener(node, name)) for name in names]
         self._bases: list[BaseConnection] = []
-        self._followers: dict[Feed, Follower] = {}
+        self._subscribers: dict[Feed, Subscriber] = {}
         self._estops: list[Estop] = []
         # A team's own `estop` stops all of its robots.
         self._team_estop = Estop(node) if settings.team.robots else None
@@ -68,9 +68,9 @@ class RosRobot:
             return
         for estop in filter(None, [*self._estops, self._team_estop]):
             estop.connect()
-        silent = [each.topic for each in self._followers.values() if not each.connect()]
-        for feed, follower in self._followers.items():  # Known before its first message.
-            feed.streams |= is_ranging(follower.message_type)
+        silent = [each.topic for each in self._subscribers.values() if not each.connect()]
+        for feed, subscriber in self._subscribers.items():  # Known before its first message.
+            feed.streams |= is_ranging(subscriber.message_type)
         missing = [
             f"a publisher on {', '.join(silent)}" if silent else None,
             *(base.connect() for base in self._bases),
@@ -116,7 +116,7 @@ class RosRobot:
             def receive(message: Any, feed: Any = feed) -> None:
                 feed.receive(message, self._clock())
 
-            self._followers[feed] = Follower(node, feed.source, feed.usual_type, receive, name)
+            self._subscribers[feed] = Subscriber(node, feed.source, feed.usual_type, receive, name)
         self._estops.append(Estop(node, name))
 
         def on_guard(applied: Applied) -> None:

@@ -38,7 +38,7 @@ def under(namespace: str, name: str) -> str:
     return name if name.startswith("/") or not namespace else f"{namespace.rstrip('/')}/{name}"
 
 
-class Follower:
+class Subscriber:
     """Subscribes once a publisher appears, and again if it comes back with another QoS.
 
     A reliable subscriber hears nothing from a best-effort camera, and a best-effort one loses

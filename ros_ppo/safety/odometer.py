@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import math
 from collections import deque
 from typing import NamedTuple
@@ -50,30 +51,42 @@ class Odometer:
 
     def measured(self, pose: Pose, time: float, now: float) -> bool:
         """Take a pose from odometry. Return whether it jumped, so that older poses are invalid."""
-        expected = self.pose_at(time, now)
+        self._advance(now)
+        modelled = self._modelled(time - self._latency)
+        expected = self._corrected(modelled, -1)
         seconds = min(time - self._fixes[-1][0], self._longest_gap) if self._fixes else 0.0
         errors = math.dist(pose[:2], expected[:2]), math.remainder(pose[2] - expected[2], math.tau)
         limits = _JUMP + 2 * seconds * np.array(self._top_speeds)
         if jumped := bool((np.abs(errors) > limits).any()):
             self._fixes.clear()
-        self._fixes.append((time, pose, self._modelled(time - self._latency)))
+        self._fixes.append((time, pose, modelled))
         return jumped
 
     def pose_at(self, time: float, now: float) -> Pose:
-        """Return the pose at a time that is up to one latency after `now`."""
+        """Return a past pose. The model's error is interpolated between the nearest two fixes."""
         self._advance(now)
-        pose = self._modelled(time - self._latency)
-        if not self._fixes:
-            return pose
-        _, measured, modelled = next(
-            (each for each in reversed(self._fixes) if each[0] <= time), self._fixes[0]
-        )
-        x, y = from_frame(measured, *into_frame(modelled, *pose[:2]))
-        return x, y, measured[2] + pose[2] - modelled[2]
+        fixes, pose = self._fixes, self._modelled(time - self._latency)
+        if len(fixes) < 2:
+            return self._corrected(pose, -1)
+        after = min(max(bisect.bisect(fixes, time, key=lambda fix: fix[0]), 1), len(fixes) - 1)
+        first, second = (np.array(self._corrected(pose, each)) for each in (after - 1, after))
+        change = second - first
+        change[2] = math.remainder(change[2], math.tau)
+        share = (time - fixes[after - 1][0]) / max(fixes[after][0] - fixes[after - 1][0], 1e-9)
+        x, y, yaw = (first + min(max(share, 0.0), 2.0) * change).tolist()
+        return x, y, yaw
 
     def ahead(self, now: float) -> tuple[Pose, Array]:
         """Return the pose and the velocity at which a command that is sent now finds the base."""
-        return self.pose_at(now + self._latency, now), self._states[-1].velocity
+        self._advance(now)
+        return self._corrected(self._states[-1].pose, -1), self._states[-1].velocity
+
+    def _corrected(self, pose: Pose, fix: int) -> Pose:
+        if not self._fixes:
+            return pose
+        _, measured, modelled = self._fixes[fix]
+        x, y = from_frame(measured, *into_frame(modelled, *pose[:2]))
+        return x, y, measured[2] + pose[2] - modelled[2]
 
     def _advance(self, now: float) -> None:
         states = self._states

@@ -48,7 +48,8 @@ class Layouts:
             scan = Scan(measured(reading.scan.ranges, geometry), geometry, mounting)
             self.guide.see(reading.pose, scan, stamp / NANOSECONDS)
         values = self.guide.follow(reading.pose, stamp / NANOSECONDS)
-        return reading._replace(guidance=dict(zip(TOPICS, values, strict=True)))
+        guidance = dict(zip(TOPICS, values, strict=True))
+        return reading._replace(guidance=guidance, replanned=self.guide.replanned)
 
     def _in_room(self) -> tuple[Array, Array, Array]:
         rules = self._rules
