@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +11,6 @@ from ros_ppo.experience import Episode
 from ros_ppo.nodes.driving import DrivingNode
 from ros_ppo.nodes.runtime import run
 from ros_ppo.runs.episode_log import CLIP_FRAMES, EpisodeLog, Played
-from ros_ppo.runs.files import output_path, write_atomically
 from ros_ppo.runs.scores import describe_evaluation, evaluation_scores
 from ros_ppo.spec import Array
 
@@ -20,8 +18,6 @@ from ros_ppo.spec import Array
 class Policy(DrivingNode):
     def __init__(self) -> None:
         super().__init__("policy")
-        results = self.settings.episode.results_file
-        self._results = output_path(results, "scores") if results else None
         actor, settings = load_policy(self.settings)
         self._policy = DeployedPolicy(actor, settings)
         self._scored: list[Episode] = []
@@ -63,9 +59,7 @@ class Policy(DrivingNode):
 
     def _finish(self) -> None:
         scores = evaluation_scores(self._scored, defines_success=bool(self.settings.distance.topic))
-        if self._results:
-            write_atomically(self._results, json.dumps(scores).encode())
-        elif not self._log:
+        if not self._log:
             self.get_logger().info(describe_evaluation(scores))
         self.done = True
 

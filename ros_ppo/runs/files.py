@@ -11,7 +11,7 @@ from typing import Literal
 
 from ros_ppo.errors import RosPpoError
 
-Output = Literal["policy", "report", "recording", "scores"]
+Output = Literal["policy", "report", "recording"]
 
 
 @contextmanager
@@ -76,5 +76,4 @@ _RECOGNISERS: dict[Output, Callable[[Path], bool]] = {
     "policy": _matching(rb"\n\x10ros_ppo\.settings\x12"),
     "report": _matching(rb"(?s)\A\s*<!doctype html>.{0,500}<title>ros_ppo"),
     "recording": _is_recording,
-    "scores": _matching(rb'\A{[^\n]*"eval_return_margin": [^\n]*}\Z'),
 }

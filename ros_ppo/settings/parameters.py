@@ -33,7 +33,21 @@ _SWEEP = (
     "the guard sweeps the body along each command. Describe the body with robot.radius or "
     "robot.footprint, and set guard.stop_gap to the metres to leave before it"
 )
-REMOVED = {"guard.stop_distance": _SWEEP, "guard.stop_angle": _SWEEP}
+_READ_WHOLE = (
+    "action.joint_states",
+    "guard.teleop",
+    "guard.scan",
+    "guard.pose",
+    "guard.battery",
+    "goal.pose",
+    "goal.scan",
+)
+REMOVED = {
+    "guard.stop_distance": _SWEEP,
+    "guard.stop_angle": _SWEEP,
+    "episode.results_file": "use `ros-ppo eval RUN_DIR`, which writes scores.json in the run",
+    **{f"{source}.field": "it had no effect, so delete it" for source in _READ_WHOLE},
+}
 _DECLARED_BY_ROS = ("use_sim_time", "start_type_description_service", "qos_overrides")
 _MOST_OBSERVATIONS = 64
 _LONGEST_SHOWN = 80

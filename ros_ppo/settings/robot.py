@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from pydantic import Field, model_validator
 
 from ros_ppo.settings.group import Area, Count, CountOrZero, Group, NonNegative, Positive, Real
-from ros_ppo.settings.sensors import Source
+from ros_ppo.settings.sensors import FieldSource, Source
 from ros_ppo.spec import ActionSpec
 
 _RATES = ("velocit", "speed", "effort", "torque")
@@ -134,8 +134,8 @@ class TaskSettings(Group):
 
     function: str = ""
     """`module:name` or `file.py:name` of a function from a `Transition` to a `Verdict`."""
-    reward: Source = Source()
-    done: Source = Source()
+    reward: FieldSource = FieldSource()
+    done: FieldSource = FieldSource()
 
 
 class EpisodeSettings(Group):
@@ -161,10 +161,8 @@ class EpisodeSettings(Group):
     """With no reset, ask the operator after this many collisions in a row at an episode's start."""
     count: CountOrZero = 0
     """The `policy` node exits after this many episodes. 0 runs on."""
-    results_file: str = ""
-    """Where the `policy` node then writes its scores, as JSON."""
     log_dir: str = ""
-    """A folder in which it leaves each of those episodes as it ends. `ros-ppo eval` sets it."""
+    """A folder where the `policy` node saves each of those episodes. `ros-ppo eval` sets it."""
 
 
 class TeamSettings(Group):

@@ -24,15 +24,20 @@ class Source(Group):
 
     topic: str = ""
     """The topic. A relative name follows the robot's namespace; empty reads nothing."""
-    field: str = ""
-    """Path to the numbers within the message, such as `pose.position.x` or `data[0]`."""
     message_type: str = ""
     """Such as `std_msgs/msg/Float64`. Empty takes the publisher's."""
     qos: Literal["auto", "reliable", "best_effort"] = "auto"
     """`auto` matches the publisher. Set it where a discovery server hides the graph."""
 
 
-class ObservationSettings(Source):
+class FieldSource(Source):
+    """A topic from whose messages numbers are read."""
+
+    field: str = ""
+    """Path to the numbers within the message, such as `pose.position.x` or `data[0]`."""
+
+
+class ObservationSettings(FieldSource):
     """One observation. Add any number, under names of your choice."""
 
     type: Literal["image", "depth", "scan", "odometry", "joints", "field", "last_action"] = "field"
@@ -73,14 +78,14 @@ class ObservationSettings(Source):
     """Hide it from the actor, so that a deployed policy does not need it."""
 
 
-class DistanceSettings(Source):
+class DistanceSettings(FieldSource):
     """The distance to the goal, in metres, which gives progress and success."""
 
     topic: str = "goal_distance"
     """Empty turns off progress and success by distance."""
 
 
-class CollisionSettings(Source):
+class CollisionSettings(FieldSource):
     """Collisions, from a `Bool`, a `LaserScan`, a `Range` or a list of typed hazards."""
 
     topic: str = "collision"

@@ -1,6 +1,5 @@
 """Memory, teams, TD7 and takeovers, through the real nodes."""
 
-import json
 
 import pytest
 
@@ -42,7 +41,7 @@ FAMILIES = {
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_it_trains_and_one_robot_runs_the_actor_without_torch(graph, tmp_path, family):
-    run_dir, model, results = tmp_path / "run", tmp_path / "policy.onnx", tmp_path / "scores.json"
+    run_dir, model = tmp_path / "run", tmp_path / "policy.onnx"
     settings = {**FAMILIES[family], **SHORT, "run_dir": run_dir}
     nodes = [graph.start(name, settings) for name in ("learner", "arena", "collector")]
     assert [node.wait(120) for node in nodes] == [0, 0, 0]
@@ -53,10 +52,10 @@ def test_it_trains_and_one_robot_runs_the_actor_without_torch(graph, tmp_path, f
     assert sorted(Actor.load(model).spec.observations) == ["goal_distance", "image"]
     (tmp_path / "torch.py").write_text("raise ImportError('a robot has no torch')")
     graph.environment["PYTHONPATH"] = f"{tmp_path}:{graph.environment.get('PYTHONPATH', '')}"
-    alone = {**SHORT, "model": model, "episode.count": 2, "episode.results_file": results}
+    alone = {**SHORT, "model": model, "episode.count": 2}
     graph.start("arena", alone)
-    assert graph.start("policy", alone).wait(60) == 0
-    assert json.loads(results.read_text())["eval_episodes"] == 2
+    policy = graph.start("policy", alone)
+    assert policy.wait(60) == 0 and "Greedy over 2 episodes" in policy.output
 
     mismatched = graph.start("policy", {**alone, "observations.image.grayscale": True})
     assert mismatched.wait(60) == 1 and "does not match the model" in mismatched.output

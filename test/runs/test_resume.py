@@ -1,7 +1,6 @@
 """A run carries on with its own settings and weights, and nothing of the user's is lost."""
 
 import errno
-import json
 import os
 from unittest import mock
 
@@ -10,7 +9,6 @@ from rollouts import VECTOR, small_settings, train_once
 
 from ros_ppo import RosPpoError
 from ros_ppo.cli.main import main
-from ros_ppo.experience import Episode
 from ros_ppo.launching import jobs
 from ros_ppo.learning.gym_loop import train_gym
 from ros_ppo.learning.learner import Learner
@@ -18,7 +16,6 @@ from ros_ppo.runs.checkpoints import Checkpoint, Checkpoints
 from ros_ppo.runs.directory import read_rows, read_summary
 from ros_ppo.runs.files import output_path
 from ros_ppo.runs.resume import run_settings
-from ros_ppo.runs.scores import evaluation_scores
 from ros_ppo.runs.segment_files import write_segments
 from ros_ppo.settings.parameters import with_changes
 
@@ -207,13 +204,11 @@ def test_an_output_replaces_only_an_earlier_one(run, tmp_path, command):
         assert taken.read_bytes() == before
 
 
-def test_recordings_and_scores_replace_only_their_own_kind(tmp_path):
-    recording, scores = tmp_path / "recording", tmp_path / "scores"
+def test_a_recording_replaces_only_a_recording(tmp_path):
+    recording, notes = tmp_path / "recording", tmp_path / "notes"
     write_segments(recording, VECTOR, [])
-    scores.write_text(
-        json.dumps(evaluation_scores([Episode(total=1, length=1, ending="timeout", terms={})]))
-    )
-    assert output_path(recording, "recording") and output_path(scores, "scores")
-    for path, kind in ((recording, "scores"), (scores, "recording"), (tmp_path, "recording")):
+    notes.write_text("mine")
+    assert output_path(recording, "recording")
+    for path, kind in ((recording, "policy"), (notes, "recording"), (tmp_path, "recording")):
         with pytest.raises(RosPpoError, match="choose another name"):
             output_path(path, kind)

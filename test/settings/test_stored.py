@@ -75,6 +75,12 @@ def test_a_typed_old_name_is_told_the_new_one(old, new):
         load_settings(None, {old: 0.3})
 
 
+@pytest.mark.parametrize("name", REMOVED)
+def test_a_typed_removed_name_is_told_what_to_do(name):
+    with pytest.raises(RosPpoError, match=f"{name} was removed: "):
+        load_settings(None, {name: "x"})
+
+
 def test_a_typed_file_is_not_taken_for_a_stored_one():
     assert stored.is_stored(Settings().flat())
     assert not stored.is_stored({"seed": 1, "model": "policy.onnx"})
