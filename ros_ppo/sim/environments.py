@@ -114,7 +114,7 @@ class Environments:
 
     def __init__(self, env_id: Task, settings: Settings, copies: int = 1, seed: int = 0) -> None:
         self._envs = [_make(env_id) for _ in range(copies)]
-        self._borrowed = is_instance(env_id)
+        self.settings, self._borrowed = settings, is_instance(env_id)
         distinct = {id(env.unwrapped) for env in self._envs if hasattr(env, "unwrapped")}
         if copies > 1 and len(distinct) == 1:
             raise RosPpoError("the function must make a new environment at each call")
