@@ -12,8 +12,8 @@ from collections.abc import Mapping
 
 from ros_ppo.errors import RosPpoError
 
-# Variables that start so can make a middleware talk to other hosts, whatever the discovery range.
-_WAYS_OUT = (
+# Variables with these prefixes can make the middleware reach other hosts, at any discovery range.
+_REMOTE_PREFIXES = (
     "ROS_STATIC_PEERS",
     "ROS_DISCOVERY_SERVER",
     "ROS_SUPER_CLIENT",
@@ -24,15 +24,15 @@ _WAYS_OUT = (
     "ZENOH_",
     "GZ_RELAY",
 )
-_KEPT_IN = {
+_LOCAL_ONLY = {
     "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
     "GZ_IP": "127.0.0.1",
     # Fast DDS reads a profiles file in the working folder. Its manual and its code differ here.
     "SKIP_DEFAULT_XML": "1",
     "SKIP_DEFAULT_XML_FILE": "1",
 }
-# These honour the discovery range. Zenoh, for one, joins whatever its router is connected to.
-_CONTAINED = ("rmw_fastrtps_cpp", "rmw_fastrtps_dynamic_cpp", "rmw_cyclonedds_cpp")
+# These obey the discovery range. Others, such as Zenoh, reach whatever their router reaches.
+_LOCAL_RMWS = ("rmw_fastrtps_cpp", "rmw_fastrtps_dynamic_cpp", "rmw_cyclonedds_cpp")
 _HIGHEST_DOMAIN = 232
 _DOMAINS = range(40, 101)  # Higher ones overlap Linux's ephemeral ports.
 _claims: dict[int, socket.socket] = {}
@@ -42,11 +42,13 @@ def simulation_environment(domain: int | None = None) -> dict[str, str]:
     """Return this process's environment, made safe for simulated nodes."""
     if not 0 <= (domain or 0) <= _HIGHEST_DOMAIN:
         raise RosPpoError(f"the ROS domain is {domain}: it must be from 0 to {_HIGHEST_DOMAIN}")
-    environment = {k: v for k, v in os.environ.items() if not k.startswith(_WAYS_OUT)} | _KEPT_IN
+    environment = {
+        k: v for k, v in os.environ.items() if not k.startswith(_REMOTE_PREFIXES)
+    } | _LOCAL_ONLY
     environment["ROS_DOMAIN_ID"] = str(_claim_domain() if domain is None else domain)
-    if (environment.get("RMW_IMPLEMENTATION") or _CONTAINED[0]) not in _CONTAINED:
-        environment["RMW_IMPLEMENTATION"] = _CONTAINED[0]
-    # An emergency stop ends with its simulation, since the next in this domain has other robots.
+    if (environment.get("RMW_IMPLEMENTATION") or _LOCAL_RMWS[0]) not in _LOCAL_RMWS:
+        environment["RMW_IMPLEMENTATION"] = _LOCAL_RMWS[0]
+    # Keep emergency stops in a temporary folder, so that the next simulation does not inherit them.
     environment["ROS_PPO_STOPS_DIR"] = tempfile.mkdtemp(prefix="ros_ppo-stops-")
     atexit.register(shutil.rmtree, environment["ROS_PPO_STOPS_DIR"], ignore_errors=True)
     if environment.get("ROS_DISTRO") == "humble":
@@ -67,7 +69,7 @@ def how_to_join(environment: Mapping[str, str]) -> str:
         "RMW_IMPLEMENTATION",
     )
     exports = " ".join(f"{name}={environment[name]}" for name in names if name in environment)
-    return f"The simulation stays on this host. To look in from another shell: export {exports}"
+    return f"The simulation stays on this host. To connect from another shell: export {exports}"
 
 
 def _claim_domain() -> int:

@@ -38,7 +38,7 @@ class ForeignActor(Actor):
             )
         specs = {name: self._fitted(name, each, settings) for name, each in observed.items()}
         self.spec = Spec(observations=specs, action=settings.action.spec())
-        # An output's stated shape may be open, so only running the model shows it.
+        # An output's stated shape may be dynamic, so only running the model shows it.
         blank = {name: np.zeros((1, *each.shape), each.dtype) for name, each in specs.items()}
         self._run(blank, np.zeros((1, self.memory_size), np.float32))
 
@@ -99,7 +99,7 @@ class ForeignActor(Actor):
         return size
 
     def _fitted(self, name: str, each: ObservationSettings, settings: Settings) -> ObservationSpec:
-        """Return what the input takes. Where only a message shows the size, that waits for one."""
+        """Return the input's spec. A size that only a message shows is checked when one arrives."""
         taken, shape = self._inputs[name], known_shape(each, settings)
         dtype, batch, stated = _DTYPES.get(taken.type), taken.shape[:1], taken.shape[1:]
         fixed = [size if isinstance(size, int) else None for size in (*batch, *stated)]
@@ -107,7 +107,7 @@ class ForeignActor(Actor):
             None in pair or pair[0] == pair[1] for pair in zip(fixed, (1, *shape), strict=True)
         )
         wanted = "uint8" if each.type == "image" else "float32"
-        # Floats for an image would leave open whether they run to 1 or to 255.
+        # An image must be uint8: with floats, the range could be 0 to 1 or 0 to 255.
         if not fits or dtype is None or (dtype == np.uint8) != (wanted == "uint8"):
             raise RosPpoError(
                 f"the model's input {name} is {taken.type} {taken.shape}, "

@@ -29,11 +29,11 @@ def checked_observation(observation: Any, specs: Mapping[str, ObservationSpec]) 
 def checked(
     name: str, value: Any, shape: tuple[int, ...], dtype: str, streams: int | None
 ) -> Array:
-    """Return `value` as a `[streams, *shape]` array. Any real numbers do, except for an image."""
+    """Return `value` as a `[streams, *shape]` array. Numbers are converted, but not for images."""
     try:
         array = np.asarray(value)
     except (ValueError, TypeError, RuntimeError) as error:
-        raise RosPpoError(f"the input {name} is no array: {error}") from None
+        raise RosPpoError(f"the input {name} is not an array: {error}") from None
     if array.shape[1:] != shape or not len(array) or len(array) != (streams or len(array)):
         wanted = ", ".join(map(str, (streams or "batch", *shape)))
         raise RosPpoError(f"the input {name} has the shape {list(array.shape)}, not [{wanted}]")

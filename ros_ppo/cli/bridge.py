@@ -1,6 +1,6 @@
 """The process that `Robot-v0` starts for each robot: its node, with the guard and others beside it.
 
-Being a process of its own, it stops the robot whatever the caller does with Python or with rclpy.
+It is a separate process, so it can stop the robot even if the caller's Python hangs or exits.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from ros_ppo.errors import RosPpoError
 from ros_ppo.settings.parameters import from_parameters
 from ros_ppo.wire import calls
 
-_RESCUE_SECONDS = 2.0  # In this time the node stops the base in place of a guard that died.
+_STOP_BASE_SECONDS = 2.0  # After the guard dies, the node runs this long to stop the base itself.
 
 
 def main(descriptor: int) -> int:
@@ -36,7 +36,7 @@ def main(descriptor: int) -> int:
                 group.start(plan)
             return _serve(connection, order["timeout"], node_arguments(own, Path(folder)), group)
         except (RosPpoError, ModuleNotFoundError) as error:
-            _tell(connection, error)
+            _send_error(connection, error)
             return 1
         finally:
             group.stop()
@@ -47,20 +47,22 @@ def _serve(connection: Connection, timeout: float, arguments: list[str], group: 
     from ros_ppo.nodes.runtime import Every, run
 
     class Supervising(Bridge):
-        look, whole = Every(0.1), time.monotonic()
+        check, all_alive_at = Every(0.1), time.monotonic()
 
         def tick(self) -> float:
-            if self.look.due():
+            if self.check.due():
                 if not (ended := group.ended()):
-                    self.whole = time.monotonic()
-                elif time.monotonic() - self.whole > _RESCUE_SECONDS:
+                    self.all_alive_at = time.monotonic()
+                elif time.monotonic() - self.all_alive_at > _STOP_BASE_SECONDS:
                     raise RosPpoError(f"the {ended} node has ended")
             return super().tick()
 
-    return run(lambda: Supervising(connection, timeout), arguments, lambda e: _tell(connection, e))
+    return run(
+        lambda: Supervising(connection, timeout), arguments, lambda e: _send_error(connection, e)
+    )
 
 
-def _tell(connection: Connection, error: Exception) -> None:
+def _send_error(connection: Connection, error: Exception) -> None:
     with contextlib.suppress(OSError):
         calls.send(connection, {"error": str(error)})
 

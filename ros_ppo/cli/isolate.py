@@ -1,4 +1,4 @@
-"""`ros-ppo isolate`: a place for simulators that the user starts, away from every robot."""
+"""`ros-ppo isolate`: an isolated ROS domain for simulators that the user starts."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def _isolate(args: argparse.Namespace) -> int:
     environment["GZ_PARTITION"] = f"ros_ppo_{environment['ROS_DOMAIN_ID']}"
     command = args.command[1:] if args.command[:1] == ["--"] else args.command
     if not command:
-        # A start-up file that exports the robot's domain or discovery server would undo it all.
+        # A start-up file could export the robot's domain or discovery server.
         command = ["bash", "--norc", "--noprofile"]
         environment["PS1"] = r"(isolated) \w\$ "
     environment.pop("BASH_ENV", None)

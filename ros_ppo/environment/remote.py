@@ -26,7 +26,7 @@ from ros_ppo.wire import calls
 
 Step = tuple[Arrays, float, bool, bool, dict[str, Any]]
 _EXIT_SECONDS = 60.0
-# Shapes read from a robot that is in use, so that another environment for it need not disturb it.
+# Cached shapes of each robot in use, so that a second environment does not start its nodes again.
 _shapes_in_use: dict[str, dict[str, tuple[int, ...]]] = {}
 
 
@@ -92,7 +92,7 @@ class RemoteRobot:
         raise RosPpoError(f"the action {action!r} is not one of {self.action_space()}")
 
     def begin_step(self, command: Array) -> None:
-        # Should the caller be interrupted before `finish_step`, it has to reset.
+        # If the caller is interrupted before `finish_step`, it must reset.
         self._before, self._observation = self._observation, None
         self._ask("step", command=command.tolist())
 
@@ -128,7 +128,7 @@ class RemoteRobot:
     def _ask(self, ask: str, **fields: Any) -> None:
         connection = self._connection or self._start()
         self._requests += 1
-        with contextlib.suppress(OSError):  # The node has gone, and the reply will say why.
+        with contextlib.suppress(OSError):  # The node has exited. `_reply` reports the cause.
             calls.send(connection, {"ask": ask, "number": self._requests, **fields})
 
     def _reply(self) -> tuple[dict[str, Any], Arrays]:
@@ -154,7 +154,7 @@ class RemoteRobot:
                 env=environment,
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
-                start_new_session=True,  # Ctrl-C is for the caller, which may want to go on.
+                start_new_session=True,  # Only the caller gets Ctrl-C, and it may continue.
             )
         self._end = weakref.finalize(self, _end, process, connection, os.getpid())
         self._connection = connection

@@ -16,9 +16,9 @@ from ros_ppo.spec import Arrays
 class RobotEnv(gymnasium.Env[Any, Any]):
     """Observations are a `Dict` under their own names, and actions are in the robot's units.
 
-    In real time, a step that follows a pause is not taken. It returns `truncated`, the observation
-    from before, no reward and the `ending` "interrupted". `timeout` is the seconds in which the
-    robot must first be found.
+    In real time, if the caller waits too long between steps, the action is not sent. That step
+    returns `truncated`, the previous observation, no reward and the `ending` "interrupted".
+    `timeout` is the seconds allowed for finding the robot.
     """
 
     def __init__(

@@ -16,14 +16,14 @@ from ros_ppo.nodes.driving import DrivingNode
 from ros_ppo.spec import Arrays
 from ros_ppo.wire import calls
 
-# The executor cannot wait on the socket, so these bound how long a request lies unread.
+# The executor cannot wait on the socket, so the node polls it at these intervals.
 _POLL_SECONDS, _ACTION_POLL_SECONDS = 0.01, 0.001
 
 
 class Bridge(DrivingNode):
     """Answers `spec`, `observe` and `step`, and takes `reset`, `stop` and `leave`.
 
-    It leaves when its caller dies, and gives up if the robot is not seen in `timeout` seconds.
+    It exits when its caller dies, and fails if the robot is not found in `timeout` seconds.
     """
 
     loops = (CallersLockstepLoop, CallersRealtimeLoop)
@@ -52,7 +52,7 @@ class Bridge(DrivingNode):
         self._answer()
         if not self.loop.deciding or self._caller.command is not None:
             return min(wait, _POLL_SECONDS)
-        if self.settings.lockstep:  # Nothing else can happen, so the socket may be waited on.
+        if self.settings.lockstep:  # Nothing else can happen, so block on the socket.
             self._connection.poll(_POLL_SECONDS)
             return 0.0
         return _ACTION_POLL_SECONDS if self._caller.in_episode else _POLL_SECONDS

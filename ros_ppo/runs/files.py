@@ -46,7 +46,7 @@ def output_path(name: str | Path, kind: Output) -> Path:
             path.is_file() and (not path.stat().st_size or _RECOGNISERS[kind](path))
         ):
             raise RosPpoError(
-                f"{name} exists, and is no {kind} that ros_ppo wrote: "
+                f"{name} exists, and is not a {kind} that ros_ppo wrote: "
                 "choose another name, or remove it"
             )
         folder = next(parent for parent in path.parents if parent.exists())

@@ -1,4 +1,4 @@
-"""Figures over a set of episodes."""
+"""Statistics of a set of episodes."""
 
 from __future__ import annotations
 

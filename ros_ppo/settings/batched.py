@@ -1,4 +1,4 @@
-"""Parameters of what is done in the batched arena: pretraining, and greedy evaluation."""
+"""Parameters of pretraining and of greedy evaluation in the batched arena."""
 
 from typing import Annotated
 
@@ -26,6 +26,6 @@ class EvaluationSettings(Group):
     arena: bool = False
     """The learner checks in the batched arena. `pretrain` and `demo` set it; `train` clears it."""
     checks: Annotated[CountOrZero, Field(le=1000)] = 10
-    """Spread evenly over `total_steps`. With 0, `best` goes by the return in training."""
+    """Spread evenly over `total_steps`. With 0, the return in training picks `best`."""
     episodes: Annotated[Count, Field(le=100_000)] = 500
     """In each check, but at most one for each 200 steps of the run, and 10 in a Gymnasium task."""

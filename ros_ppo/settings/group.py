@@ -34,7 +34,7 @@ NonNegative = Annotated[float, Field(ge=0), BeforeValidator(_number_as_typed)]
 Fraction = Annotated[float, Field(ge=0, le=1), BeforeValidator(_number_as_typed)]
 Count = Annotated[int, Field(ge=1), BeforeValidator(_number_as_typed)]
 CountOrZero = Annotated[int, Field(ge=0), BeforeValidator(_number_as_typed)]
-# Sizes that memory is taken for. Each limit is far above real use.
+# These sizes allocate memory, so they have limits, each far above real use.
 Steps = Annotated[Count, Field(le=10_000_000)]
 Width = Annotated[Count, Field(le=8192)]
 Area = tuple[Real, Real, Real, Real]

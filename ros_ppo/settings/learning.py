@@ -49,13 +49,13 @@ class PolicySettings(Group):
     memory_size: Width = 64
     """Width of the recurrent layer."""
     remember_action: bool = True
-    """The memory also holds the last continuous action. Without it a greedy policy dithers."""
+    """The memory also holds the last continuous action. Without it a greedy policy oscillates."""
     hints: bool = False
-    """In `pretrain`, PPO's camera actor also learns to tell where the goal and obstacles are."""
+    """In `pretrain`, PPO's camera actor also learns to predict where the goal and obstacles are."""
     initial_std: Positive = 0.75
     """Exploration noise at the start, where the action's range is -1 to 1."""
     noise_correlation: Annotated[Fraction, Field(lt=1)] = 0.5
-    """Of a step's exploration noise with the last step's, off policy. PPO's is always 0."""
+    """Correlation of the exploration noise between steps, off policy. PPO's is always 0."""
 
     def memory_kind(self, *, has_camera: bool) -> str:
         return ("gru" if has_camera else "none") if self.memory == "auto" else self.memory
@@ -81,7 +81,7 @@ class PpoSettings(Group):
     saturation_weight: NonNegative = 0.04
     """Weight of a penalty on mean actions beyond their bounds, where noise explores nothing."""
     value_weight: NonNegative = 3.0
-    """Weight of the critic's loss, and so its say in the encoders that the actor shares."""
+    """Weight of the critic's loss, which also trains the encoders that the actor shares."""
     hint_weight: NonNegative = 8.0
     """Weight of the error in predicting `policy.hints`."""
     epochs: Annotated[Count, Field(le=1000)] = 2
@@ -105,7 +105,7 @@ class PpoSettings(Group):
     normalize_values: bool = True
     """Let the critic predict returns scaled to mean 0 and deviation 1."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    """Of training the built-in CNN. `auto` is bfloat16 on a CPU that has it."""
+    """Number type for training the built-in CNN. `auto` is bfloat16 on a CPU that has it."""
 
 
 class Td7Settings(Group):
@@ -114,7 +114,7 @@ class Td7Settings(Group):
     learning_rate: Positive = 6e-4
     """Adam's step size."""
     weight_decay: NonNegative = 0.3
-    """AdamW's. It keeps the networks from learning a few thousand steps by heart."""
+    """AdamW's weight decay. It prevents overfitting to a few thousand steps."""
     gamma: Fraction = 0.95
     """Discount."""
     batch_size: Annotated[Count, Field(le=100_000)] = 64
@@ -130,7 +130,7 @@ class Td7Settings(Group):
     exploration_noise: Positive = 0.1
     """The least noise on the actions while collecting, where their range is -1 to 1."""
     entropy_bonus: NonNegative = 0.02
-    """What wider noise is worth, in reward. The actor learns where it pays; at 0 it is fixed."""
+    """Reward for wider exploration noise, which the actor then learns. At 0 the noise is fixed."""
     target_noise: NonNegative = 0.2
     """Noise on the target policy's actions, with no entropy bonus. With one, it has its own."""
     target_noise_clip: NonNegative = 0.5
@@ -142,7 +142,7 @@ class Td7Settings(Group):
     hidden_size: Width = 96
     """Width of the hidden layers and of the embeddings."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    """Of training the built-in CNN. `auto` is bfloat16 on a CPU that has it."""
+    """Number type for training the built-in CNN. `auto` is bfloat16 on a CPU that has it."""
     reward_model_weight: NonNegative = 1.0
     """Weight of predicting the reward's terms, which trains the image encoders."""
     saturation_weight: NonNegative = 0.003

@@ -1,7 +1,6 @@
-"""The parameters that say what a policy's numbers stand for, which their shapes do not show.
+"""The parameters that define what a policy's inputs and outputs mean, beyond their shapes.
 
-Topics and a scanner's mounting are not among them: those differ from robot to robot, so that
-the observations need not.
+Topics and a scanner's mounting are left out: they differ between robots that share a policy.
 """
 
 from __future__ import annotations
@@ -62,18 +61,18 @@ def spec_of(observation: Array, each: ObservationSettings) -> ObservationSpec:
 
 
 def described(spec: Spec, settings: Settings) -> Spec:
-    """Return the spec with the meaning that the settings give it, if they are about its robot."""
+    """Return the spec with its `meaning` from the settings, if they have its observations."""
     if not spec.actor_observations.keys() <= settings.enabled_observations.keys():
         return spec.model_copy(update={"meaning": {}})
     return spec.model_copy(update={"meaning": meaning_of(settings)})
 
 
 def trained_spec(spec: Spec, stored: Mapping[str, Any]) -> Spec:
-    """Return a stored spec with its meaning, which at first only the settings beside it held."""
+    """Return a stored spec. If it has no `meaning`, derive that from the stored settings."""
     return spec if spec.meaning else described(spec, stored_settings(stored))
 
 
 def transferable(spec: Spec) -> Spec:
-    """Return the spec without what more training can adapt to, on another robot."""
+    """Return the spec without the rate and the fields, which `init_from` allows to change."""
     kept = {k: v for k, v in spec.meaning.items() if k != RATE and not k.endswith(".field")}
     return spec.model_copy(update={"meaning": kept})

@@ -69,7 +69,7 @@ class ActionSettings(Group):
 
     @property
     def known_quantity(self) -> str:
-        """The `quantity`, which stays `auto` only if nothing tells."""
+        """The `quantity`. It stays `auto` if the type, topic and bounds do not decide it."""
         if self.quantity != "auto":
             return self.quantity
         if self.type != "array":
@@ -84,7 +84,7 @@ class ActionSettings(Group):
 
     @property
     def top_speed(self) -> float:
-        """The fastest that commands can drive the base; infinite where they are no twist."""
+        """The fastest that commands can drive the base; infinite for joint commands."""
         if self.drives_joints:
             return math.inf
         return math.hypot(*map(max, map(abs, self.low[:-1]), map(abs, self.high[:-1])))
@@ -160,7 +160,7 @@ class EpisodeSettings(Group):
     stuck_after: Count = 8
     """With no reset, ask the operator after this many collisions in a row at an episode's start."""
     count: CountOrZero = 0
-    """The `policy` node exits after this many episodes. 0 runs on."""
+    """The `policy` node exits after this many episodes. 0 has no limit."""
     log_dir: str = ""
     """A folder where the `policy` node saves each of those episodes. `ros-ppo eval` sets it."""
 

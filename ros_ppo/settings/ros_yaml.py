@@ -1,4 +1,4 @@
-"""YAML, with its values read as ROS reads them, and a bound on the work that it can ask for."""
+"""Reads YAML values as ROS does, with limits on a file's size and depth."""
 
 from __future__ import annotations
 
@@ -97,7 +97,7 @@ def _explained(failure: str) -> Iterator[None]:
 
 
 class _Reader:
-    """Counts what it reads, since a few lines of aliases can stand for billions of values."""
+    """Counts the values that it reads, since a few lines of aliases can expand to billions."""
 
     def __init__(self) -> None:
         self._values = 0
@@ -130,7 +130,7 @@ class _Reader:
         if isinstance(node, yaml.MappingNode):
             return None
         self._count(len(node.value))
-        if may_nest:  # A shell takes the quotes off Nav2's string.
+        if may_nest:  # A shell removes the quotes from a footprint, which leaves a nested list.
             return [self._value(each) for each in node.value]
         if not all(isinstance(each, yaml.ScalarNode) for each in node.value):
             raise ValueError(f"the list on line {_line(node)} is nested: ROS takes only flat ones")
@@ -143,7 +143,7 @@ class _Reader:
 
 
 def _scalar(node: yaml.ScalarNode) -> Any:
-    """Words such as `y` and `off` stay text, which a parameter that is true or false accepts."""
+    """Words such as `y` and `off` stay text. A boolean parameter converts them later."""
     text, kind = node.value, node.tag.removeprefix(_CORE)
     if kind not in ("", "str", "int", "float", "bool", "null"):
         raise ValueError(f"line {_line(node)} has the tag {node.tag}, which ROS does not know")

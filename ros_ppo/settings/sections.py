@@ -1,4 +1,4 @@
-"""The sections of a parameter file: which nodes each is for, and whether it can have any effect."""
+"""The sections of a parameter file: which nodes read each one, and whether any node does."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def read_sections(path: str | Path) -> Sections:
         place = entry.keys.index(_MARKER) if _MARKER in entry.keys else 0
         name = ".".join(entry.keys[place + 1 :])
         if entry.value is None and not name and (place or len(entry.keys) == 1):
-            continue  # All that was under it is commented out.
+            continue  # The section's contents are commented out.
         if not (place and name):
             raise RosPpoError(
                 f"{path}, line {entry.line}: {'/'.join(entry.keys) or 'the text'} must be indented "
@@ -42,7 +42,7 @@ def read_sections(path: str | Path) -> Sections:
             )
         pattern = "".join(f"/{key.strip('/')}" for key in entry.keys[:place])
         if not _PATTERN.fullmatch(pattern):
-            raise RosPpoError(f"{path}: {pattern} is no node's name: `/**` is for every node")
+            raise RosPpoError(f"{path}: {pattern} is not a node's name: `/**` is for every node")
         first = found.setdefault(pattern, {}).setdefault(name, entry)
         if first.value != entry.value:
             raise RosPpoError(
@@ -67,7 +67,7 @@ def matches(pattern: str, node: str) -> bool:
 
 
 def check_sections(path: str | Path, sections: Sections, node: str) -> None:
-    """Refuse a section of ours that would be passed over. Those of other packages are welcome."""
+    """Refuse a ros_ppo section that no node would read. Sections of other packages are allowed."""
     own_name = _last(node)
     for pattern, parameters in sections.items():
         name = _last(pattern)
@@ -75,8 +75,8 @@ def check_sections(path: str | Path, sections: Sections, node: str) -> None:
             continue
         if name in NODES:
             _check_reader(path, sections, pattern)
-        # Where nodes are renamed, a name that is strange here may be another's.
-        elif "*" not in name and own_name in NODES and _is_ours(name, parameters):
+        # If this node was renamed, an unknown name may belong to another renamed node.
+        elif "*" not in name and own_name in NODES and _is_for_ros_ppo(name, parameters):
             nearest = difflib.get_close_matches(name, NODES, 1, 0.0)[0]
             if nearest == own_name or nearest not in name:
                 raise RosPpoError(
@@ -105,13 +105,13 @@ def _check_reader(path: str | Path, sections: Sections, pattern: str) -> None:
             )
 
 
-def _is_ours(node: str, parameters: Mapping[str, Any]) -> bool:
+def _is_for_ros_ppo(node: str, parameters: Mapping[str, Any]) -> bool:
     names = [name for name in parameters if not declared_by_ros(name)]
     ours = [name for name in names if name.split(".")[0] in Settings.model_fields]
     # A driver may have a `device` or a `model` too.
-    telling = set(ours) - {"device", "model", "map"}
+    distinctive = set(ours) - {"device", "model", "map"}
     misspelt = difflib.get_close_matches(node, NODES, 1, 0.8)
-    return bool(ours and misspelt) or (bool(telling) and 2 * len(ours) > len(names))
+    return bool(ours and misspelt) or (bool(distinctive) and 2 * len(ours) > len(names))
 
 
 def _last(name: str) -> str:

@@ -73,7 +73,7 @@ class ObservationSettings(FieldSource):
     encoder: str = ""
     """Your own network for it, as `file.py:Class` or `module:Class`. Only the learner loads it."""
     clearances: bool = False
-    """The network reads a scan as the room that the robot's body has, at places ahead."""
+    """The network reads a scan as the clearance of the robot's body at places ahead."""
     critic_only: bool = False
     """Hide it from the actor, so that a deployed policy does not need it."""
 
@@ -112,7 +112,7 @@ class ControlSettings(Group):
     max_latency: Positive = 1.0
     """A message that is older than this on arrival, in seconds, is not acted on."""
     old_stamps: Literal["hold", "shift"] = "hold"
-    """`shift` says that stamps always older than that come from an offset clock, and not late."""
+    """`shift` treats stamps that are always older than `max_latency` as a clock offset."""
     assumed_latency: NonNegative = 0.05
     """The latency, in seconds, taken for a sensor whose clock is offset."""
     think_time: NonNegative = 0.0
