@@ -15,7 +15,8 @@ from ros_ppo.acting.actor import Actor
 from ros_ppo.navigation.maps import load_map
 from ros_ppo.resources import shipped
 from ros_ppo.runs.trips import spl
-from ros_ppo.settings.files import load_settings, parse_assignments, read_parameters
+from ros_ppo.settings import load_settings
+from ros_ppo.settings.files import parse_assignments, read_parameters
 from ros_ppo.sim.arena.task import ArenaTask
 
 PEERS = {"pursuit": PurePursuit, "mppi": Mppi}

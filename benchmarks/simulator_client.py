@@ -19,9 +19,10 @@ from std_msgs.msg import Bool, Float32
 from std_srvs.srv import Trigger
 
 from ros_ppo.cli.processes import node_command
-from ros_ppo.deployment import Sources
+from ros_ppo.deployment import node_plan
 from ros_ppo.isolation import release_domain, simulation_environment
 from ros_ppo.nodes.commands import to_message
+from ros_ppo.settings.layers import Layers
 
 ROOT = Path(__file__).resolve().parents[1]
 CAMERA = "camera/image_raw"
@@ -57,7 +58,7 @@ class SimulatorClient:
     def __init__(self, simulator, parameters, topics=USUAL, robots=("",), **variables):
         self._folder = tempfile.TemporaryDirectory()
         self._log = Path(self._folder.name, "log")
-        plan = Sources([], parameters).node(simulator)
+        plan = node_plan(Layers.of(arguments=parameters), simulator)
         python, self.environment = plan.interpreter({**simulation_environment(), **variables})
         command = node_command(plan, Path(self._folder.name), python)
         with self._log.open("w") as log:

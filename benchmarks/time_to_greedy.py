@@ -19,11 +19,10 @@ import psutil
 
 from ros_ppo.acting.actor import Decision
 from ros_ppo.learning.evaluation import arena_for, play
-from ros_ppo.learning.pretrain import settings_for, varied
-from ros_ppo.resources import shipped
+from ros_ppo.learning.pretrain import layers_for, varied
 from ros_ppo.runs.checkpoints import Checkpoints
 from ros_ppo.runs.evaluations import SCORE_SEED
-from ros_ppo.settings.files import read_parameters
+from ros_ppo.settings.layers import Layers
 
 TARGET, EPISODES, STEPS_BETWEEN = 0.95, 1000, 50_000
 OURS = {"ours": [], "ours-without-hints": ["-p", "policy.hints:=false"]}
@@ -45,9 +44,8 @@ CHOICES = {
 
 
 def task_settings(seed, changes=None):
-    return settings_for(
-        {"seed": seed, **(changes or {})}, read_parameters(shipped("config/demo.yaml"))
-    )
+    arguments = {"seed": seed, **(changes or {})}
+    return layers_for(Layers.of(arguments=arguments).preset("demo")).settings()
 
 
 def success(actor, settings):

@@ -8,6 +8,7 @@ Robots draw from a normal and clip it to the bounds, so this SAC does too, in pl
 from collections.abc import Mapping
 
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
 from ros_ppo import RosPpoError
@@ -18,7 +19,7 @@ from ros_ppo.models.user_encoder import fixed_copy
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Spec
 
-WIDTH, BATCH, RATE, GAMMA, TAU = 64, 128, 1e-3, 0.99, 0.01
+WIDTH = 64
 LEAST_LOG_STD = -5.0
 
 
@@ -63,6 +64,14 @@ class Critics(nn.Module):
 
 
 class SAC(OffPolicy):
+    class Parameters(OffPolicy.Parameters):
+        """Set these as, for example, `-p algorithm_parameters.tau:=0.02`."""
+
+        batch_size: int = Field(128, ge=1, le=100_000)
+        learning_rate: float = Field(1e-3, gt=0)
+        gamma: float = Field(0.99, ge=0, le=1)
+        tau: float = Field(0.01, gt=0, le=1)
+
     def __init__(self, spec: Spec, settings: Settings) -> None:
         super().__init__(spec, settings)
         if spec.action.discrete:
@@ -73,16 +82,17 @@ class SAC(OffPolicy):
         self.log_alpha = nn.ParameterList([torch.zeros(())])
         self.model = nn.ModuleList([actor, self.critics, self.targets, self.log_alpha])
         self.model.to(self.device)
+        rate = self.parameters.learning_rate
         # The critics train the encoders, and the actor only uses them.
         self.optimizers = [
-            torch.optim.Adam(nn.ModuleList(parts).parameters(), RATE, fused=True)
+            torch.optim.Adam(nn.ModuleList(parts).parameters(), rate, fused=True)
             for parts in ([self.critics, actor.encoders], [actor.head, self.log_alpha])
         ]
 
     def update(self, replay: ReplayBuffer, gradient_steps: int) -> dict[str, float]:
-        figures = {}
+        figures, own = {}, self.parameters
         for _ in range(gradient_steps):
-            figures = self.step(replay.sample(BATCH, gamma=GAMMA, device=self.device))
+            figures = self.step(replay.sample(own.batch_size, gamma=own.gamma, device=self.device))
         return {name: value.item() for name, value in figures.items()}
 
     def step(self, batch: ReplaySample) -> dict[str, Tensor]:
@@ -103,7 +113,7 @@ class SAC(OffPolicy):
         descend(self.optimizers[1], policy_loss + alpha_loss)
 
         for old, new in zip(self.targets.parameters(), self.critics.parameters(), strict=True):
-            old.lerp_(new.detach(), TAU)
+            old.lerp_(new.detach(), self.parameters.tau)
         return {"value_loss": value_loss, "policy_loss": policy_loss, "alpha": alpha}
 
 

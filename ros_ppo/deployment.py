@@ -1,35 +1,36 @@
-"""Which nodes run for a job, and with what. `ros-ppo` and the launch files share this."""
+"""Which nodes run for a job, and with what settings. `ros-ppo` and the launch files share this."""
 
 from __future__ import annotations
 
+import logging
 import signal
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from ros_ppo.errors import RosPpoError
-from ros_ppo.resources import shipped
 from ros_ppo.robot.body import body_of
-from ros_ppo.runs.resume import Basis, run_basis
+from ros_ppo.runs.resume import with_run
 from ros_ppo.settings import Settings
-from ros_ppo.settings.files import parameter_file_text, read_parameters
-from ros_ppo.settings.parameters import from_parameters, uses_sim_time, with_changes
+from ros_ppo.settings.files import parameter_file_text
+from ros_ppo.settings.layers import Layers, Rank
+from ros_ppo.settings.parameters import with_changes
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-SIMULATOR_FILES = {"arena": "config/demo.yaml", "gazebo": "config/gazebo.yaml"}
-# The arena in lock-step makes steps faster than the defaults, which suit a robot, learn from them.
-# These learn from each step less often, and with ReLU the demo's greedy policy scores higher.
-_LOCKSTEP_ARENA_DEFAULTS = {
-    "rollout.steps": 1024,
-    "ppo.reused_rollouts": 1,
-    "ppo.minibatch_size": 256,
-    "policy.activation": "relu",
+SIMULATOR_PRESETS = {"arena": "demo", "gazebo": "gazebo"}
+_SIMULATED_TOPICS = {
+    "image": "camera/image_raw",
+    "depth": "camera/depth/image_raw",
+    "scan": "scan",
+    "odometry": "odom",
 }
-# With the discovery range at LOCALHOST, two nodes past that many never find each other.
+_ARENA_SPEED = 3.0  # Times real time. Two cores can run the arena, guard and policy at this speed.
+# With the discovery range at LOCALHOST, nodes beyond this number do not discover each other.
 _MOST_LOCAL_NODES = 32
 _GAZEBO_PYTHON = "ROS_PPO_GAZEBO_PYTHON"
 _ROS_PATHS = ("_ROS_WHEELS_BOOTSTRAP_COMPLETE", "LD_LIBRARY_PATH", "PYTHONPATH")
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,10 @@ class NodePlan:
     namespace: str
     settings: Settings
     use_sim_time: bool
+    origins: Mapping[str, str] = field(default_factory=dict)
 
     def write_parameters(self, folder: Path) -> Path:
-        """Write the resolved parameters, in the form that rcl reads without surprises."""
+        """Write the resolved parameters to a file for the node."""
         path = folder / f"{self.executable}{self.namespace.replace('/', '-')}.yaml"
         text = parameter_file_text(self.settings, use_sim_time=self.use_sim_time)
         path.write_text(text, encoding="utf-8")
@@ -56,119 +58,146 @@ class NodePlan:
 def gazebo_interpreter(environment: Mapping[str, str]) -> tuple[str | None, dict[str, str]]:
     """Return the Python that is named for Gazebo's bindings, if any, and its environment."""
     python = environment.get(_GAZEBO_PYTHON) or None
-    # That Python has a ROS of its own, and must not hand the node on again.
+    # That Python has its own ROS, and must not start the node in yet another Python.
     foreign = (*_ROS_PATHS, _GAZEBO_PYTHON) if python else ()
     return python, {k: v for k, v in environment.items() if k not in foreign}
 
 
-@dataclass(frozen=True)
-class Sources:
-    """The user's files, of which the later win, and overrides, which win over all."""
-
-    files: Sequence[str | Path] = ()
-    overrides: Mapping[str, Any] = field(default_factory=dict)
-    basis: Basis = field(default_factory=Basis)
-
-    def given(self, node: str | None = None) -> dict[str, Any]:
-        """Return what the user gave the node of that full name, or a process with no nodes."""
-        parameters: dict[str, Any] = {}
-        for path in self.files:
-            parameters |= read_parameters(path, node)
-        return {**parameters, **self.overrides}
-
-    def over(self, shipped_file: str) -> Sources:
-        """Return these with a file such as `config/demo.yaml` for their defaults."""
-        return replace(self, basis=Basis(read_parameters(shipped(shipped_file))))
-
-    def for_training(self, namespace: str = "", *, with_learner: bool = True) -> Sources:
-        """Return these with what a resumed run, or `init_from`, hands down to every node."""
-        given = self.given(_full_name("learner", namespace))
-        if not (with_learner or Path(str(given.get("init_from", ""))).expanduser().exists()):
-            del given["init_from"]  # That run is on the learner's host.
-        return replace(self, basis=run_basis(given, self.basis.defaults))
-
-    def simulated(self, simulator: str, namespace: str = "") -> Sources:
-        """Return these as they apply where the robot is in that simulator."""
-        sources = self._with_trips(simulator, namespace)
-        if simulator != "arena" or not sources.node(simulator, namespace).settings.lockstep:
-            return sources
-        defaults = {**_LOCKSTEP_ARENA_DEFAULTS, **self.basis.defaults}
-        return replace(sources, basis=replace(self.basis, defaults=defaults))
-
-    def _with_trips(self, simulator: str, namespace: str) -> Sources:
-        """Let the simulator draw the trips of a robot that would wait for someone to send it."""
-        changes: dict[str, Any] = {"control.mode": "lockstep", "episode.reset": "service"}
-        settings = self.node(simulator, namespace, **changes).settings
-        has_goal = settings.arena.goal if simulator == "arena" else settings.gazebo.goal
-        if not (settings.goal.enabled and settings.goal.requested and has_goal):
-            return self
-        by_scan = settings.collision.topic == "scan"
-        if by_scan and settings.collision_distance(scan=True) <= body_of(settings.robot).radius:
-            changes["collision.topic"] = "collision"  # Nothing solid comes nearer than the hull.
-        return replace(self, overrides={"goal.enabled": False, **changes, **self.overrides})
-
-    def node(self, executable: str, namespace: str = "", **changes: Any) -> NodePlan:
-        name = _full_name(executable, namespace)
-        parameters = self.basis.under(self.given(name)) | changes
-        namespace = name.rpartition("/")[0] or "/"
-        return NodePlan(
-            executable, namespace, from_parameters(parameters), uses_sim_time(parameters)
-        )
+def node_plan(layers: Layers, executable: str, namespace: str = "") -> NodePlan:
+    name = _full_name(executable, namespace)
+    return NodePlan(executable, name.rpartition("/")[0] or "/", *layers.resolve(name))
 
 
-def _full_name(executable: str, namespace: str) -> str:
-    return "/" + "/".join(filter(None, [*namespace.split("/"), executable]))
-
-
-def learner_node(sources: Sources, simulator: str | None, namespace: str = "") -> NodePlan:
-    """Only where it trains in the arena does the batched one say how good a policy is."""
-    return sources.node("learner", namespace, **{"evaluation.arena": simulator == "arena"})
-
-
-def robot_nodes(sources: Sources, agent: str, namespace: str = "") -> list[NodePlan]:
+def robot_nodes(layers: Layers, agent: str, namespace: str = "") -> list[NodePlan]:
     """Return the `collector` or `policy`, with any guard and goal node of each robot."""
-    plan = sources.node(agent, namespace)
+    plan = node_plan(layers, agent, namespace)
     settings, nodes = plan.settings, [plan]
     for robot in settings.team.robots or ("",):
         home = robot if robot.startswith("/") else f"{namespace}/{robot}"
         if settings.guarded:
-            nodes.append(sources.node("guard", home))
+            nodes.append(node_plan(layers, "guard", home))
         if settings.goal.enabled:
-            nodes.append(sources.node("goal", home))
+            nodes.append(node_plan(layers, "goal", home))
     return nodes
 
 
-def guard_in_place_of(killed: NodePlan) -> NodePlan:
-    """Return a guard that sends the stop which a killed one could not, and lets nothing through.
+def deployed_nodes(layers: Layers, namespace: str = "") -> list[NodePlan]:
+    """Return the `policy`, with any guard and goal node of each robot."""
+    return robot_nodes(without_learner(layers), "policy", namespace)
+
+
+def replacement_guard(killed: NodePlan) -> NodePlan:
+    """Return a disarmed guard, which sends the stop command that a killed guard could not send.
 
     Leave the collector or policy running meanwhile: it stops the base sooner than this can start.
     """
     return replace(killed, settings=with_changes(killed.settings, {"guard.start_disarmed": True}))
 
 
-def deployed_nodes(sources: Sources, namespace: str = "") -> list[NodePlan]:
-    """Return the `policy`, with any guard and goal node of each robot."""
-    # A run that finishes elsewhere on the network must not take the guard with it.
-    sources = replace(sources, overrides={"exit_with_run": False, **sources.overrides})
-    return robot_nodes(sources, "policy", namespace)
+def without_learner(layers: Layers) -> Layers:
+    """Keep the nodes running when a training run finishes elsewhere on the network."""
+    return layers.add(Rank.PLACE, "this job has no learner", {"exit_with_run": False})
+
+
+def training_nodes(layers: Layers, namespace: str = "", only: str | None = None) -> list[NodePlan]:
+    """Return the learner and the robot's nodes, or `only` the `learner` or `collector` side."""
+    learner = _full_name("learner", namespace)
+    parent = Path(str(layers.parameters(learner).get("init_from", ""))).expanduser()
+    if only == "collector" and not parent.exists():  # That run is on the learner's host.
+        layers = layers.fixed({"init_from": ""})
+    layers = with_run(layers, learner)
+    nodes = [] if only == "collector" else [_learner_node(layers, None, namespace)]
+    return nodes + ([] if only == "learner" else robot_nodes(layers, "collector", namespace))
+
+
+def demo_layers(layers: Layers, simulator: str, namespace: str = "") -> Layers:
+    """Return the layers for training in a simulator."""
+    layers = in_simulator(layers.preset(SIMULATOR_PRESETS[simulator]), simulator, namespace)
+    if simulator == "arena" and node_plan(layers, simulator, namespace).settings.lockstep:
+        layers = layers.preset("presets/lockstep_arena")
+    # A resumed run may be a real robot's too.
+    return in_simulator(with_run(layers, _full_name("learner", namespace)), simulator, namespace)
+
+
+def demo_nodes(
+    layers: Layers, simulator: str, namespace: str = "", copies: int = 1
+) -> list[NodePlan]:
+    """Return the learner, and each simulator with its robot's nodes, from `demo_layers`."""
+    robots = simulated_nodes(layers, simulator, "collector", namespace, copies)
+    return [_learner_node(layers, simulator, namespace), *robots]
 
 
 def simulated_nodes(
-    sources: Sources, simulator: str, agent: str, namespace: str = "", copies: int = 1
+    layers: Layers, simulator: str, agent: str, namespace: str = "", copies: int = 1
 ) -> list[NodePlan]:
-    """Return `arena` or `gazebo` nodes, each with a seed, a namespace and a robot's nodes."""
-    if copies > _MOST_LOCAL_NODES:
-        raise RosPpoError(
-            f"DDS connects only {_MOST_LOCAL_NODES} nodes on one host: use fewer sims"
-        )
-    sources, nodes = sources.simulated(simulator, namespace), []
+    """Return each copy's `robot_nodes` and simulator, with its own seed and namespace."""
+    nodes: list[NodePlan] = []
     for copy in range(copies):
         home = f"{namespace}/sim_{copy}" if copies > 1 else namespace
-        seed = sources.node(simulator, home).settings.seed + copy
-        nodes += [sources.node(simulator, home, seed=seed), *robot_nodes(sources, agent, home)]
-    if len(nodes) > _MOST_LOCAL_NODES:
-        raise RosPpoError(
-            f"this simulation takes {len(nodes)} nodes, and DDS connects only {_MOST_LOCAL_NODES} "
-            "when it is kept on one host: use fewer sims or robots"
-        )
+        nodes += [simulator_node(layers, simulator, home, copy), *robot_nodes(layers, agent, home)]
+        if (total := len(nodes) // (copy + 1) * copies) > _MOST_LOCAL_NODES:
+            raise RosPpoError(
+                f"this simulation takes {total} nodes, and DDS connects only {_MOST_LOCAL_NODES} "
+                "when it is kept on one host: use fewer sims or robots"
+            )
     return nodes
+
+
+def simulator_node(layers: Layers, simulator: str, namespace: str, copy: int) -> NodePlan:
+    settings = node_plan(layers, simulator, namespace).settings
+    if settings.lockstep and settings.guard.stop_gap and not copy:
+        _log.warning("lock-step has no guard: to use guard.stop_gap, set control.mode to realtime")
+    return node_plan(layers.fixed({"seed": settings.seed + copy}), simulator, namespace)
+
+
+def in_simulator(
+    layers: Layers, simulator: str, namespace: str = "", *, unattended: bool = False
+) -> Layers:
+    """If the layers describe a real robot, let the simulator supply its goals, resets and sensors.
+
+    The control mode stays, so a real-time robot keeps its guard. `unattended` means that nobody is
+    there to arm the guard or to place the robot.
+    """
+    node = _full_name(simulator, namespace)
+    lockstep = layers.parameters(node).get("control.mode") == "lockstep"
+    # Lock-step is not yet valid with this robot's `episode.reset`.
+    settings = layers.fixed({"control.mode": "realtime"}).settings(node)
+    guard, reset = settings.guard, settings.episode.reset
+    guard_waits = guard.start_disarmed or guard.heartbeat_timeout or guard.min_battery
+    cannot_run = (
+        (settings.goal.enabled and settings.goal.requested)
+        or (lockstep and reset != "service")
+        or (unattended and (reset == "operator" or (guard_waits and not lockstep)))
+    )
+    if not (cannot_run and (settings.arena.goal if simulator == "arena" else settings.gazebo.goal)):
+        return layers
+    changes = {"goal.enabled": False, "episode.reset": "service", **_simulated_topics(settings)}
+    by_scan = changes.get("collision.topic", settings.collision.topic) == "scan"
+    if by_scan and settings.collision_distance(scan=True) <= body_of(settings.robot).radius:
+        changes["collision.topic"] = "collision"  # A simulated obstacle never enters the body.
+    if not lockstep:
+        changes |= {"use_sim_time": True, "arena.speed": max(settings.arena.speed, _ARENA_SPEED)}
+    if unattended:  # Never in training, since the run would store a guard with no safeguards.
+        layers = layers.preset("presets/unattended", Rank.PLACE)
+    return layers.add(Rank.PLACE, f"the {simulator} simulator", changes)
+
+
+def _simulated_topics(settings: Settings) -> dict[str, Any]:
+    """Return the parameters that replace the robot's sensor topics with the simulator's."""
+    kinds = {each.topic: each.type for each in settings.enabled_observations.values()}
+    kinds |= {settings.guard.scan.topic: "scan", settings.guard.pose.topic: "odometry"}
+    changes = {}
+    for name, topic in settings.flat().items():
+        if name.endswith(".topic") and topic and kinds.get(topic) in _SIMULATED_TOPICS:
+            changes[name] = _SIMULATED_TOPICS[kinds[topic]]
+            changes[name.removesuffix("topic") + "message_type"] = ""
+    return changes
+
+
+def _learner_node(layers: Layers, simulator: str | None, namespace: str) -> NodePlan:
+    """Greedy checks in the batched arena are valid only for a run that trains in the arena."""
+    return node_plan(layers.fixed({"evaluation.arena": simulator == "arena"}), "learner", namespace)
+
+
+def _full_name(executable: str, namespace: str) -> str:
+    return "/" + "/".join(filter(None, [*namespace.split("/"), executable]))

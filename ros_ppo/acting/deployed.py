@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import logging
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from ros_ppo.settings.meaning import RATE, SIZES, meaning_of, trained_spec
 from ros_ppo.settings.parameters import with_changes
 from ros_ppo.settings.schema import DEFAULT_OBSERVATIONS
 from ros_ppo.settings.sensors import ObservationSettings
+from ros_ppo.settings.stored import stored_parameters
 from ros_ppo.spec import Spec, conflicts
 
 _log = logging.getLogger(__name__)
@@ -23,18 +25,15 @@ _MIN_TIMEOUT_PERIODS = 1.5
 
 
 def load_policy(settings: Settings) -> tuple[Actor, Settings]:
-    """Return the actor in `settings.model`, and the settings that show it what it was trained on.
+    """Return the actor in `settings.model`, and settings that give it the inputs it trained on.
 
-    One that `ros-ppo export` wrote is followed where it can be. Any other must match as it is.
+    For a file from `ros-ppo export`, settings are adapted where that is safe. Others must match.
     """
     if not settings.model:
         raise RosPpoError("set the parameter model to an ONNX file, as from `ros-ppo export`")
-    try:
-        session = open_session(Path(settings.model).expanduser())
-        ours = "ros_ppo.format" in session.get_modelmeta().custom_metadata_map
-        actor = Actor.load(settings.model) if ours else None
-    except RosPpoError as error:
-        raise RosPpoError(f"cannot load the model {settings.model}: {error}") from None
+    session = _open(settings.model)
+    ours = "ros_ppo.format" in session.get_modelmeta().custom_metadata_map
+    actor = Actor.load(settings.model) if ours else None
     settings = for_deployment(settings)
     try:
         if actor is None:
@@ -44,11 +43,53 @@ def load_policy(settings: Settings) -> tuple[Actor, Settings]:
         raise _mismatch(str(error)) from None
 
 
+def trained_parameters(model: str) -> dict[str, Any]:
+    """Return the parameters that an exported policy was trained with. A foreign one has none."""
+    stored = _stored_in(_open(model).get_modelmeta().custom_metadata_map)
+    return stored_parameters(stored, Path(model).parent) if stored else {}
+
+
 def for_deployment(settings: Settings) -> Settings:
     """Return the settings without what only a critic needs."""
-    hidden = [name for name, each in settings.observations.items() if each.critic_only]
-    changes = {f"observations.{name}.enabled": False for name in hidden}
+    changes = _without_critic_only(settings)
     return with_changes(settings, {**changes, "team.centralized_critic": False})
+
+
+def with_critic_only(deployed: Settings, original: Settings) -> Settings:
+    """Give back the `critic_only` observations, and their costs, that `for_deployment` removed."""
+    values = original.flat()
+    return with_changes(deployed, {name: values[name] for name in _without_critic_only(original)})
+
+
+def _without_critic_only(settings: Settings) -> dict[str, Any]:
+    """Return changes that turn off `critic_only` observations, and the costs that read them."""
+    hidden = {k: each for k, each in settings.enabled_observations.items() if each.critic_only}
+    changes: dict[str, Any] = {f"observations.{name}.enabled": False for name in hidden}
+    if settings.scan_observations.keys() <= hidden.keys():
+        changes["shaping.near_miss"] = 0.0
+    if settings.bearing_observation in hidden:
+        changes["shaping.off_course"] = 0.0
+    topic = settings.guard.scan.topic
+    if any(each.topic == topic for each in hidden.values()):  # It may describe the scanner.
+        mounting = settings.mounting(topic)
+        changes["guard.scan_yaw"] = mounting.yaw
+        changes["guard.scan_upside_down"] = mounting.upside_down
+        changes["guard.scan_unknown"] = "far" if settings.unknown_is_clear(topic) else "near"
+    return changes
+
+
+def _open(model: str) -> Any:
+    try:
+        return open_session(Path(model).expanduser())
+    except RosPpoError as error:
+        raise RosPpoError(f"cannot load the model {model}: {error}") from None
+
+
+def _stored_in(metadata: Mapping[str, str]) -> dict[str, Any]:
+    try:
+        return dict(json.loads(metadata.get("ros_ppo.settings", "{}")))
+    except (TypeError, ValueError):
+        raise RosPpoError("the model's ros_ppo.settings are damaged: export it again") from None
 
 
 class DeployedPolicy(PolicyRunner):
@@ -58,6 +99,10 @@ class DeployedPolicy(PolicyRunner):
         robots = len(settings.team.robots) or 1
         super().__init__(robots, robots, settings.reward)
         self.actor, self._checked = actor, False
+
+    @property
+    def in_episode(self) -> bool:
+        return bool(self._lengths.any())
 
     def missing(self, spec: Spec) -> str | None:
         if not self._checked:
@@ -70,7 +115,7 @@ class DeployedPolicy(PolicyRunner):
 
 
 def _following(actor: Actor, settings: Settings) -> Settings:
-    stored = json.loads(actor.metadata.get("ros_ppo.settings", "{}"))
+    stored = _stored_in(actor.metadata)
     trained = (trained_spec(actor.spec, stored) if stored else actor.spec).for_actor().meaning
     settings = _with_observations(actor.spec, trained, settings)
     action = actor.spec.action
@@ -90,7 +135,7 @@ def _following(actor: Actor, settings: Settings) -> Settings:
             changes[name] = value
     for name, value in changes.items():
         _log.info("%s is set to %s, which the policy was trained with", name, value)
-    if settings.unknown_is_clear(settings.guard.scan.topic):  # That is about this robot's driver.
+    if settings.unknown_is_clear(settings.guard.scan.topic):  # This describes the scanner's driver.
         changes["guard.scan_unknown"] = "far"
     return with_changes(settings, changes)
 
@@ -113,16 +158,16 @@ def _with_observations(spec: Spec, trained: dict[str, Any], settings: Settings) 
 
 
 def _can_follow(name: str, trained: Any, given: Any, settings: Settings) -> bool:
-    if name == RATE:  # A lock-step simulator keeps its own period, and the guard its timeout.
-        patient = settings.guard.command_timeout * trained >= _MIN_TIMEOUT_PERIODS
-        return not settings.lockstep and (patient or not settings.guarded)
-    if not name.startswith("observations."):  # The guard and the base go by these too.
+    if name == RATE:  # The period of a lock-step simulator and the guard's timeout stay fixed.
+        in_time = settings.guard.command_timeout * trained >= _MIN_TIMEOUT_PERIODS
+        return not settings.lockstep and (in_time or not settings.guarded)
+    if not name.startswith("observations."):  # The guard and the base also use these.
         return False
     _, observation, leaf = name.split(".")
-    if leaf in SIZES:  # One that the user chose suggests that this is not the model they meant.
+    if leaf in SIZES:  # If the user chose another size, the model is probably the wrong one.
         default = DEFAULT_OBSERVATIONS.get(observation, ObservationSettings())
         return bool(given == getattr(default, leaf))
-    if leaf == "joints":  # An order that the commands go by as well must stay as it is.
+    if leaf == "joints":  # The order must not change if commands use it too.
         sets_the_action = settings.action.drives_joints and not settings.action.joints
         return not given or (sorted(trained) == sorted(given) and not sets_the_action)
     return leaf != "type"

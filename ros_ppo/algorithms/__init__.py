@@ -8,7 +8,9 @@ from ros_ppo.algorithms.ppo import PPO
 from ros_ppo.algorithms.td7 import TD7
 from ros_ppo.errors import RosPpoError
 from ros_ppo.plugins import load_named
-from ros_ppo.settings.schema import ALGORITHMS
+from ros_ppo.settings import Settings
+from ros_ppo.settings.parameters import algorithm_parameters, with_changes
+from ros_ppo.settings.schema import ALGORITHMS, flatten
 
 __all__ = ["PPO", "TD7", "Algorithm", "NonFiniteUpdateError", "OffPolicy", "algorithm_class"]
 
@@ -21,3 +23,9 @@ def algorithm_class(name: str) -> type[Algorithm]:
     if missing := sorted(found.__abstractmethods__):
         raise RosPpoError(f"algorithm {name} lacks the method {', '.join(missing)}")
     return found
+
+
+def with_own_parameters(settings: Settings, algorithm: type[Algorithm]) -> Settings:
+    """Validate `algorithm_parameters.*`, and add their defaults so that the run stores them."""
+    own = algorithm_parameters(algorithm.Parameters, settings).model_dump(mode="json")
+    return with_changes(settings, flatten(own, "algorithm_parameters.")) if own else settings

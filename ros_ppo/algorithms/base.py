@@ -19,6 +19,8 @@ from ros_ppo.models.devices import choose_device
 from ros_ppo.models.encoders import Encoders
 from ros_ppo.models.user_encoder import frozen_names
 from ros_ppo.settings import Settings
+from ros_ppo.settings.group import Group
+from ros_ppo.settings.parameters import algorithm_parameters
 from ros_ppo.spec import Arrays, Spec, under
 from ros_ppo.wire.messages import Sourced
 
@@ -43,6 +45,9 @@ class Algorithm(ABC):
     takes_hints = False
     """True gets a `hints` column in the rollouts of `pretrain`."""
 
+    class Parameters(Group):
+        """Subclass this to declare `algorithm_parameters.*`. `self.parameters` has the values."""
+
     model: nn.Module
     optimizers: list[torch.optim.Optimizer]
     explorer: Any
@@ -51,6 +56,7 @@ class Algorithm(ABC):
         self.check(settings)
         torch.manual_seed(settings.seed)
         self.spec, self.settings = spec, settings
+        self.parameters: Any = algorithm_parameters(self.Parameters, settings)
         self.device = choose_device(settings.device)
 
     @classmethod  # noqa: B027

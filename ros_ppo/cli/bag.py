@@ -6,7 +6,8 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from ros_ppo.cli.options import add_parameter_options, given_sources
+from ros_ppo.cli.options import add_parameter_options, given_layers, print_settings
+from ros_ppo.deployment import node_plan
 from ros_ppo.errors import RosPpoError
 from ros_ppo.runs.files import output_path
 
@@ -26,9 +27,11 @@ def _run(args: argparse.Namespace) -> int:
     from ros_ppo.recordings.importing import import_bag
     from ros_ppo.runs.segment_files import write_segments
 
-    settings = given_sources(args).node("collector", args.namespace).settings
+    plan = node_plan(given_layers(args), "collector", args.namespace)
+    if args.print_settings:
+        return print_settings(plan)
     output = output_path(args.output, "recording")
-    bags = [import_bag(path, settings, args.namespace) for path in args.bags]
+    bags = [import_bag(path, plan.settings, args.namespace) for path in args.bags]
     try:
         specs = [(path, bag.spec) for path, bag in zip(args.bags, bags, strict=True) if bag.spec]
         for path, spec in specs[1:]:
@@ -38,7 +41,7 @@ def _run(args: argparse.Namespace) -> int:
         if not segments:
             raise RosPpoError("no step could be kept: see above, and check control.mode")
         write_segments(output, specs[0][1], segments)
-    finally:  # After the writing, so that a reader that leaves early costs nothing.
+    finally:  # Print after writing, so that a closed pipe cannot lose the recording.
         print("\n".join(bag.account for bag in bags), flush=True)
     print(f"Wrote {args.output}. Train with demonstrations.path set to it.")
     return 0

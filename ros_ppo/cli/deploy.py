@@ -6,7 +6,7 @@ import argparse
 from dataclasses import replace
 from typing import Any
 
-from ros_ppo.cli.options import add_parameter_options, given_sources
+from ros_ppo.cli.options import add_parameter_options, given_layers, print_settings
 from ros_ppo.cli.processes import run_nodes
 from ros_ppo.deployment import deployed_nodes
 from ros_ppo.errors import RosPpoError
@@ -23,9 +23,15 @@ def add_commands(subparsers: Any) -> None:
 def _deploy(args: argparse.Namespace) -> int:
     from ros_ppo.acting.deployed import load_policy
 
-    nodes = deployed_nodes(given_sources(args), args.namespace)
-    if not nodes[0].settings.model:
+    nodes = deployed_nodes(given_layers(args), args.namespace)
+    policy = nodes[0]
+    if policy.settings.model:  # A model that does not fit is refused before any node starts.
+        before, settings = policy.settings.flat(), load_policy(policy.settings)[1]
+        followed = {k: settings.model for k, v in settings.flat().items() if before.get(k, v) != v}
+        policy = replace(policy, settings=settings, origins={**policy.origins, **followed})
+    if args.print_settings:
+        return print_settings(policy)
+    if not policy.settings.model:
         raise RosPpoError("give --model FILE, a file from `ros-ppo export`")
-    # A model that does not fit is refused before any node starts.
-    run_nodes([replace(nodes[0], settings=load_policy(nodes[0].settings)[1]), *nodes[1:]])
+    run_nodes([policy, *nodes[1:]])
     return 0

@@ -8,8 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ros_ppo.cli.options import add_parameter_options, given_sources
+from ros_ppo.cli.options import add_parameter_options, given_layers, print_settings
 from ros_ppo.cli.processes import node_arguments
+from ros_ppo.deployment import node_plan
 from ros_ppo.doctor.findings import Finding
 from ros_ppo.errors import RosPpoError
 
@@ -28,14 +29,16 @@ def _doctor(args: argparse.Namespace) -> int:
 
     if not 1 <= args.seconds <= 3600:
         raise RosPpoError("--seconds must be from 1 to 3600")
-    plan = given_sources(args).node("collector", args.namespace)
+    plan = node_plan(given_layers(args), "collector", args.namespace)
+    if args.print_settings:
+        return print_settings(plan)
     findings: list[Finding] = []
     print(f"Listening for {args.seconds:g} s. Nothing will move.", flush=True)
     with tempfile.TemporaryDirectory(prefix="ros_ppo-") as folder:
         arguments = node_arguments(plan, Path(folder))
         if status := run(partial(Doctor, args.seconds, findings.append), arguments):
             return status
-    if not findings:  # It was told to stop.
+    if not findings:  # A signal stopped the node.
         raise KeyboardInterrupt
     for level, subject, text, remedy in findings:
         print(f"{level:8}{subject}: {text}" + (f"\n{'':8}remedy: {remedy}" if remedy else ""))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
-from ros_ppo.cli.options import add_settings_options, given_sources
+from ros_ppo.cli.options import add_settings_options, given_layers, print_settings
 
 
 def add_commands(subparsers: Any) -> None:
@@ -24,13 +24,11 @@ def add_commands(subparsers: Any) -> None:
 
 
 def _run(args: argparse.Namespace) -> int:
-    from ros_ppo.learning.gym_loop import train_gym
+    from ros_ppo.learning.gym_loop import layers_for, train_gym
 
-    summary = train_gym(
-        args.env_id,
-        given_sources(args).given(),
-        copies=args.copies,
-        evaluation_episodes=args.eval_episodes,
-    )
+    task, layers = args.env_id, given_layers(args)
+    if args.print_settings:
+        return print_settings(layers_for(task, layers, args.copies)[0].resolve(), trains=True)
+    summary = train_gym(task, layers, copies=args.copies, evaluation_episodes=args.eval_episodes)
     print(f"The run is in {summary['run_dir']}")
     return 0

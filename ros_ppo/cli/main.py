@@ -10,8 +10,8 @@ import sys
 from collections.abc import Sequence
 
 from ros_ppo.errors import RosPpoError
+from ros_ppo.settings.sections import NODES
 
-NODES = ("collector", "learner", "guard", "policy", "goal", "arena", "gazebo")
 _COMMAND_MODULES = (
     "pretrain",
     "training",

@@ -5,9 +5,9 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
-from ros_ppo.cli.options import add_settings_options, episode_count, given_sources
+from ros_ppo.cli.options import add_settings_options, episode_count, given_layers, print_settings
 from ros_ppo.cli.processes import interrupt_on_signals
-from ros_ppo.deployment import SIMULATOR_FILES
+from ros_ppo.deployment import SIMULATOR_PRESETS
 
 
 def add_commands(subparsers: Any) -> None:
@@ -20,11 +20,13 @@ def add_commands(subparsers: Any) -> None:
 
 
 def _run(args: argparse.Namespace) -> int:
-    from ros_ppo.learning.pretrain import pretrain
+    from ros_ppo.learning.pretrain import layers_for, pretrain
 
-    sources = given_sources(args)
-    if not sources.files:
-        sources = sources.over(SIMULATOR_FILES["arena"])
+    layers = given_layers(args)
+    if not args.params_files:
+        layers = layers.preset(SIMULATOR_PRESETS["arena"])
+    if args.print_settings:
+        return print_settings(layers_for(layers).resolve(), trains=True)
     with interrupt_on_signals():
-        pretrain(sources.given(), sources.basis.defaults, args.episodes)
+        pretrain(layers, args.episodes)
     return 0

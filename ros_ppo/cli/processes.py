@@ -1,4 +1,4 @@
-"""Runs nodes as processes, and leaves none behind."""
+"""Runs nodes as child processes, and stops them all when the job ends."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from ros_ppo.deployment import STOP_SIGNALS, NodePlan, guard_in_place_of
+from ros_ppo.deployment import STOP_SIGNALS, NodePlan, replacement_guard
 from ros_ppo.errors import RosPpoError
 
 _POLL_SECONDS = 0.1
@@ -21,7 +21,7 @@ _EXIT_SECONDS = 60.0  # A learner first finishes its update.
 _LAST_STOP_SECONDS = 3.0
 _LAST_SAVE_SECONDS = 20.0
 _PR_SET_PDEATHSIG = 1
-# Those that command the robot go first, so that their last zero still reaches it.
+# Nodes that command the robot stop first, so that their final stop command still reaches it.
 _STOP_ORDER = (("collector", "policy"), ("guard",), ("learner", "goal", "arena", "gazebo"))
 
 
@@ -68,7 +68,7 @@ def run_nodes(
 
 @contextmanager
 def interrupt_on_signals() -> Iterator[None]:
-    """Take SIGTERM and SIGHUP as Ctrl-C, so that work done in this process is kept too."""
+    """Treat SIGTERM and SIGHUP as Ctrl-C, so that this process saves its work."""
     under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
     taken = [each for each in STOP_SIGNALS if not (under_nohup and each == signal.SIGHUP)]
     handlers = {each: signal.signal(each, signal.default_int_handler) for each in taken}
@@ -93,7 +93,7 @@ class NodeGroup:
                 node_command(plan, self._folder, python),
                 env=environment,
                 stdin=subprocess.DEVNULL,
-                start_new_session=True,  # So that Ctrl-C comes here, and they stop in order.
+                start_new_session=True,  # Only this process gets Ctrl-C, and stops nodes in order.
                 preexec_fn=_end_with_parent,
             )
         except OSError as error:
@@ -111,12 +111,12 @@ class NodeGroup:
             return True
         for plan, code in ended:
             if plan.executable == "guard" and code < 0:
-                self.start(guard_in_place_of(plan))
+                self.start(replacement_guard(plan))
                 time.sleep(_LAST_STOP_SECONDS)
             if code:
                 cause = signal.Signals(-code).name if code < 0 else f"status {code}"
                 raise RosPpoError(f"the {plan.executable} node ended with {cause}")
-        if ended:  # At the end of a run, the others leave just before the learner.
+        if ended:  # At the end of a run, the other nodes exit just before the learner.
             self._first_exit = self._first_exit or time.monotonic()
             waited = time.monotonic() - self._first_exit
             if not any(plan.executable in ("learner", "policy") for plan, _ in self._running):

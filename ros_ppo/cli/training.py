@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from ros_ppo.cli.evaluation import Scoring
-from ros_ppo.cli.options import add_settings_options, episode_count, given_sources
+from ros_ppo.cli.options import add_settings_options, episode_count, given_layers, print_settings
 from ros_ppo.cli.processes import run_nodes
-from ros_ppo.deployment import SIMULATOR_FILES, NodePlan, learner_node, robot_nodes, simulated_nodes
+from ros_ppo.deployment import SIMULATOR_PRESETS, NodePlan, demo_layers, demo_nodes, training_nodes
 from ros_ppo.isolation import how_to_join, simulation_environment
 
 
@@ -22,7 +22,7 @@ def add_commands(subparsers: Any) -> None:
     add_settings_options(demo)
     demo.add_argument("--sims", type=_count, default=1, metavar="N", help="simulators to run")
     demo.add_argument("--episodes", type=episode_count, metavar="N", help="to score at the end")
-    demo.add_argument("--sim", choices=tuple(SIMULATOR_FILES), default="arena")
+    demo.add_argument("--sim", choices=tuple(SIMULATOR_PRESETS), default="arena")
     demo.add_argument("--domain-id", type=int, help="the simulation's ROS domain")
     demo.set_defaults(run=_demo)
 
@@ -42,37 +42,37 @@ def _count(text: str) -> int:
 def _demo(args: argparse.Namespace) -> int:
     from ros_ppo.runs.directory import read_summary, write_summary
 
-    sources = given_sources(args).over(SIMULATOR_FILES[args.sim]).simulated(args.sim).for_training()
-    nodes = simulated_nodes(sources, args.sim, "collector", copies=args.sims)
+    layers = demo_layers(given_layers(args), args.sim)
+    nodes = demo_nodes(layers, args.sim, copies=args.sims)
+    if args.print_settings:
+        return print_settings(nodes[0], trains=True)
     environment = simulation_environment(args.domain_id)
     print(how_to_join(environment), flush=True)
-    with _learning(learner_node(sources, args.sim), nodes, environment) as run_dir:
+    with _learning(nodes, environment) as run_dir:
         if args.episodes != 0:
-            scores = Scoring(sources, args.sim, lambda: environment, args.episodes).score(run_dir)
+            scores = Scoring(layers, args.sim, lambda: environment, args.episodes).score(run_dir)
             write_summary(run_dir, {**read_summary(run_dir), **scores})
     return 0
 
 
 def _train(args: argparse.Namespace) -> int:
-    sources = given_sources(args).for_training(
-        args.namespace, with_learner=args.only != "collector"
-    )
-    nodes = [] if args.only == "learner" else robot_nodes(sources, "collector", args.namespace)
+    nodes = training_nodes(given_layers(args), args.namespace, args.only)
+    if args.print_settings:
+        return print_settings(nodes[0], trains=args.only != "collector")
     if args.only == "collector":
         run_nodes(nodes)
         return 0
-    with _learning(learner_node(sources, None, args.namespace), nodes, os.environ):
+    with _learning(nodes, os.environ):
         return 0
 
 
 @contextmanager
-def _learning(
-    learner: NodePlan, nodes: list[NodePlan], environment: Mapping[str, str]
-) -> Iterator[Path]:
-    """Train, with a progress bar. However that and the body end, say where the run is."""
+def _learning(plans: list[NodePlan], environment: Mapping[str, str]) -> Iterator[Path]:
+    """Train, with a progress bar. Print where the run is, also after an error."""
     from ros_ppo.cli.progress import following
     from ros_ppo.runs.directory import choose_run_dir
 
+    learner, *nodes = plans
     run_dir = choose_run_dir(learner.settings.run_dir)
     settings = learner.settings.model_copy(update={"run_dir": str(run_dir)})
     try:

@@ -10,10 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from ros_ppo.deployment import SIMULATOR_FILES, Sources, robot_nodes
+from ros_ppo.deployment import (
+    SIMULATOR_PRESETS,
+    in_simulator,
+    robot_nodes,
+    simulator_node,
+    without_learner,
+)
 from ros_ppo.environment.remote import RemoteRobot
 from ros_ppo.errors import RosPpoError
 from ros_ppo.isolation import release_domain, simulation_environment
+from ros_ppo.settings.layers import Layers
 
 _MOST_ROBOTS, _MOST_SIMULATED = 256, 8
 
@@ -32,22 +39,25 @@ class Fleet:
         most = _MOST_SIMULATED if simulator else _MOST_ROBOTS
         if not 1 <= len({name.strip("/") for name in namespaces}) == len(namespaces) <= most:
             raise RosPpoError(f"give from 1 to {most} robots, each with a namespace of its own")
-        if simulator and simulator not in SIMULATOR_FILES:
-            raise RosPpoError(f"the simulator {simulator!r} is not {' or '.join(SIMULATOR_FILES)}")
+        if simulator and simulator not in SIMULATOR_PRESETS:
+            raise RosPpoError(
+                f"the simulator {simulator!r} is not {' or '.join(SIMULATOR_PRESETS)}"
+            )
         if not timeout > 0:
             raise RosPpoError(f"the timeout must be above 0 s, not {timeout}")
         given = {
             name: value.tolist() if isinstance(value, (np.ndarray, np.generic)) else value
             for name, value in (overrides or {}).items()
         }
-        # A run that finishes elsewhere on the network must not take the guard with it.
-        sources = Sources([params_file] if params_file else [], {"exit_with_run": False, **given})
-        sources = sources.over(SIMULATOR_FILES[simulator]) if simulator else sources
-        nodes = [robot_nodes(sources, "collector", name) for name in namespaces]
-        for index, own in enumerate(nodes):
+        layers = without_learner(Layers.of([params_file] if params_file else [], given))
+        nodes = []
+        for index, name in enumerate(namespaces):
+            own, simulators = layers, []
             if simulator:
-                seed = own[0].settings.seed + index
-                own.append(sources.node(simulator, own[0].namespace, seed=seed))
+                own = own.preset(SIMULATOR_PRESETS[simulator])
+                own = in_simulator(own, simulator, name, unattended=True)
+                simulators = [simulator_node(own, simulator, name, index)]
+            nodes.append(robot_nodes(own, "collector", name) + simulators)
         environment = simulation_environment() if simulator else dict(os.environ)
         if simulator:
             weakref.finalize(self, release_domain, environment)

@@ -15,14 +15,14 @@ from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction, Shutdown, TimerAction
 from launch_ros.actions import Node
 
-from ros_ppo.deployment import NodePlan, guard_in_place_of
+from ros_ppo.deployment import NodePlan, replacement_guard
 from ros_ppo.errors import RosPpoError
 from ros_ppo.isolation import how_to_join, simulation_environment
 from ros_ppo.launching.jobs import ARGUMENTS, Arguments, whole_number
 
 _EXIT_SECONDS = "60"  # A learner first finishes its update.
 _LAST_STOP_SECONDS = 3.0
-_FOLLOW_SECONDS = 6.0
+_OTHERS_EXIT_SECONDS = 6.0
 Job = Callable[[Arguments], list[NodePlan]]
 
 
@@ -85,12 +85,12 @@ class _Nodes:
             if plan.executable != "guard" or event.returncode > 0:
                 return [fail]
             later = TimerAction(period=_LAST_STOP_SECONDS, actions=[fail])
-            return [self._node(guard_in_place_of(plan)), later]
+            return [self._node(replacement_guard(plan)), later]
         done = Shutdown(reason=f"the {plan.executable} node is done")
         if plan.executable == "policy" or not self._running:
             return [done]
-        # At the end of a run, the others leave by themselves.
-        return [TimerAction(period=_FOLLOW_SECONDS, actions=[done])]
+        # At the end of a run, the other nodes exit by themselves.
+        return [TimerAction(period=_OTHERS_EXIT_SECONDS, actions=[done])]
 
 
 def _fail(_context: Any, problem: str) -> None:

@@ -5,17 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ros_ppo.deployment import (
-    SIMULATOR_FILES,
-    NodePlan,
-    Sources,
-    deployed_nodes,
-    learner_node,
-    robot_nodes,
-    simulated_nodes,
-)
+from ros_ppo.deployment import NodePlan, demo_layers, demo_nodes, deployed_nodes, training_nodes
 from ros_ppo.errors import RosPpoError
 from ros_ppo.settings.files import parse_assignments
+from ros_ppo.settings.layers import Layers
 
 Arguments = Mapping[str, str]
 
@@ -57,17 +50,13 @@ def gazebo(arguments: Arguments) -> list[NodePlan]:
 
 
 def train(arguments: Arguments) -> list[NodePlan]:
-    namespace = arguments.get("namespace", "")
-    only = arguments.get("only", "")
-    sources = _sources(arguments).for_training(namespace, with_learner=only != "collector")
-    if only not in ("", "collector", "learner"):
+    if (only := arguments.get("only", "")) not in ("", "collector", "learner"):
         raise RosPpoError(f"only:={only} must be collector or learner")
-    learner = [] if only == "collector" else [learner_node(sources, None, namespace)]
-    return learner + ([] if only == "learner" else robot_nodes(sources, "collector", namespace))
+    return training_nodes(_layers(arguments), arguments.get("namespace", ""), only)
 
 
 def deploy(arguments: Arguments) -> list[NodePlan]:
-    nodes = deployed_nodes(_sources(arguments), arguments.get("namespace", ""))
+    nodes = deployed_nodes(_layers(arguments), arguments.get("namespace", ""))
     if not nodes[0].settings.model:
         raise RosPpoError("give model:=FILE, a file from `ros-ppo export`")
     return nodes
@@ -82,14 +71,11 @@ def whole_number(arguments: Arguments, name: str, lowest: int) -> int | None:
 
 def _simulation(arguments: Arguments, simulator: str) -> list[NodePlan]:
     namespace = arguments.get("namespace", "")
-    sources = _sources(arguments).over(SIMULATOR_FILES[simulator]).simulated(simulator, namespace)
-    sources = sources.for_training(namespace)
-    copies = whole_number(arguments, "sims", 1) or 1
-    robots = simulated_nodes(sources, simulator, "collector", namespace, copies)
-    return [learner_node(sources, simulator, namespace), *robots]
+    layers = demo_layers(_layers(arguments), simulator, namespace)
+    return demo_nodes(layers, simulator, namespace, whole_number(arguments, "sims", 1) or 1)
 
 
-def _sources(arguments: Arguments) -> Sources:
+def _layers(arguments: Arguments) -> Layers:
     overrides: dict[str, Any] = {}
     for name, text in arguments.items():
         if name not in ARGUMENTS:
@@ -97,4 +83,4 @@ def _sources(arguments: Arguments) -> Sources:
         elif text and ARGUMENTS[name].parameter:
             overrides[ARGUMENTS[name].parameter] = text  # Not read as YAML: a path stays as typed.
     given = [arguments["params_file"]] if arguments.get("params_file") else []
-    return Sources(given, overrides)
+    return Layers.of(given, overrides)

@@ -1,58 +1,74 @@
-"""Plays a policy greedily in the batched arena."""
+"""The evaluator: plays a policy greedily, and prints and stores its score."""
 
 from __future__ import annotations
 
+import logging
 import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ros_ppo.acting.actor import Actor
 from ros_ppo.acting.runner import PolicyRunner
-from ros_ppo.learning.scorekeeping import keeping_score
+from ros_ppo.errors import RosPpoError
+from ros_ppo.learning.progress import progress_bar
+from ros_ppo.runs.checkpoints import Checkpoints
 from ros_ppo.runs.directory import Row
 from ros_ppo.runs.episode_log import CLIP_FRAMES, MOST_CLIPS, Played
-from ros_ppo.runs.evaluations import Evaluation
+from ros_ppo.runs.evaluations import SCORE_SEED, Evaluation
+from ros_ppo.runs.scores import describe_evaluation
 from ros_ppo.settings import Settings
-from ros_ppo.sim.arena.building import Building
-from ros_ppo.sim.arena.task import ArenaTask
+from ros_ppo.sim.environments import Environments
 from ros_ppo.spec import Array, ObservationSpec
 
-_MOST_COPIES, _EPISODES_A_COPY = 128, 8
+if TYPE_CHECKING:  # Importing the arena loads numba and OpenCV, which Gymnasium tasks do not need.
+    from ros_ppo.sim.arena.task import ArenaTask
+
+OpenTask = Callable[[Settings, int, int], "ArenaTask | Environments"]
+"""Takes the settings, the number of episodes to play, and a number to add to the seed."""
+_MOST_COPIES, _EPISODES_PER_COPY = 128, 8
 _CLIP_SIDE = 128
+_log = logging.getLogger(__name__)
 
 
 def arena_for(settings: Settings, episodes: int, seed: int) -> ArenaTask:
-    """The others drive on until the last episode ends, so more copies would only waste steps.
+    """Return an arena for that many episodes. `seed` is added to the run's."""
+    from ros_ppo.sim.arena.task import ArenaTask
 
-    `seed` is added to the run's.
-    """
-    return ArenaTask(
-        settings, min(max(episodes // _EPISODES_A_COPY, 1), _MOST_COPIES), seed + settings.seed
-    )
+    # Every copy drives until the last episode ends, so more copies would waste steps.
+    copies = min(max(episodes // _EPISODES_PER_COPY, 1), _MOST_COPIES)
+    return ArenaTask(settings, copies, seed + settings.seed)
 
 
 def play(
-    actor: Actor, task: ArenaTask, episodes: int, *, detailed: bool = False
+    actor: Actor, task: ArenaTask | Environments, episodes: int, *, detailed: bool = False
 ) -> Iterator[Played]:
-    """Yield the task's first episodes in their order. `detailed` adds trips and clips."""
-    arena, spec = task.arena, task.spec
-    runner = PolicyRunner(task.streams, spec.agents, arena.settings.reward)
+    """Yield the first episodes in the order that they began. `detailed` adds trips and clips.
+
+    `Environments` must have one copy: with several, short episodes would count too often.
+    """
+    spec, building = task.spec, _building_of(task) if detailed else None
+    runner = PolicyRunner(task.streams, spec.agents, _settings_of(task).reward)
     runner.actor = actor
     camera, clips = spec.first_camera if detailed else None, 0
-    building = arena.scene if detailed and isinstance(arena.scene, Building) else None
     seen: deque[Array] = deque(maxlen=CLIP_FRAMES)
     ended: dict[int, Played] = {}
     for wanted in range(episodes):
         while wanted not in ended:
-            outcome = task.advance(runner.act(task.observation))
-            runner.observe(outcome)
+            commands = runner.act(task.observation, task.action_mask)
+            if isinstance(task, Environments):
+                runner.observe(task.step(commands))
+                ended = {wanted: Played(runner.episodes.pop())} if runner.episodes else {}
+                continue
+            runner.observe(outcome := task.advance(commands))
             if camera and clips < MOST_CLIPS:
                 seen.append(_small(outcome.observation[camera], spec.observations[camera]))
             for copy, episode in zip(over := task.over(), runner.episodes, strict=True):
-                if (number := int(arena.episodes[copy])) >= episodes:
+                if (number := int(task.arena.episodes[copy])) >= episodes:
                     continue
                 frames = []
                 if camera and episode.ending != "success" and clips < MOST_CLIPS:
@@ -64,22 +80,70 @@ def play(
         yield ended.pop(wanted)
 
 
-def _small(images: Array, spec: ObservationSpec) -> Array:
-    """Any copy may fail, so a clip is kept of each: at full size they would fill the memory."""
-    height, width, channels = images.shape[1:]
-    step = math.ceil(max(height, width) / _CLIP_SIDE)
-    return np.ascontiguousarray(images[:, ::step, ::step, -(channels // spec.frames) :])
-
-
-def evaluate_in_arena(
-    actor: Actor, task: ArenaTask, episodes: int, run_dir: Path | None, about: Row
+def evaluate(
+    actor: Actor, task: ArenaTask | Environments, episodes: int, run_dir: Path | None, about: Row
 ) -> dict[str, float]:
-    settings, scene = task.arena.settings, task.arena.scene
-    evaluation = Evaluation("arena", settings.period, defines_success=task.defines_success)
-    with keeping_score(evaluation, episodes, run_dir, about) as add:
+    """Score an actor in this process. `about` is stored with the score, and has the `place`."""
+    evaluation, building = Evaluation(_settings_of(task).period), _building_of(task)
+    with closing(task), keeping_score(evaluation, episodes, run_dir, about) as add:
         try:
             add(play(actor, task, episodes, detailed=True))
         finally:
-            if isinstance(scene, Building) and evaluation.trips:
-                evaluation.walls = scene.outline(evaluation.trips)
+            evaluation.defines_success = task.defines_success
+            if building and evaluation.trips:
+                evaluation.walls = building.outline(evaluation.trips)
     return evaluation.scores()
+
+
+def final_score(
+    run_dir: Path, settings: Settings, episodes: int, open_task: OpenTask, place: str
+) -> dict[str, float]:
+    """Score the checkpoint that `export` would take, at the end of training."""
+    name, checkpoint = Checkpoints(run_dir).chosen()
+    about = {"place": place, "checkpoint": name, "step": checkpoint.record["step"]}
+    task = open_task(settings, episodes, SCORE_SEED)
+    return evaluate(checkpoint.actor(), task, episodes, run_dir, about)
+
+
+@contextmanager
+def keeping_score(
+    evaluation: Evaluation, episodes: int, run_dir: Path | None, about: Row
+) -> Iterator[Callable[[Iterable[Played]], None]]:
+    """Yield a function that takes episodes. Print and store the score, also after an error."""
+    bar = progress_bar(episodes, "episodes")
+
+    def add(played: Iterable[Played]) -> None:
+        for each in played:
+            evaluation.add(each)
+            bar.update()
+
+    try:
+        yield add
+    finally:
+        bar.close()
+        if evaluation.episodes and run_dir:
+            try:
+                evaluation.store(run_dir, {**about, "episodes_asked": episodes})
+            except RosPpoError as error:  # For example, the run directory is read-only.
+                _log.warning("this score is not stored: %s", error)
+        if evaluation.episodes:
+            print(describe_evaluation(evaluation.scores()), flush=True)
+
+
+def _settings_of(task: ArenaTask | Environments) -> Settings:
+    return task.settings if isinstance(task, Environments) else task.arena.settings
+
+
+def _building_of(task: ArenaTask | Environments) -> Any:
+    if isinstance(task, Environments):
+        return None
+    from ros_ppo.sim.arena.building import Building
+
+    return task.arena.scene if isinstance(task.arena.scene, Building) else None
+
+
+def _small(images: Array, spec: ObservationSpec) -> Array:
+    """Shrink frames for clips. They are kept for every copy, since any copy may fail."""
+    height, width, channels = images.shape[1:]
+    step = math.ceil(max(height, width) / _CLIP_SIDE)
+    return np.ascontiguousarray(images[:, ::step, ::step, -(channels // spec.frames) :])

@@ -1,4 +1,4 @@
-"""Segments in; weights, checkpoints and metrics out."""
+"""The learner: takes segments of experience, and produces weights, checkpoints and metrics."""
 
 from __future__ import annotations
 
@@ -15,15 +15,16 @@ import torch
 from pydantic import BaseModel
 
 from ros_ppo.acting.actor import Actor
-from ros_ppo.algorithms import Algorithm, NonFiniteUpdateError, algorithm_class
+from ros_ppo.algorithms import Algorithm, NonFiniteUpdateError, algorithm_class, with_own_parameters
 from ros_ppo.errors import RosPpoError
 from ros_ppo.experience import Episode
 from ros_ppo.learning.checks import checked_graph
 from ros_ppo.learning.cpu import prepare_cpu
+from ros_ppo.learning.evaluation import OpenTask
 from ros_ppo.learning.health import Health
 from ros_ppo.learning.journal import Journal
 from ros_ppo.learning.ram import check_rollouts_fit, explaining_lack_of_memory
-from ros_ppo.learning.selection import Player, select_by
+from ros_ppo.learning.selection import select_by
 from ros_ppo.models.devices import choose_device
 from ros_ppo.plugins import load_named
 from ros_ppo.runs.checkpoints import Checkpoint, Checkpoints
@@ -35,6 +36,7 @@ from ros_ppo.runs.segment_files import read_segments
 from ros_ppo.settings import Settings
 from ros_ppo.settings.meaning import trained_spec, transferable
 from ros_ppo.settings.parameters import with_changes
+from ros_ppo.settings.stored import stored_form
 from ros_ppo.spec import Spec
 from ros_ppo.wire.framing import new_identity
 from ros_ppo.wire.messages import Segment, Sourced, Weights
@@ -66,17 +68,18 @@ class Progress(BaseModel):
 class Learner:
     """Opens or resumes the run in `settings.run_dir`. Call `start` once the spec is known.
 
-    `play` is for the greedy checks that pick `best`, in a simulator other than the arena.
+    `check_in` is for the greedy checks that pick `best`, in a simulator other than the arena.
     """
 
     algorithm: Algorithm
 
     def __init__(
-        self, settings: Settings, *, use_sim_time: bool = False, play: Player | None = None
+        self, settings: Settings, *, use_sim_time: bool = False, check_in: OpenTask | None = None
     ) -> None:
         prepare_cpu(settings.threads)
         choose_device(settings.device)
         self.algorithm_class = algorithm_class(settings.algorithm)
+        settings = with_own_parameters(settings, self.algorithm_class)
         self.algorithm_class.check(settings)
         for key, each in settings.enabled_observations.items():
             if each.encoder:  # Report a wrong name now, before any robot joins.
@@ -84,7 +87,7 @@ class Learner:
         self.settings, self._use_sim_time = settings, use_sim_time
         self.directory = RunDirectory(settings.run_dir)
         self._reward_weights = settings.reward
-        self._play = play
+        self._check_in = check_in
         self._actor: Actor | None = None
         self.saved_step: int | None = None  # None until `start` has a checkpoint on disk.
         # A task with no goal distance defines success once an episode has succeeded.
@@ -145,7 +148,7 @@ class Learner:
         self.algorithm.start(
             demonstrations, self._journal.read(), resumed=self._resumed is not None
         )
-        self._selection = select_by(self._play, settings, spec, self.directory.checkpoints)
+        self._selection = select_by(self._check_in, settings, spec, self.directory.checkpoints)
         self._health = Health(spec, settings, self.directory.read_metrics())
         self._clips = Clips(path, spec, settings.period)
         self._clip_time = self._update_time = time.monotonic()
@@ -245,7 +248,7 @@ class Learner:
             self._log_changes(changed)
 
     def save(self, *, best: bool = False) -> None:
-        self.progress.settings = self.settings.flat()
+        self.progress.settings = stored_form(self.settings)
         self.progress.tuned_from = self.changes.tuned_from
         state = {key: each.cpu().numpy() for key, each in self.algorithm.state().items()}
         weights = self._graph.weights(self.algorithm.deployed)

@@ -4,73 +4,63 @@ from __future__ import annotations
 
 import contextlib
 import logging
-from collections.abc import Callable, Iterable
 
 from ros_ppo.acting.actor import Actor
 from ros_ppo.errors import RosPpoError
-from ros_ppo.runs.checkpoints import Checkpoint, Checkpoints
-from ros_ppo.runs.episode_log import Played
+from ros_ppo.learning.evaluation import OpenTask, arena_for, play
+from ros_ppo.runs.checkpoints import Checkpoints
 from ros_ppo.runs.evaluations import CHECK_SEED
 from ros_ppo.runs.scores import recent_scores
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Spec
 
 _log = logging.getLogger(__name__)
-Player = Callable[[Actor, int], Iterable[Played]]
-_STEPS_AN_EPISODE = 200
+_STEPS_PER_EPISODE = 200  # Training steps for each episode of a check, at least.
 
 
 class Selection:
-    """`play` gives the same episodes each time, so that luck in the layouts picks nobody.
+    """Every check plays the same episodes, so that easy layouts do not favour one checkpoint."""
 
-    The `best` from before a restart is played again: the task may have been changed since.
-    """
-
-    def __init__(self, settings: Settings, play: Player, best: Checkpoint | None) -> None:
+    def __init__(self, settings: Settings, open_task: OpenTask, checkpoints: Checkpoints) -> None:
+        self._settings, self._open_task = settings, open_task
         self._total, self._checks = settings.total_steps, settings.evaluation.checks
-        affordable = max(settings.total_steps // _STEPS_AN_EPISODE, 1)
+        affordable = max(settings.total_steps // _STEPS_PER_EPISODE, 1)
         self._episodes = min(settings.evaluation.episodes, affordable)
-        self._play, self._unplayed = play, best
-        self._to_beat: tuple[float, float] | None = None
+        self._best_score: tuple[float, float] | None = None
+        self._earlier_best = None
+        with contextlib.suppress(RosPpoError):  # There is none yet, or it is damaged.
+            self._earlier_best = checkpoints.load("best")
 
     def due(self, steps_before: int, steps: int) -> bool:
         return steps * self._checks // self._total > steps_before * self._checks // self._total
 
     def check(self, actor: Actor) -> tuple[bool, dict[str, float]]:
-        """Return whether it is the best so far, by success and then by return, and its figures."""
-        if self._unplayed:
-            self._to_beat, self._unplayed = self._score(self._unplayed.actor()), None
+        """Return whether the actor is the best so far (by success, then return), and its scores."""
+        if self._earlier_best:  # Score it again, since the task may have changed on resuming.
+            self._best_score, self._earlier_best = self._score(self._earlier_best.actor()), None
         success, mean_return = score = self._score(actor)
-        better = self._to_beat is None or score >= self._to_beat
-        self._to_beat = score if better else self._to_beat
+        better = self._best_score is None or score >= self._best_score
+        self._best_score = score if better else self._best_score
         return better, {"greedy_success_rate": success, "greedy_return": mean_return}
 
     def _score(self, actor: Actor) -> tuple[float, float]:
-        scores = recent_scores([each.episode for each in self._play(actor, self._episodes)])
+        with contextlib.closing(
+            self._open_task(self._settings, self._episodes, CHECK_SEED)
+        ) as task:
+            scores = recent_scores([each.episode for each in play(actor, task, self._episodes)])
         return scores["success_rate"], scores["episode_return"]
 
 
 def select_by(
-    play: Player | None, settings: Settings, spec: Spec, checkpoints: Checkpoints
+    open_task: OpenTask | None, settings: Settings, spec: Spec, checkpoints: Checkpoints
 ) -> Selection | None:
-    """Return the selection by `play`, or else by the arena, if the settings allow either."""
-    if not settings.evaluation.checks:
+    """Return the selection in `open_task`, or else in the arena, if the settings allow either."""
+    if not (settings.evaluation.checks and (open_task or settings.evaluation.arena)):
         return None
-    if play is None and settings.evaluation.arena:
-        play = _arena_player(settings, spec)
-    best = None
-    with contextlib.suppress(RosPpoError):  # There is none yet, or it is damaged.
-        best = checkpoints.load("best") if play else None
-    return Selection(settings, play, best) if play else None
-
-
-def _arena_player(settings: Settings, spec: Spec) -> Player | None:
-    from ros_ppo.learning.evaluation import arena_for, play  # numba is slow to load.
-
     try:
-        if differences := spec.differences(arena_for(settings, 1, CHECK_SEED).spec):
-            raise RosPpoError("; ".join(differences))
+        if not open_task and (lines := spec.differences(arena_for(settings, 1, CHECK_SEED).spec)):
+            raise RosPpoError("; ".join(lines))
     except RosPpoError as error:
-        _log.info("`best` goes by the return in training, as the batched arena differs: %s", error)
+        _log.info("the return in training picks `best`, as the batched arena differs: %s", error)
         return None
-    return lambda actor, episodes: play(actor, arena_for(settings, episodes, CHECK_SEED), episodes)
+    return Selection(settings, open_task or arena_for, checkpoints)

@@ -1,14 +1,14 @@
-"""A node's command line. Its parameters are read here, so that they mean what they do anywhere."""
+"""A node's command line. We read its parameters ourselves, by the same rules as `ros-ppo` does."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from ros_ppo.errors import RosPpoError
-from ros_ppo.settings.files import parse_assignments, read_parameters
+from ros_ppo.settings.files import parse_assignments
+from ros_ppo.settings.layers import Layers
 
 _FILE, _ASSIGN, _REMAP = ("--params-file",), ("-p", "--param"), ("-r", "--remap")
 
@@ -37,15 +37,14 @@ class NodeArguments:
                 parsed.for_ros.append(word)
         return parsed
 
-    def parameters(self, default_name: str) -> dict[str, Any]:
-        """Return the node's parameters. Later files win, and `-p` wins over every file."""
+    def layers(self, default_name: str) -> tuple[Layers, str]:
+        """Return the parameters on the command line, and the node's full name."""
         name = self._remapped(("__node", "__name"), default_name) or default_name
         namespace = self._remapped(("__ns",), default_name).rstrip("/")
-        parameters: dict[str, Any] = {}
-        for option, path in self._options:
-            if option in _FILE:
-                parameters |= read_parameters(path, f"{namespace}/{name}")
-        return parameters | parse_assignments(self._rules(_ASSIGN, name))
+        files = [path for option, path in self._options if option in _FILE]
+        return Layers.of(
+            files, parse_assignments(self._rules(_ASSIGN, name))
+        ), f"{namespace}/{name}"
 
     def _remapped(self, keys: Sequence[str], node: str) -> str:
         rules = (rule.partition(":=") for rule in self._rules(_REMAP, node))

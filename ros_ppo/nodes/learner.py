@@ -15,28 +15,33 @@ from ros_ppo.learning.graph_delivery import GraphDelivery
 from ros_ppo.learning.learner import Learner
 from ros_ppo.nodes.channel import Inlet, Outlet, shared_topic
 from ros_ppo.nodes.runtime import BaseNode, Every, run
-from ros_ppo.runs.resume import run_basis
 from ros_ppo.settings.parameters import REWARD_WEIGHTS, TUNABLE
 from ros_ppo.wire.framing import RefusedError, new_identity
 from ros_ppo.wire.messages import Graph, Hello, Message, Segment, Status, Weights
 
-_HEADLINES = ("step", "episode_return", "success_rate", "collision_rate", "steps_per_second")
+_PUBLISHED_METRICS = (
+    "step",
+    "episode_return",
+    "success_rate",
+    "collision_rate",
+    "steps_per_second",
+)
 _RESEND_SECONDS, _LONGEST_RESEND_SECONDS = 2.0, 30.0
-_FAREWELL_SECONDS = 3.0
+_COLLECTORS_EXIT_SECONDS = 3.0  # After the last update, the learner waits this long for them.
 _MOST_UNINSPECTED = 16
 
 
 class LearnerNode(BaseNode):
-    """Updates run in a worker thread, which has the `Learner` to itself until it is done."""
+    """Updates run in a worker thread, and only that thread uses the `Learner` meanwhile."""
 
-    tunable = TUNABLE
+    tunable, trains = TUNABLE, True
 
     def __init__(self) -> None:
         super().__init__("learner")
         self._learner = Learner(
             self.settings, use_sim_time=self.get_parameter("use_sim_time").value
         )
-        # It keeps wall time, and each of a simulator's ticks would take the GIL from an update.
+        # The learner uses wall time, and each /clock message would take the GIL from an update.
         for clock in [each for each in self.subscriptions if each.topic_name == "/clock"]:
             self.destroy_subscription(clock)
         progress = self._learner.progress
@@ -62,16 +67,13 @@ class LearnerNode(BaseNode):
         self._graph_outlet, self._delivery = Outlet(self, "graph", identity), GraphDelivery()
         self._status_outlet = Outlet(self, "status", identity)
         Inlet(self, "rollouts", self._on_rollouts, self._refused)
-        self._headlines = {
+        self._metric_publishers = {
             name: self.create_publisher(Float64, shared_topic(self, f"metrics/{name}"), 1)
-            for name in _HEADLINES
+            for name in _PUBLISHED_METRICS
         }
         self.offer("~/pause", lambda: self._pause(True))
         self.offer("~/resume", lambda: self._pause(False))
         self.offer("~/save", lambda: f"saved {self._learner.directory.checkpoints.keep()}")
-
-    def parameters_from(self, given: dict[str, Any]) -> dict[str, Any]:
-        return run_basis(given, {}).under(given)
 
     def now(self) -> float:
         return time.time()
@@ -87,7 +89,7 @@ class LearnerNode(BaseNode):
             self._fleet.expire(now)
             self.report(None if len(self._fleet) else "a collector", self._figures())
         if self._status.finished:
-            self.done = not len(self._fleet) or now - self._finished_at > _FAREWELL_SECONDS
+            self.done = not len(self._fleet) or now - self._finished_at > _COLLECTORS_EXIT_SECONDS
         self._publish_status()
         return 1.0
 
@@ -121,7 +123,7 @@ class LearnerNode(BaseNode):
             lacking = self._weights and message.version < self._weights.version
             overdue = now - self._published > self._resend_seconds
             if lacking and overdue and sender not in self._fleet.refusals:
-                # A new copy displaces one that is on its way, so a slow link is given longer.
+                # Resending cancels a transfer in progress, so wait longer each time.
                 self._resend_seconds = min(2 * self._resend_seconds, _LONGEST_RESEND_SECONDS)
                 self._send_weights()
         else:
@@ -166,7 +168,7 @@ class LearnerNode(BaseNode):
         self._change_status(version=weights.version, finished=self._learner.finished)
         if self._status.finished:  # Steps that collectors take from now on are not lost.
             self._finished_at, self._final_figures = time.monotonic(), self._figures()
-        for name, publisher in self._headlines.items():
+        for name, publisher in self._metric_publishers.items():
             if name in self._learner.metrics:
                 publisher.publish(Float64(data=float(self._learner.metrics[name])))
 
@@ -176,7 +178,7 @@ class LearnerNode(BaseNode):
         self._published = time.monotonic()
 
     def _publish_status(self) -> None:
-        # Until the networks are built, segments could not be checked, so none is asked for.
+        # Ask for no segments until the networks are built, since they could not be checked.
         allowances = self._fleet.allowances() if self._weights else {}
         if allowances != self._status.allowances or self._heartbeat.due():
             self._change_status(allowances=allowances, refusals=self._fleet.refusals)
@@ -187,7 +189,7 @@ class LearnerNode(BaseNode):
 
     def _pause(self, paused: bool) -> str:
         self._change_status(paused=paused)
-        return "the robots stop until resume is called" if paused else "the robots carry on"
+        return "the robots stop until resume is called" if paused else "the robots continue"
 
     def _figures(self) -> dict[str, float]:
         refused = {f"refused/{reason}": count for reason, count in self._refused.items()}

@@ -25,7 +25,9 @@ from ros_ppo.deployment import STOP_SIGNALS
 from ros_ppo.errors import RosPpoError
 from ros_ppo.nodes.arguments import NodeArguments
 from ros_ppo.nodes.channel import Inlet
+from ros_ppo.runs.resume import with_run
 from ros_ppo.settings.parameters import (
+    MARKERS,
     allowed_values,
     declared_by_ros,
     describe,
@@ -33,6 +35,7 @@ from ros_ppo.settings.parameters import (
     uses_sim_time,
     with_changes,
 )
+from ros_ppo.settings.stored import stored_form
 from ros_ppo.wire.messages import Message, Status
 
 try:  # A tenth of the cost for each message. Humble lacks it.
@@ -50,10 +53,12 @@ class BaseNode(Node):
     """A node whose work is done in `tick`, which runs after every callback."""
 
     tunable: tuple[str, ...] = ()
-    arguments = NodeArguments()  # Those of the process, which `run` sets.
+    trains = False  # If true, the node also takes the settings of the run that it resumes.
+    arguments = NodeArguments()  # The process's command line. `run` sets it.
 
     def __init__(self, name: str) -> None:
-        own = self.parameters_from(self.arguments.parameters(name))
+        layers, full_name = self.arguments.layers(name)
+        own = (with_run(layers, full_name) if self.trains else layers).parameters(full_name)
         for_ros = {name: value for name, value in own.items() if declared_by_ros(name)}
         if "use_sim_time" in own:
             for_ros["use_sim_time"] = uses_sim_time(own)
@@ -64,8 +69,11 @@ class BaseNode(Node):
         )
         self.done = False
         self.settings = from_parameters(own)
-        values = self.settings.flat()
-        for name, field in describe(self.settings.observations).items():
+        values = stored_form(self.settings)
+        for name in MARKERS:  # So that `ros2 param dump` writes a file like a run's own.
+            self.declare_parameter(name, values[name], ParameterDescriptor(read_only=True))
+        fields = describe(self.settings.observations, self.settings.algorithm_parameters)
+        for name, field in fields.items():
             descriptor = ParameterDescriptor(
                 description=field.description or "",
                 additional_constraints=allowed_values(field),
@@ -79,10 +87,6 @@ class BaseNode(Node):
         logging.getLogger("ros_ppo").handlers = [_RosLogHandler(self.get_logger())]
         logging.getLogger("ros_ppo").setLevel(logging.INFO)
         logging.getLogger("ros_ppo").propagate = False
-
-    def parameters_from(self, given: dict[str, Any]) -> dict[str, Any]:
-        """Return the node's parameters, given those on its command line."""
-        return given
 
     def now(self) -> float:
         """Return the node's clock, in seconds."""
@@ -120,7 +124,7 @@ class BaseNode(Node):
     def report(self, waiting_for: str | None, figures: dict[str, Any]) -> None:
         """Publish `/diagnostics`, and log what the node is waiting for. Call it each second."""
         last, next_log = self._waiting
-        if waiting_for != last:  # A wait that is over by the next call is not worth a line.
+        if waiting_for != last:  # Log only waits that last until the next call.
             self._waiting = (waiting_for, 0.0)
         elif waiting_for and time.monotonic() >= next_log:
             self.get_logger().info(f"waiting for {waiting_for}")
@@ -171,7 +175,7 @@ class Every:
 
 
 class ClockWatch:
-    """Notices that a simulated clock has stopped, which no timeout on that clock could."""
+    """Uses wall time to detect that a simulated clock has stopped."""
 
     def __init__(self) -> None:
         self._last, self._moved = 0.0, time.monotonic()
@@ -198,7 +202,9 @@ class _RosLogHandler(logging.Handler):
 def run(
     node_class: Callable[[], BaseNode],
     argv: Sequence[str] | None = None,
-    tell: Callable[[RosPpoError], None] = lambda error: print(f"error: {error}", file=sys.stderr),
+    on_error: Callable[[RosPpoError], None] = lambda error: print(
+        f"error: {error}", file=sys.stderr
+    ),
 ) -> int:
     """Run a node until it is done or signalled, and return the exit status."""
     signals: list[int] = []
@@ -218,7 +224,7 @@ def run(
             executor.shutdown()
             node.destroy_node()
     except RosPpoError as error:
-        tell(error)
+        on_error(error)
         return 1
     finally:
         BaseNode.arguments = NodeArguments()

@@ -18,14 +18,14 @@ from ros_ppo.runs.trips import spl
 
 # Added to a run's seed. Training, the checks that pick `best` and the score share no episode.
 CHECK_SEED, SCORE_SEED = 2**60, 2**61
-_FOLDER = f"{'[0-9]' * 8}-{'[0-9]' * 6}-{'[0-9a-f]' * 6}"  # Any other is the user's own.
+_FOLDER = f"{'[0-9]' * 8}-{'[0-9]' * 6}-{'[0-9a-f]' * 6}"  # Other folders are the user's.
 
 
 class Evaluation:
-    """Episodes in the order that they began, so that one cut short favours no short ones."""
+    """Episodes in the order that they began, so that stopping early does not favour short ones."""
 
-    def __init__(self, place: str, period: float, *, defines_success: bool = True) -> None:
-        self.place, self.defines_success, self._period = place, defines_success, period
+    def __init__(self, period: float, *, defines_success: bool = True) -> None:
+        self.defines_success, self._period = defines_success, period
         self.episodes: list[Episode] = []
         self.trips: list[dict[str, Any]] = []
         self.walls: list[Any] = []
@@ -56,7 +56,7 @@ class Evaluation:
         if self.trips:
             drawing = {"format": FORMAT, "trips": self.trips, "walls": self.walls}
             write_atomically(folder / "trips.json", json.dumps(drawing).encode())
-        record = {"format": FORMAT, "time": now, "place": self.place, **about, **self.scores()}
+        record = {"format": FORMAT, "time": now, **about, **self.scores()}
         write_atomically(folder / "scores.json", json.dumps(record, indent=2).encode())
 
 

@@ -23,6 +23,7 @@ from ros_ppo.runs.scores import RECENT_EPISODES, describe_evaluation
 from ros_ppo.runs.trips import LEGEND, trip_picture
 from ros_ppo.settings import Settings
 from ros_ppo.settings.files import read_parameters
+from ros_ppo.settings.parameters import MARKERS
 
 
 @dataclass
@@ -153,7 +154,7 @@ def write_report(run_dirs: Sequence[str | Path], output: str | Path | None = Non
 
 
 def _settings_tables(runs: list[_Run]) -> dict[str, dict[str, list[str]]]:
-    names = dict.fromkeys(name for run in runs for name in run.parameters)
+    names = dict.fromkeys(name for run in runs for name in run.parameters if name not in MARKERS)
     every = {name: [_shown(run.parameters.get(name)) for run in runs] for name in names}
     defaults = {"use_sim_time": False, **Settings().flat()}
     compared = every

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ros_ppo.errors import RosPpoError
 from ros_ppo.runs.files import write_atomically
-from ros_ppo.settings.stored import ADDED_TO_OBSERVATIONS
+from ros_ppo.settings.stored import first_meaning
 from ros_ppo.spec import Spec
 from ros_ppo.wire.codec import decode, encode
 from ros_ppo.wire.framing import RefusedError
@@ -41,13 +41,8 @@ def read_segments(path: Path, spec: Spec) -> list[Sourced]:
                     f"{path} has format {index['format']}: upgrade ros_ppo to read it"
                 )
             recorded = Spec.model_validate(index["spec"])
-            if not recorded.meaning:  # Older files lack this field, and used the earlier defaults.
-                early = {
-                    f"observations.{name}.{leaf}": ADDED_TO_OBSERVATIONS[leaf]
-                    for name in recorded.observations
-                    for leaf in ("sectors_by", "unknown")
-                }
-                recorded = recorded.model_copy(update={"meaning": early})
+            meaning = recorded.meaning or first_meaning(recorded.observations)
+            recorded = recorded.model_copy(update={"meaning": meaning})
             if differences := spec.differences(recorded):
                 raise RosPpoError(f"{path} does not fit this robot: {'; '.join(differences)}")
             messages = [

@@ -11,22 +11,14 @@ from typing import Any
 import yaml
 
 from ros_ppo.errors import RosPpoError
-from ros_ppo.settings.parameters import from_parameters
 from ros_ppo.settings.ros_yaml import read_argument
 from ros_ppo.settings.schema import Settings
 from ros_ppo.settings.sections import check_sections, matches, read_sections
-from ros_ppo.settings.stored import is_stored, stored_parameters
+from ros_ppo.settings.stored import is_stored, stored_form, stored_parameters
 
-# With no ROS, one process does the work of all these.
+# A command that runs with no ROS reads the sections of all these nodes.
 _IN_ONE_PROCESS = ("/arena", "/collector", "/learner")
 _log = logging.getLogger(__name__)
-
-
-def load_settings(
-    path: str | Path | None = None, overrides: Mapping[str, Any] | None = None
-) -> Settings:
-    """Return the defaults, changed by a parameter file and then by `{"ppo.gamma": 0.9}`."""
-    return from_parameters({**(read_parameters(path) if path else {}), **(overrides or {})})
 
 
 def read_parameters(path: str | Path, node: str | None = None) -> dict[str, Any]:
@@ -43,9 +35,9 @@ def read_parameters(path: str | Path, node: str | None = None) -> dict[str, Any]
         ending = "/" + each.rpartition("/")[2]
         named = [pattern for pattern in sections if pattern.endswith(ending)]
         if named and not used.keys() & named:
-            _say_once(f"{path}: {each} takes nothing from {', '.join(named)}: another namespace")
+            _warn_once(f"{path}: {each} takes nothing from {', '.join(named)}: another namespace")
     parameters = {name: value for pattern in used for name, value in sections[pattern].items()}
-    return stored_parameters(parameters) if is_stored(parameters) else parameters
+    return stored_parameters(parameters, Path(path).parent) if is_stored(parameters) else parameters
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
@@ -60,18 +52,24 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
 
 
 @functools.cache
-def _say_once(text: str) -> None:
+def _warn_once(text: str) -> None:
     _log.warning(text)
 
 
-def parameter_file_text(settings: Settings, *, use_sim_time: bool | None = None) -> str:
-    """Return a parameter file that rcl reads back as exactly these settings."""
-    values = settings.flat()
+def parameter_file_text(
+    settings: Settings,
+    *,
+    use_sim_time: bool | None = None,
+    origins: Mapping[str, str] | None = None,
+) -> str:
+    """Return a file that rcl reads back as exactly these settings. `origins` become comments."""
+    values = stored_form(settings) if origins is None else settings.flat()
     if use_sim_time is not None:
         values["use_sim_time"] = use_sim_time
     lines = ["/**:", "  ros__parameters:"]
     for name, value in values.items():
-        lines.append(f"    {name}: {_as_yaml('' if value == [] else value)}")
+        comment = "" if origins is None else f"  # {origins.get(name, 'default')}"
+        lines.append(f"    {name}: {_as_yaml('' if value == [] else value)}{comment}")
     return "\n".join(lines) + "\n"
 
 

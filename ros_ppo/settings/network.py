@@ -11,13 +11,14 @@ from ros_ppo.settings.schema import Settings
 
 # Every other parameter of `policy` shapes the networks.
 _EXPLORATION = ("policy.initial_std", "policy.noise_correlation")
-# These go with a topic, so they are not handed down where the user names one.
+# These belong to a topic, so a new run does not inherit them if the user names another topic.
 _WIRING = ("topic", "field", "message_type", "qos", "joints", "scan_yaw", "scan_upside_down")
 
 
 def network_parameters(trained: Settings, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the parameters that a run hands down, with its weights, to one that is `given`."""
+    """Return the parameters that a new run inherits with the weights. `given` are the user's."""
     parameters = _networks(trained)
+    parameters |= {f"algorithm_parameters.{k}": v for k, v in trained.algorithm_parameters.items()}
     for name, observation in trained.observations.items():
         prefix = f"observations.{name}."
         rewired = given.get(f"{prefix}topic", observation.topic) != observation.topic

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
@@ -49,14 +49,19 @@ REMOVED = {
     **{f"{source}.field": "it had no effect, so delete it" for source in _READ_WHOLE},
 }
 _DECLARED_BY_ROS = ("use_sim_time", "start_type_description_service", "qos_overrides")
+_OWN = "algorithm_parameters."
 _MOST_OBSERVATIONS = 64
 _LONGEST_SHOWN = 80
+_Group = TypeVar("_Group", bound=Group)
+# Not settings: they describe the file that holds the settings. See `stored.py`.
+FORMAT_NAME, FOLDER_NAME = MARKERS = "stored.format", "stored.working_dir"
 
 
-def describe(observations: Iterable[str]) -> dict[str, FieldInfo]:
-    """Return the definition of each parameter, given the names of the observations."""
+def describe(observations: Iterable[str], own: Iterable[str] = ()) -> dict[str, FieldInfo]:
+    """Return each parameter's definition, given the names of observations and `own` parameters."""
     fields = _fields(Settings, "")
     del fields["observations"]
+    fields |= dict.fromkeys([_OWN + name for name in own], fields.pop("algorithm_parameters"))
     for name in observations:
         fields.update(_fields(ObservationSettings, f"observations.{name}."))
     return fields
@@ -88,12 +93,31 @@ def allowed_values(field: FieldInfo) -> str:
 def from_parameters(parameters: Mapping[str, Any]) -> Settings:
     """Validate parameters. The error is one line that names the first bad one."""
     uses_sim_time(parameters)
-    given = {name: value for name, value in parameters.items() if not declared_by_ros(name)}
+    given = {k: v for k, v in parameters.items() if not (declared_by_ros(k) or k in MARKERS)}
     tree = Settings().model_dump()
     observations = {name.split(".")[1] for name in given if name.startswith("observations.")}
     if len(observations) > _MOST_OBSERVATIONS:
         raise RosPpoError(f"observations: there can be at most {_MOST_OBSERVATIONS}")
-    known = describe(observations | tree["observations"].keys())
+    own = [name.removeprefix(_OWN) for name in given if name.startswith(_OWN)] or ["NAME"]
+    return _validated(Settings, tree, given, describe(observations | {*tree["observations"]}, own))
+
+
+def algorithm_parameters(group: type[_Group], settings: Settings) -> _Group:
+    """Validate `algorithm_parameters.*` against the group that an algorithm declares."""
+    given = {_OWN + name: value for name, value in settings.algorithm_parameters.items()}
+    if given and not group.model_fields:
+        raise RosPpoError(f"{min(given)} is set, but {settings.algorithm} declares no parameters")
+    return _validated(group, {}, given, _fields(group, _OWN), _OWN)
+
+
+def _validated(
+    model: type[_Group],
+    tree: dict[str, Any],
+    given: Mapping[str, Any],
+    known: Mapping[str, FieldInfo],
+    prefix: str = "",
+) -> _Group:
+    """Put the given values into the nested `tree`, and build the model from it."""
     for name, value in given.items():
         if name in RENAMED:
             raise RosPpoError(f"the parameter {name} is now called {RENAMED[name]}")
@@ -101,19 +125,19 @@ def from_parameters(parameters: Mapping[str, Any]) -> Settings:
             raise RosPpoError(f"the parameter {name} was removed: {REMOVED[name]}")
         if name not in known:
             if inside := next((each for each in known if each.startswith(f"{name}.")), None):
-                if value is None and name != "observations":  # All under it is commented out.
+                if value is None and name != "observations":  # Its contents are commented out.
                     continue
                 raise RosPpoError(f"{name} is a group: set the parameters in it, such as {inside}")
             raise RosPpoError(f"unknown parameter {name}: did you mean {_nearest(name, known)}?")
-        *groups, leaf = name.split(".")
+        *groups, leaf = name.removeprefix(prefix).split(".", 1 if name.startswith(_OWN) else -1)
         branch = tree
         for group in groups:
             branch = branch.setdefault(group, {})
-        branch[leaf] = _as_meant(value, known[name])
+        branch[leaf] = _as_declared(value, known[name])
     try:
-        return Settings.model_validate(tree)
+        return model.model_validate(tree)
     except ValidationError as error:
-        raise RosPpoError(_explain(error.errors()[0], given, known)) from None
+        raise RosPpoError(_explain(error.errors()[0], prefix, given, known)) from None
 
 
 def with_changes(settings: Settings, changes: Mapping[str, Any]) -> Settings:
@@ -132,7 +156,7 @@ def uses_sim_time(parameters: Mapping[str, Any]) -> bool:
         raise RosPpoError(f"parameter use_sim_time is {value!r}: write true or false") from None
 
 
-def _as_meant(value: Any, field: FieldInfo) -> Any:
+def _as_declared(value: Any, field: FieldInfo) -> Any:
     # ROS has no empty list, so an empty value stands for one.
     if isinstance(field.default, tuple) and value in (None, ""):
         return ()
@@ -146,15 +170,17 @@ def _as_text(value: Any) -> Any:
 
 
 def _nearest(name: str, known: Iterable[str]) -> str:
-    def likeness(candidate: str) -> float:
+    def similarity(candidate: str) -> float:
         whole = difflib.SequenceMatcher(None, name[:_LONGEST_SHOWN], candidate).ratio()
         return whole + 0.5 * (name.split(".")[-1] == candidate.split(".")[-1])
 
-    return max(known, key=likeness)
+    return max(known, key=similarity)
 
 
-def _explain(error: Any, given: Mapping[str, Any], known: Mapping[str, FieldInfo]) -> str:
-    place = ".".join(map(str, error["loc"]))
+def _explain(
+    error: Any, prefix: str, given: Mapping[str, Any], known: Mapping[str, FieldInfo]
+) -> str:
+    place = prefix + ".".join(map(str, error["loc"]))
     problem = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     name = next((name for name in given if f"{place}.".startswith(f"{name}.")), None)
     if name is None:
@@ -163,6 +189,6 @@ def _explain(error: Any, given: Mapping[str, Any], known: Mapping[str, FieldInfo
     if len(shown) > _LONGEST_SHOWN:
         shown = f"{shown[:_LONGEST_SHOWN]}..."
     line = f"parameter {name} is {shown}: {problem}"
-    if error["type"] == "literal_error":
+    if error["type"] == "literal_error" and get_origin(known[name].annotation) is Literal:
         line += f"; did you mean {_nearest(str(given[name]), get_args(known[name].annotation))}?"
     return line

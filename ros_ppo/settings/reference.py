@@ -53,7 +53,8 @@ def reference_page() -> str:
     values = defaults.flat() | flatten(
         {"observations": {_NAME: ObservationSettings().model_dump(mode="json")}}
     )
-    fields = describe([_NAME])
+    values[f"algorithm_parameters.{_NAME}"] = ""
+    fields = describe([_NAME], [_NAME])
     lines = [_INTRODUCTION]
     for prefix, summary in _sections(defaults):
         lines += [f"## {prefix or 'General'}", "", summary, "", _TABLE_HEAD]
@@ -79,6 +80,8 @@ def _sections(defaults: Settings) -> Iterator[tuple[str, str]]:
     for name, value in defaults:
         if isinstance(value, Group):
             yield name, _one_line(inspect.getdoc(value))
+        elif name == "algorithm_parameters":
+            yield name, "See [your own algorithm](own-network.md#give-it-parameters)."
         elif name == "observations":
             present = " and ".join(
                 f"`{key}` (type `{each.type}`, from `{each.topic}`)" for key, each in value.items()

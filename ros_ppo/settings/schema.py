@@ -39,7 +39,7 @@ from ros_ppo.settings.sensors import (
     ObservationSettings,
 )
 
-# Short names for the built-in ones. They are loaded as any other is.
+# Short names for the built-in algorithms, which are loaded in the same way as a user's.
 ALGORITHMS = {"ppo": "ros_ppo.algorithms.ppo:PPO", "td7": "ros_ppo.algorithms.td7:TD7"}
 DEFAULT_OBSERVATIONS = {
     "image": ObservationSettings(type="image", topic="camera/image_raw"),
@@ -49,6 +49,7 @@ DEFAULT_OBSERVATIONS = {
 _RESERVED_NAMES = ("action", "action_mask", "distribution", "memory", "next_memory", "team_state")
 _MOST_PIXELS = 4096 * 2160
 _COLLISION_DISTANCE = 0.15
+_Scalar = bool | int | float | str
 
 
 class Settings(Group):
@@ -68,6 +69,8 @@ class Settings(Group):
     """Steps to train on, over all collectors."""
     algorithm: str = "ppo"
     """`ppo`; `td7`, for fewer steps at more computing each; `file.py:Class` or `module:Class`."""
+    algorithm_parameters: dict[str, _Scalar | list[_Scalar]] = {}
+    """Those that your own algorithm declares, as `algorithm_parameters.NAME`."""
     device: str = "auto"
     """`cpu`, `cuda`, `cuda:1`... `auto` takes CUDA if there is one."""
     threads: Annotated[CountOrZero, Field(le=1024)] = 0
@@ -124,7 +127,7 @@ class Settings(Group):
 
     @property
     def scan_observations(self) -> dict[str, ObservationSettings]:
-        """Those whose sectors have known directions."""
+        """The scan observations whose sectors have known directions."""
         enabled = self.enabled_observations.items()
         return {k: each for k, each in enabled if (each.type, each.sectors_by) == ("scan", "angle")}
 

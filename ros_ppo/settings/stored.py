@@ -1,18 +1,28 @@
-"""Settings as a checkpoint, an exported policy or a run's `params.yaml` stored them.
+"""Settings as a checkpoint, an exported policy or a run's `params.yaml` stores them.
 
-Each of those holds every parameter of its day, so a changed default does not reach it, and a
-name that it lacks was added later. The tables say how runs behaved before each such name.
+Stored settings are complete, so a changed default does not affect them. A name that they lack was
+added later, and the tables here say how runs behaved before that. Every migration is in this file.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 from ros_ppo.errors import RosPpoError
-from ros_ppo.settings.parameters import REMOVED, RENAMED, from_parameters
+from ros_ppo.settings.parameters import (
+    FOLDER_NAME,
+    FORMAT_NAME,
+    REMOVED,
+    RENAMED,
+    TUNABLE,
+    from_parameters,
+)
 from ros_ppo.settings.schema import DEFAULT_OBSERVATIONS, Settings
 
+FORMAT = 1
 # The value that a stored run gets for a parameter that it lacks, where today's default would
 # change its meaning. A function is given the stored parameters.
 ADDED: dict[str, Any] = {"policy.remember_action": False}
@@ -20,18 +30,35 @@ ADDED: dict[str, Any] = {"policy.remember_action": False}
 ADDED_TO_OBSERVATIONS: dict[str, Any] = {"sectors_by": "index", "unknown": "far"}
 _DEFAULT_RADIUS, _LEAST_GAP = 0.12, 0.05
 
-# Every stored file has all of these, and nobody who types a file has a use for them together.
-_SIGNATURE = {"init_from", "model", "topic_prefix", "exit_with_run", "episode.results_file"}
-_FEWEST_STORED = 100
+# Released files have no format marker. They have all of these names, which no typed file can have.
+_RELEASED = {"init_from", "model", "topic_prefix", "exit_with_run", "episode.results_file"}
+_PATHS = ("map", "model", "init_from", "demonstrations.path", "gazebo.world")
+_CODE = ("algorithm", "task.function", ".encoder")  # These may be `file.py:name`.
 
 
-def stored_settings(stored: Mapping[str, Any]) -> Settings:
+def stored_form(settings: Settings) -> dict[str, Any]:
+    """Return the settings as they are stored, with the folder that relative paths start from."""
+    return {FORMAT_NAME: FORMAT, FOLDER_NAME: str(Path.cwd()), **settings.flat()}
+
+
+def is_stored(parameters: Mapping[str, Any]) -> bool:
+    """Return whether the parameters are complete ones that ros_ppo wrote, and not typed ones."""
+    return FORMAT_NAME in parameters or parameters.keys() >= _RELEASED
+
+
+def stored_settings(stored: Mapping[str, Any], found_in: str | Path | None = None) -> Settings:
     """Return the settings of a checkpoint's record or of a policy's metadata."""
-    return from_parameters(stored_parameters(stored))
+    return from_parameters(stored_parameters(stored, found_in))
 
 
-def stored_parameters(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the parameters that mean today what the stored ones meant when they were written."""
+def stored_parameters(
+    stored: Mapping[str, Any], found_in: str | Path | None = None
+) -> dict[str, Any]:
+    """Return parameters that mean today, in this working directory, what the stored ones meant."""
+    if (version := stored.get(FORMAT_NAME, FORMAT)) != FORMAT:
+        raise RosPpoError(
+            f"the stored settings have format {version}: upgrade ros_ppo to read them"
+        )
     parameters = {k: v for k, v in stored.items() if k not in RENAMED and k not in REMOVED}
     if "guard.stop_distance" in stored:
         parameters |= _described_robot(stored)
@@ -42,12 +69,47 @@ def stored_parameters(stored: Mapping[str, Any]) -> dict[str, Any]:
         parameters |= {prefix + k: v for k, v in _lacking(ADDED_TO_OBSERVATIONS, own).items()}
     for observation in DEFAULT_OBSERVATIONS.keys() - observations:
         parameters[f"observations.{observation}.enabled"] = False
-    return _lacking(ADDED, stored) | parameters
+    parameters |= _located_paths(stored, found_in)
+    return {FORMAT_NAME: FORMAT} | _lacking(ADDED, stored) | parameters
 
 
-def is_stored(parameters: Mapping[str, Any]) -> bool:
-    """Return whether a parameter file is a run's `params.yaml`, or an edited copy of one."""
-    return len(parameters) >= _FEWEST_STORED and parameters.keys() >= _SIGNATURE
+def tuned_from(record: Mapping[str, Any], started_with: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the starting value of each parameter that a checkpoint's run tuned live."""
+    if "tuned_from" in record:
+        return dict(record["tuned_from"])
+    # Version 0.1 did not record them, but its `params.yaml` has the starting values.
+    last = record["settings"]
+    return {k: started_with[k] for k in TUNABLE if started_with.get(k) not in (None, last.get(k))}
+
+
+def first_meaning(observations: Iterable[str]) -> dict[str, Any]:
+    """Return the `Spec.meaning` of a recording that was written before recordings stored it."""
+    return {
+        f"observations.{name}.{leaf}": ADDED_TO_OBSERVATIONS[leaf]
+        for name in observations
+        for leaf in ("sectors_by", "unknown")
+    }
+
+
+def _located_paths(stored: Mapping[str, Any], found_in: str | Path | None) -> dict[str, str]:
+    """Return an absolute path for each relative one that starts from another folder than this."""
+    here = Path.cwd()
+    folders = [Path(str(stored.get(FOLDER_NAME, here))), here]
+    if stored.get(FOLDER_NAME) == str(here):
+        return {}
+    # A released run does not name its folder, and a project may have moved with its runs in it.
+    for start in filter(None, [found_in, stored.get("run_dir")]):
+        path = Path(os.path.realpath(Path(str(start)).expanduser()))
+        folders += [path, *path.parents]
+    located = {}
+    for name, value in stored.items():
+        file = str(value).rpartition(":")[0] if name.endswith(_CODE) else str(value)
+        is_path = name in _PATHS or (name.endswith(_CODE) and file.endswith(".py"))
+        if value and is_path and not file.startswith(("/", "~")):
+            folder = next((f for f in folders if os.access(f / file, os.R_OK)), here)
+            if folder != here:
+                located[name] = str(folder / str(value))
+    return located
 
 
 def _described_robot(stored: Mapping[str, Any]) -> dict[str, Any]:

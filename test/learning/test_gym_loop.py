@@ -8,12 +8,17 @@ import numpy as np
 import pytest
 
 from ros_ppo.errors import RosPpoError
-from ros_ppo.learning.gym_loop import settings_for, train_gym
+from ros_ppo.learning.gym_loop import layers_for, train_gym
 from ros_ppo.runs.directory import read_rows, read_summary
 from ros_ppo.runs.segment_files import read_segments
 from ros_ppo.sim.environments import Environments
 
 SHORT = {"total_steps": 64, "rollout.steps": 64, "episode.max_steps": 10, "threads": 1}
+
+
+def settings_for(env_id, given):
+    layers, copies = layers_for(env_id, given)
+    return layers.settings(), copies
 
 
 class Hold(gymnasium.Env):

@@ -6,7 +6,7 @@ import pytest
 from ros_ppo import RosPpoError
 from ros_ppo.learning.learner import Learner
 from ros_ppo.learning.local_loop import train
-from ros_ppo.learning.pretrain import pretrain, settings_for
+from ros_ppo.learning.pretrain import layers_for, pretrain
 from ros_ppo.runs.checkpoints import Checkpoints
 from ros_ppo.runs.directory import read_rows
 from ros_ppo.sim.arena.task import ArenaTask
@@ -45,7 +45,7 @@ def test_an_error_in_the_collecting_thread_ends_the_run_and_keeps_it(tmp_path):
 
 def test_each_steps_hints_are_of_what_was_acted_on(tmp_path):
     given = {**QUICK, "observations.bearing.topic": "goal_bearing", "run_dir": str(tmp_path)}
-    learner, rollouts = Learner(settings_for(given, {})), []
+    learner, rollouts = Learner(layers_for(given).settings()), []
     learner.inspect = lambda segment: rollouts.append(segment.rollout)
     arena = ArenaTask(learner.settings, 2)
     train(learner, arena, hints=arena.hints, overlap=True)
@@ -70,7 +70,7 @@ def test_a_run_that_had_hints_is_fine_tuned_and_resumed_without_them(tmp_path):
     metrics_of(tmp_path / "sim")
     given = {**QUICK, "init_from": str(tmp_path / "sim"), "run_dir": str(tmp_path / "robot")}
     for steps in (64, 128):
-        learner = Learner(settings_for({**given, "total_steps": steps}, {}))
+        learner = Learner(layers_for({**given, "total_steps": steps}).settings())
         train(learner, ArenaTask(learner.settings, 4))
         summary = learner.finish()
         assert summary["step"] == steps and "value_loss" in summary and "hint_loss" not in summary

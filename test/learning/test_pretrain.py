@@ -10,11 +10,12 @@ import pytest
 from floor import two_rooms
 
 from ros_ppo import RosPpoError
+from ros_ppo.acting.deployed import load_policy
 from ros_ppo.cli.main import main
 from ros_ppo.cli.processes import interrupt_on_signals
 from ros_ppo.experience import Episode
 from ros_ppo.learning import evaluation
-from ros_ppo.learning.pretrain import pretrain, settings_for, training_arena
+from ros_ppo.learning.pretrain import layers_for, pretrain, training_arena
 from ros_ppo.runs.checkpoints import Checkpoints
 from ros_ppo.runs.directory import read_rows, read_summary
 from ros_ppo.runs.episode_log import MOST_CLIPS, EpisodeLog, Played
@@ -92,15 +93,56 @@ def test_an_evaluation_that_is_interrupted_keeps_its_score(run, monkeypatch, cap
 def test_an_exported_file_gets_the_score_of_its_run(run, tmp_path, capsys):
     export(run, tmp_path / "policy.onnx")
     for policy in (run, tmp_path / "policy.onnx"):
-        assert main(["eval", str(policy), "--episodes", "9", *FLAGS]) == 0
+        assert main(["eval", str(policy), "--episodes", "9"]) == 0
     of_run, of_file = (line for line in capsys.readouterr().out.splitlines() if "Greedy" in line)
     assert of_run == of_file
 
 
+def test_eval_does_not_import_code_that_a_policy_file_names(tmp_path, caplog):
+    (code := tmp_path / "task.py").write_text("def judge(_): return 0.0")
+    pretrain({**QUICK, "task.function": f"{code}:judge", "run_dir": str(tmp_path)}, episodes=0)
+    export(tmp_path, model := str(tmp_path / "policy.onnx"))
+    code.write_text("raise SystemExit")
+    assert main(["eval", model, "--episodes", "1"]) == 0
+    assert f"-p task.function:={code}:judge" in caplog.text
+
+
+def test_a_run_with_a_critic_only_scan_is_scored_as_it_trained_and_deploys(tmp_path, capsys):
+    scan = {"type": "scan", "topic": "scan", "critic_only": True, "scan_yaw": 1.0}
+    given = {f"observations.scan.{name}": value for name, value in scan.items()}
+    given |= {
+        "observations.to_goal.topic": "goal_bearing",
+        "observations.to_goal.critic_only": True,
+    }
+    given |= {"shaping.near_miss": 1.0, "shaping.off_course": 1.0, "run_dir": str(tmp_path)}
+    pretrain({**QUICK, **given}, episodes=3)
+    assert main(["eval", str(tmp_path), "--episodes", "3"]) == 0
+    first, second = (line for line in capsys.readouterr().out.splitlines() if "Greedy" in line)
+    assert first == second
+    export(tmp_path, model := str(tmp_path / "policy.onnx"))
+    _, deployed = load_policy(load_settings(tmp_path / "params.yaml", {"model": model}))
+    assert not deployed.scan_observations and deployed.mounting("scan").yaw == 1.0
+
+
+def test_a_run_with_a_relative_map_is_used_from_another_folder(tmp_path, monkeypatch):
+    (project := tmp_path / "project").mkdir()
+    two_rooms(project)
+    monkeypatch.chdir(project)
+    pretrain(
+        {**QUICK, "map": "rooms.yaml", "episode.max_steps": 100, "run_dir": "../run"}, episodes=0
+    )
+    monkeypatch.chdir(tmp_path)
+    export("run", "policy.onnx")
+    assert [main(["eval", each, "--episodes", "1"]) for each in ("run", "policy.onnx")] == [0, 0]
+    assert pretrain({"run_dir": "run", "total_steps": 320}, episodes=1)["step"] == 320
+    changes = [row["text"] for row in read_rows(tmp_path / "run/events.jsonl")]
+    assert not [text for text in changes if text.startswith("map")]
+
+
 def test_init_from_takes_gentle_steps_unless_told_otherwise(run):
-    usual, gentle = (settings_for(given, {}).ppo for given in ({}, {"init_from": str(run)}))
+    usual, gentle = (layers_for(given).settings().ppo for given in ({}, {"init_from": str(run)}))
     assert gentle.learning_rate < usual.learning_rate / 4 and gentle.target_kl < usual.target_kl
-    told = settings_for({"init_from": str(run), "ppo.learning_rate": 0.5}, {})
+    told = layers_for({"init_from": str(run), "ppo.learning_rate": 0.5}).settings()
     assert told.ppo.learning_rate == 0.5
 
 

@@ -1,6 +1,5 @@
 """Memory, teams, TD7 and takeovers, through the real nodes."""
 
-
 import pytest
 
 pytest.importorskip("rclpy")

@@ -64,9 +64,11 @@ def test_the_state_follows_the_summary_unless_the_run_was_resumed(tmp_path, summ
 
 
 def store_score(run, total, place, **about):
-    evaluation = Evaluation(place, 0.1)
+    evaluation = Evaluation(0.1)
     evaluation.add(Played(Episode(length=1, ending="success", terms={"success": total})))
-    evaluation.store(run, {"checkpoint": "best", "step": 2000, "episodes_asked": 1, **about})
+    evaluation.store(
+        run, {"place": place, "checkpoint": "best", "step": 2000, "episodes_asked": 1, **about}
+    )
 
 
 def headline_return(run):

@@ -15,11 +15,16 @@ from ros_ppo.learning.learner import Learner
 from ros_ppo.runs.checkpoints import Checkpoint, Checkpoints
 from ros_ppo.runs.directory import read_rows, read_summary
 from ros_ppo.runs.files import output_path
-from ros_ppo.runs.resume import run_settings
+from ros_ppo.runs.resume import with_run
 from ros_ppo.runs.segment_files import write_segments
+from ros_ppo.settings.layers import Layers, Rank
 from ros_ppo.settings.parameters import with_changes
 
 OWN = {"policy.activation": "relu", "ppo.gamma": 0.5, "ppo.learning_rate": 0.01}
+
+
+def run_settings(given, preset=None):
+    return with_run(Layers.of(arguments=given).add(Rank.PRESET, "preset", preset or {})).settings()
 
 
 def started(settings, **options):

@@ -1,6 +1,7 @@
 import pytest
 
-from ros_ppo.deployment import SIMULATOR_FILES, Sources
+from ros_ppo.deployment import demo_layers
+from ros_ppo.settings.layers import Layers
 
 
 @pytest.mark.parametrize(
@@ -13,5 +14,5 @@ from ros_ppo.deployment import SIMULATOR_FILES, Sources
     ],
 )
 def test_steps_are_learned_from_less_only_where_they_are_cheap(simulator, given, reused):
-    sources = Sources(overrides=given).over(SIMULATOR_FILES[simulator]).simulated(simulator)
-    assert sources.for_training().node("learner").settings.ppo.reused_rollouts == reused
+    layers = demo_layers(Layers.of(arguments=given), simulator)
+    assert layers.settings("/learner").ppo.reused_rollouts == reused

@@ -7,10 +7,10 @@ import pytest
 
 from ros_ppo import RosPpoError
 from ros_ppo.cli.main import main
-from ros_ppo.deployment import Sources
 from ros_ppo.nodes.arguments import NodeArguments
 from ros_ppo.settings import load_settings
 from ros_ppo.settings.files import parse_assignments, read_parameters
+from ros_ppo.settings.layers import Layers
 from ros_ppo.settings.parameters import from_parameters
 
 
@@ -74,7 +74,7 @@ REFUSED = {
 @pytest.mark.parametrize("words", REFUSED)
 def test_what_cannot_be_meant_is_refused_in_one_line(write, words):
     with pytest.raises(RosPpoError, match=words) as refusal:
-        Sources([write(REFUSED[words])]).node("guard")
+        Layers.of([write(REFUSED[words])]).resolve("/guard")
     assert "\n" not in str(refusal.value)
 
 
@@ -91,7 +91,9 @@ def test_an_argument_is_not_cut_at_a_comment():
 
 @pytest.mark.parametrize(("text", "meant"), [("1", True), ("y", True), ("Off", False)])
 def test_use_sim_time_is_read_as_ros_reads_it(write, text, meant):
-    assert Sources([write(section(f"use_sim_time: {text}"))]).node("guard").use_sim_time is meant
+    assert (
+        Layers.of([write(section(f"use_sim_time: {text}"))]).resolve("/guard").use_sim_time is meant
+    )
 
 
 def test_numbers_are_those_that_ros_reads(write):
@@ -143,7 +145,7 @@ def test_a_bare_node_reads_its_parameters_as_a_command_does(write):
     given = ["-p", "left:action.low:=[0, -1.5]", "--params-file", path]
     arguments = NodeArguments.parse(["--ros-args", *given, *remaps])
     assert arguments.for_ros == ["--ros-args", *remaps]
-    settings = from_parameters(arguments.parameters("guard"))
+    settings = Layers.settings(*arguments.layers("guard"))
     assert (settings.seed, settings.action.low) == (2, (0, -1.5))
     assert settings.guard.start_disarmed
 

@@ -82,5 +82,6 @@ def test_a_typed_removed_name_is_told_what_to_do(name):
 
 
 def test_a_typed_file_is_not_taken_for_a_stored_one():
-    assert stored.is_stored(Settings().flat())
+    assert stored.is_stored(stored.stored_form(Settings())) and stored.is_stored(RELEASE)
+    assert not stored.is_stored(Settings().flat())
     assert not stored.is_stored({"seed": 1, "model": "policy.onnx"})
