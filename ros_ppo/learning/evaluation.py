@@ -92,6 +92,7 @@ def evaluate(
             evaluation.defines_success = task.defines_success
             if building and evaluation.trips:
                 evaluation.walls = building.outline(evaluation.trips)
+                evaluation.reachable_share = building.reachable_share
     return evaluation.scores()
 
 

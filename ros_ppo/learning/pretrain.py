@@ -4,7 +4,11 @@ from __future__ import annotations
 
 import logging
 import math
+import os
+from contextlib import closing
 from typing import Any
+
+import numpy as np
 
 from ros_ppo.algorithms import algorithm_class
 from ros_ppo.errors import RosPpoError
@@ -23,6 +27,7 @@ from ros_ppo.sim.side_by_side import SideBySide
 
 _log = logging.getLogger(__name__)
 _OFF_POLICY_COPIES = 8
+_FEWEST_COPIES = 32  # In one thread. With fewer, Python takes most of the time.
 _CROWD = 6  # People in a generated building, which may be far smaller than the map.
 
 
@@ -36,9 +41,9 @@ def pretrain(given: Parameters | Layers, episodes: int = 1000) -> Row:
     learner = Learner(settings)
     figures: dict[str, Any] = {"run_dir": str(learner.directory.path)}
     try:
-        arena = training_arena(varied(settings), copies, seed_of(learner))
         overlap = settings.pretrain.overlap and settings.rollout.max_lag > 0
-        train(learner, arena, hints=arena.hints, overlap=overlap)
+        with closing(training_arena(varied(settings), copies, seed_of(learner))) as arena:
+            train(learner, arena, hints=arena.hints, overlap=overlap)
         if episodes:
             figures |= final_score(learner.directory.path, settings, episodes, arena_for, "arena")
     finally:
@@ -62,18 +67,22 @@ def _copies(settings: Settings, on_policy: bool) -> int:
     return settings.pretrain.copies or min(usual, MOST_COPIES)
 
 
-def training_arena(settings: Settings, copies: int, seed: int) -> ArenaTask | SideBySide:
-    """Put half of the copies in generated buildings, if there are both those and a map.
+def training_arena(settings: Settings, copies: int, seed: int) -> SideBySide:
+    """Spread the copies over the cores. With a map, half of them are in any generated buildings.
 
     A roomy map has too few tight places to learn them from, and one box can make one.
     """
-    arena, elsewhere = settings.arena, copies // 2
-    if not (settings.map and arena.buildings and elsewhere):
-        return ArenaTask(settings, copies, seed)
-    generated = with_changes(settings, {"map": "", "arena.people": min(arena.people, _CROWD)})
-    return SideBySide(
-        [ArenaTask(settings, copies - elsewhere, seed), ArenaTask(generated, elsewhere, seed)]
-    )
+    arena, places = settings.arena, [settings]
+    if settings.map and arena.buildings and copies > 1:
+        places.append(
+            with_changes(settings, {"map": "", "arena.people": min(arena.people, _CROWD)})
+        )
+    # In the room the learner is the slower side, so the arena needs only one core.
+    cores = len(os.sched_getaffinity(0)) if settings.map or arena.buildings else 1
+    count = len(places) * max(min(cores, copies // _FEWEST_COPIES) // len(places), 1)
+    sizes = (len(each) for each in np.array_split(range(copies), count))
+    parts = [ArenaTask(places[i % len(places)], size, seed, part=i) for i, size in enumerate(sizes)]
+    return SideBySide(parts, cores)
 
 
 def varied(settings: Settings) -> Settings:

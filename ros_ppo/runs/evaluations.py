@@ -29,6 +29,7 @@ class Evaluation:
         self.episodes: list[Episode] = []
         self.trips: list[dict[str, Any]] = []
         self.walls: list[Any] = []
+        self.reachable_share: float | None = None  # Of a map's floor. Trips stay within it.
         self._failures: list[Played] = []
 
     def add(self, played: Played) -> None:
@@ -43,6 +44,8 @@ class Evaluation:
         means = recent_scores(self.episodes)
         for name in ("episode_length", "collision_rate", "guard_stop_rate", "timeout_rate"):
             scores[f"eval_{name}"] = means[name]
+        if self.reachable_share is not None:
+            scores["eval_reachable_share"] = self.reachable_share
         return scores | ({"eval_spl": spl(self.trips)} if self.trips else {})
 
     def store(self, run_dir: Path, about: Row) -> None:

@@ -38,7 +38,9 @@ _CODE = ("algorithm", "task.function", ".encoder")  # These may be `file.py:name
 
 def stored_form(settings: Settings) -> dict[str, Any]:
     """Return the settings as they are stored, with the folder that relative paths start from."""
-    return {FORMAT_NAME: FORMAT, FOLDER_NAME: str(Path.cwd()), **settings.flat()}
+    values = settings.flat()
+    folder = {FOLDER_NAME: str(Path.cwd())} if _relative_files(values) else {}
+    return {FORMAT_NAME: FORMAT, **folder, **values}
 
 
 def is_stored(parameters: Mapping[str, Any]) -> bool:
@@ -102,14 +104,18 @@ def _located_paths(stored: Mapping[str, Any], found_in: str | Path | None) -> di
         path = Path(os.path.realpath(Path(str(start)).expanduser()))
         folders += [path, *path.parents]
     located = {}
-    for name, value in stored.items():
-        file = str(value).rpartition(":")[0] if name.endswith(_CODE) else str(value)
-        is_path = name in _PATHS or (name.endswith(_CODE) and file.endswith(".py"))
-        if value and is_path and not file.startswith(("/", "~")):
-            folder = next((f for f in folders if os.access(f / file, os.R_OK)), here)
-            if folder != here:
-                located[name] = str(folder / str(value))
+    for name, file in _relative_files(stored).items():
+        if (folder := next((f for f in folders if os.access(f / file, os.R_OK)), here)) != here:
+            located[name] = str(folder / str(stored[name]))
     return located
+
+
+def _relative_files(parameters: Mapping[str, Any]) -> dict[str, str]:
+    files = {name: str(parameters.get(name) or "") for name in _PATHS}
+    for name, value in parameters.items():
+        if name.endswith(_CODE) and (file := str(value).rpartition(":")[0]).endswith(".py"):
+            files[name] = file
+    return {name: file for name, file in files.items() if file and file[0] not in "/~"}
 
 
 def _described_robot(stored: Mapping[str, Any]) -> dict[str, Any]:

@@ -237,7 +237,7 @@ def test_with_a_map_half_of_the_robots_train_in_generated_buildings(tmp_path):
     anywhere = {"arena.buildings": 1, "episode.max_steps": 200}
     mapped = load_settings(None, anywhere | {"map": two_rooms(tmp_path)})
     arena = training_arena(mapped, 3, seed=0)
-    parts = ArenaTask(mapped, 2), ArenaTask(load_settings(None, anywhere), 1)
+    parts = ArenaTask(mapped, 2), ArenaTask(load_settings(None, anywhere), 1, part=1)
     commands, endings = np.array([[0.2, 0.0], [0.2, 0.1], [0.2, -0.1]]), []
     for _ in range(200):
         outcome, own = (

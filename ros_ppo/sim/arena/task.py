@@ -23,11 +23,16 @@ class ArenaTask:
     action_mask: Array | None = None
 
     def __init__(
-        self, settings: Settings, copies: int = 1, seed: int = 0, scene: Scene | None = None
+        self,
+        settings: Settings,
+        copies: int = 1,
+        seed: int = 0,
+        scene: Scene | None = None,
+        part: int = 0,
     ) -> None:
         _check(settings)
         self._settings, self._task = settings, Task(settings, copies)
-        self.arena = Arena(settings, copies, len(settings.team.robots) or 1, seed, scene)
+        self.arena = Arena(settings, copies, len(settings.team.robots) or 1, seed, scene, part)
         self.guard, self.streams = ArenaGuard(self.arena), len(self.arena.robots)
         self.defines_success = bool(settings.distance.topic or settings.task.function)
         self._task.begin(self._readings(self.arena.robots, self.guard.applied))

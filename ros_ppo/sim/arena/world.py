@@ -58,6 +58,7 @@ class Arena:
     `poses[robot]` is x, y and yaw, and `velocities[robot]` forward, sideways and turning.
     `collisions[robot]` says which robots collided in the last step. A seed gives the same episodes
     in the same order, whichever copies play them, and `episodes[copy]` is the place in that order.
+    Another `part` has other episodes in the same buildings.
     """
 
     def __init__(
@@ -67,10 +68,12 @@ class Arena:
         team: int = 1,
         seed: int = 0,
         scene: Scene | None = None,
+        part: int = 0,
     ) -> None:
         if not 1 <= team <= MAX_TEAM:
             raise RosPpoError(f"the arena holds 1 to {MAX_TEAM} robots, not {team}")
-        self.copies, self.team, self.settings, self._seed = copies, team, settings, seed
+        self.copies, self.team, self.settings = copies, team, settings
+        self._seed = [seed, 1 + 2 * part]
         if scene is None and (settings.map or settings.arena.buildings):
             scene = Building(settings, copies, team, building_of(settings, seed))
         self.scene: Scene = scene or Room(settings, copies, team)
@@ -88,7 +91,7 @@ class Arena:
         self._variations = np.zeros(copies, VARIATION)
         linear, angular = settings.robot.max_acceleration or (math.inf, math.inf)
         self._accelerations = np.array([linear, linear, angular])
-        self._noise_rng = np.random.default_rng(seed)
+        self._noise_rng = np.random.default_rng(seed + (part << 32))
         self._pixel_noise = np.zeros(0, np.float32)
         self.scan_geometry = scan_geometry(settings.arena.scanner, 4.0 * self.scene.walls.half_side)
         self.reset()
@@ -96,7 +99,7 @@ class Arena:
     def reset(self, copies: Iterable[int] | None = None) -> None:
         """Begin the next episode in those copies, or in all, with the robots at rest."""
         for copy in range(self.copies) if copies is None else copies:
-            rng = np.random.default_rng([self._seed, 1, self._begun])
+            rng = np.random.default_rng([*self._seed, self._begun])
             self.episodes[copy], self._begun = self._begun, self._begun + 1
             members = slice(copy * self.team, (copy + 1) * self.team)
             self._variations[copy] = draw_variation(rng, self.settings.arena.randomize)
