@@ -70,7 +70,7 @@ class BaseNode(Node):
         self.done = False
         self.settings = from_parameters(own)
         values = stored_form(self.settings)
-        for name in MARKERS:  # So that `ros2 param dump` writes a file like a run's own.
+        for name in values.keys() & MARKERS:  # `ros2 param dump` then writes a file like a run's.
             self.declare_parameter(name, values[name], ParameterDescriptor(read_only=True))
         fields = describe(self.settings.observations, self.settings.algorithm_parameters)
         for name, field in fields.items():
