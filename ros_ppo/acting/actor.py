@@ -125,10 +125,8 @@ class Actor:
         next_memory = state[0] if state else None
         if sampler:
             action, log_prob = sampler.draw(spec, distribution)
-            if (
-                "ros_ppo.remembered_actions" in self.metadata
-            ):  # The graph put the greedy action there.
-                state[0][:, -spec.size :] = action
+            if "ros_ppo.remembered_actions" in self.metadata:
+                state[0][:, -spec.size :] = action  # The graph put the greedy action there.
             return Decision(action, spec.to_command(action), log_prob, next_memory, distribution)
         if spec.discrete:
             action = spec.from_command(command)

@@ -147,7 +147,5 @@ class BaseConnection:
 
     def _on_joints(self, message: Any) -> None:
         assert isinstance(self._motion, Positions)
-        with contextlib.suppress(
-            RosPpoError
-        ):  # The positions then grow old, and `check` reports it.
+        with contextlib.suppress(RosPpoError):  # `check` reports that the positions are old.
             self._motion.joints.receive(message.name, message.position, self._clock())

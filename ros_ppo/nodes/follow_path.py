@@ -21,6 +21,7 @@ _ACTION = "follow_path"
 _CONTROLLER = "FollowPath"  # Nav2's usual name for its one controller.
 _NAVIGATORS = ("navigate_to_pose", "navigate_through_poses", "follow_waypoints")
 _MOST_POSES = 200_000
+_RESULT_SECONDS = 10  # As in Nav2. rclpy keeps each path for this long, by default 15 minutes.
 _CLOSE_SECONDS = 0.5  # Time to send the last result as the node ends.
 
 
@@ -37,6 +38,7 @@ class FollowPathServer:
             _ACTION,
             self._execute,
             cancel_callback=lambda _: CancelResponse.ACCEPT,
+            result_timeout=_RESULT_SECONDS,
         )
         self._cancellers: list[Any] = [
             node.create_client(CancelGoal, f"{action}/_action/cancel_goal")

@@ -175,12 +175,12 @@ class GoalNode(BaseNode):
         """End a trip that someone sent, so that only a new goal starts the robot again."""
         trip = self._navigator.trip
         if self.settings.goal.requested and trip and not trip.outcome:
-            self._navigator.cancel(f"the robot was stopped ({reason})")
-            if self._paths and trip.is_path:
-                self._paths.cancel_navigation()
+            self._cancel(f"the robot was stopped ({reason})")
 
-    def _cancel(self) -> str:
-        self._navigator.cancel()
+    def _cancel(self, cause: str = "on request") -> str:
+        self._navigator.cancel(cause)
+        if self._paths and (trip := self._navigator.trip) and trip.is_path:
+            self._paths.cancel_navigation()
         return "the robot has no goal"
 
     def _show_route(self) -> None:

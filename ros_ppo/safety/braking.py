@@ -40,6 +40,7 @@ _STRIDE, _TOLERANCE = 0.05, 0.01  # Metres: between tests of the floor, and of t
 _CORNER = 2.5  # The longest blind corner, in half widths. A view of 45 degrees leaves that.
 _STRAIGHTEN_BELOW = 0.3  # A share of the command.
 _RAMP_ROWS, _BRAKING_ROWS = 3, 12
+_EACH_AXIS, _ALONG_ARC, _STRAIGHT = range(3)
 
 
 class Rules(NamedTuple):
@@ -106,10 +107,8 @@ class Braking:
 
     def compile(self) -> None:
         """Compile now, or numba would delay the first command by seconds."""
-        robots, at_rest = (
-            np.arange(len(self._blocked_since)),
-            np.zeros((len(self._known.counts), 3)),
-        )
+        robots = np.arange(len(self._blocked_since))
+        at_rest = np.zeros((len(robots), 3))
         scan = Scan(np.ones((len(robots), 4), np.float32), Geometry(0, 1, 0, 0), Mounting())
         self.see(robots, scan, at_rest, 0.0)
         self.limit(at_rest, at_rest[None], at_rest[None], 0.0)
@@ -272,17 +271,19 @@ def _overshoots(
 ) -> bool:
     """Return whether the robot's momentum could take it off the twist's arc, into an obstacle.
 
-    The stop may come at any time. A base may brake each axis by itself, or keep to its arc.
+    The stop may come at any time. A base may brake each axis by itself, keep to its arc, or stop
+    its turn at once.
     """
     path, most = np.empty((_RAMP_ROWS + _BRAKING_ROWS, 4)), rules.accelerations
     speeds, seconds = velocity.copy(), rules.hold / _RAMP_ROWS
     for rows in range(1, _RAMP_ROWS + 1):
         _accelerate(path[rows - 1], speeds, twist, share, most, seconds)
         braking = max(_braking_seconds(rules, speeds), 1e-6)
-        for keeps_arc in (False, True):
+        for manner in (_EACH_AXIS, _ALONG_ARC, _STRAIGHT):
             slowing, rates = speeds.copy(), most.copy()
-            for axis in range(3 * keeps_arc):
+            for axis in range(3 * (manner == _ALONG_ARC)):
                 rates[axis] = abs(speeds[axis]) / braking
+            slowing[2] *= manner != _STRAIGHT
             for row in range(rows, rows + _BRAKING_ROWS):
                 _accelerate(path[row], slowing, twist, 0.0, rates, braking / _BRAKING_ROWS)
             if sweep(rules.body, obstacles, path[: rows + _BRAKING_ROWS], MARGIN) < math.inf:

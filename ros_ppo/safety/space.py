@@ -65,10 +65,8 @@ class SpaceLimits:
             command = share * command
         if self._braking:
             quick_pose, quick_velocity = self._quick.ahead(now)
-            if (
-                now - self._quick.measured_at() > self._timeout
-            ):  # The two models have drifted apart.
-                quick_pose = pose
+            if now - self._quick.measured_at() > self._timeout:
+                quick_pose = pose  # With no odometry, the two models drift apart.
             poses, velocities = np.array([[[pose], [quick_pose]], [[velocity], [quick_velocity]]])
             batch = command[None], poses, velocities
             (command,), (reason,) = self._braking.limit(*batch, now, operator=operator)

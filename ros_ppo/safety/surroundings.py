@@ -68,13 +68,13 @@ class Surroundings(NamedTuple):
         step = float(bearings[1] - first) if len(bearings) > 1 else _SPACING
         rays = _rays_by_direction(first, step, len(bearings))
         view = self.newest[robots] = int(time * _VIEWS / MEMORY_SECONDS) % _VIEWS
-        free = np.minimum(free[:, rays], geometry.range_max or math.inf)
+        swept, free = free >= 0, np.minimum(free[:, rays], geometry.range_max or math.inf)
         self.views[robots, view] = np.where(rays < 0, _NOT_SWEPT, free)
         self.viewpoints[robots, view, :3], self.viewpoints[robots, view, 3] = poses, time
         self.scanner[:] = scan.mounting[:2]
         # A thing that is too near to measure may be at the body's very edge.
         metres = np.maximum(scan.metres, edges, dtype=float, order="C")
-        _keep_obstacles(self, robots, metres, first, step, float(geometry.range_min))
+        _keep_obstacles(self, robots, metres, swept, (first, step, float(geometry.range_min)))
 
 
 @compiled
@@ -94,10 +94,8 @@ def in_sight(known: Surroundings, robot: int, view: int, x: float, y: float) -> 
     x, y = into_frame(_viewpoint(known, robot, view), x, y)
     x, y = x - known.scanner[0], y - known.scanner[1]
     right = math.floor(math.atan2(y, x) / math.tau * _DIRECTIONS) % _DIRECTIONS
-    one, other = (
-        known.views[robot, view, right],
-        known.views[robot, view, (right + 1) % _DIRECTIONS],
-    )
+    one = known.views[robot, view, right]
+    other = known.views[robot, view, (right + 1) % _DIRECTIONS]
     needed = max(math.sqrt(x * x + y * y) - _NOISE, 0.0)
     if one >= needed or other >= needed:
         return FREE
@@ -145,19 +143,16 @@ def _rays_by_direction(first: float, step: float, rays: int) -> Array:
 
 @compiled
 def _keep_obstacles(
-    known: Surroundings, robots: Array, metres: Array, first: float, step: float, range_min: float
+    known: Surroundings, robots: Array, metres: Array, swept: Array, geometry: tuple[float, ...]
 ) -> None:
     """Keep the new returns, and then each old point that this scan says nothing about."""
-    rays, most = metres.shape[1], known.points.shape[1]
+    (first, step, range_min), rays, most = geometry, metres.shape[1], known.points.shape[1]
     for row, robot in enumerate(robots):
         base = _viewpoint(known, robot, known.newest[robot])
         time = known.viewpoints[robot, known.newest[robot], 3]
         x, y = from_frame(base, known.scanner[0], known.scanner[1])
-        points, old, count = (
-            known.points[robot],
-            known.points[robot, : known.counts[robot]].copy(),
-            0,
-        )
+        points, count = known.points[robot], 0
+        old = points[: known.counts[robot]].copy()
         for ray in range(rays):
             if metres[row, ray] < known.reach and count < most:
                 u, v = from_frame((x, y, base[2] + first + ray * step), metres[row, ray], 0.0)
@@ -173,7 +168,10 @@ def _keep_obstacles(
             if reading == math.inf and away < range_min + _NOISE:
                 reading = math.nan  # Many drivers report a thing that is too near as clear.
             missed = away * off > _SPACING and time - since < _BETWEEN_RAYS_SECONDS
-            replaced, gone = abs(reading - away) <= _NOISE, reading > away and not missed
+            # At the edge of the view a point must stay, or it would follow the last ray away.
+            inner = 0 < ray < rays - 1 and swept[row, ray - 1] and swept[row, ray + 1]
+            replaced = inner and abs(reading - away) <= _NOISE
+            gone = reading > away + _NOISE and not missed
             if replaced or gone or away > known.reach or count == most:
                 continue
             if not _is_kept(points[new:count], u, v):

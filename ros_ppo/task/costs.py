@@ -34,10 +34,8 @@ def near_miss(settings: Settings, observation: Arrays, commands: Array) -> Array
         gaps.append((metres - touching).min(1))
         if (gap := settings.guard.stop_gap) and edges[1] - edges[0] < _WIDEST_SECTOR:
             points = np.zeros((*metres.shape, 4))
-            points[..., 0], points[..., 1] = (
-                x + metres * np.cos(bearings),
-                y + metres * np.sin(bearings),
-            )
+            points[..., 0] = x + metres * np.cos(bearings)
+            points[..., 1] = y + metres * np.sin(bearings)
             ahead = free_travel(body, points, twists_of(commands), gap + margin, MARGIN)
             gaps.append(ahead + MARGIN - gap)
     closeness = np.clip(1 - np.min(gaps, 0) / margin, 0, 1)

@@ -78,12 +78,8 @@ class Task:
             for key, array in first.items():
                 seen[key][robots] = array
         chosen, self.active = slice(None) if robots is None else robots, self.active.copy()
-        self._steps[chosen], self._distance[chosen], self.active[chosen] = (
-            0,
-            readings.distance,
-            True,
-        )
-        self._goal_changed[chosen] = False
+        self._steps[chosen], self._distance[chosen] = 0, readings.distance
+        self.active[chosen], self._goal_changed[chosen] = True, False
         return self._present(seen)
 
     def step(self, commands: Array, readings: Readings, seconds: float) -> Outcome:

@@ -173,6 +173,16 @@ def test_a_simulator_at_another_speed_loses_no_steps(tmp_path, capsys, speed, cl
     assert f"time was taken from {clock}, at {speed:.2f} of" in capsys.readouterr().out
 
 
+def test_stamps_that_hardly_advance_are_no_clock_and_are_named(tmp_path, capsys):
+    events = driving()
+    for time, topic, message in events:
+        if topic == "camera/image_raw":
+            message.header.stamp = make("builtin_interfaces/Time", 1, round(1000 * time))
+    imported(write_bag(tmp_path / "bag", [(1e6 + time, *rest) for time, *rest in events]))
+    said = capsys.readouterr().out
+    assert "stamp" in said and "time was taken from" not in said
+
+
 @pytest.mark.parametrize("latency, words", [(0.3, "waited for camera"), (1.5, "1.5 s old")])
 def test_every_command_is_accounted_for(tmp_path, capsys, latency, words):
     imported(write_bag(tmp_path / "bag", driving(latency=latency)))

@@ -14,6 +14,7 @@ from nav2_msgs.action import FollowPath  # noqa: E402
 from nav_msgs.msg import OccupancyGrid, Odometry, Path  # noqa: E402
 from rclpy.action import ActionClient, ActionServer, CancelResponse  # noqa: E402
 from std_msgs.msg import Bool, Float32  # noqa: E402
+from std_srvs.srv import Trigger  # noqa: E402
 from tf2_msgs.msg import TFMessage  # noqa: E402
 from visualization_msgs.msg import MarkerArray  # noqa: E402
 
@@ -139,9 +140,11 @@ def test_a_trip_that_was_sent_ends_with_a_stop_and_only_a_new_goal_starts_anothe
     assert base.status.state == "cancelled"
 
 
-def test_an_emergency_stop_cancels_the_navigator_so_that_it_does_not_retry(graph):
+@pytest.mark.parametrize("stop", ["estop", "cancel_goal"])
+def test_a_stop_cancels_the_navigator_so_that_it_does_not_retry(graph, stop):
     base, node, cancelled = Base(graph), graph.node, []
     estop = node.create_publisher(Bool, "estop", 5)
+    canceller = node.create_client(Trigger, "cancel_goal")
     ActionServer(
         node,
         FollowPath,  # The service that cancels is the same for every type of action.
@@ -160,7 +163,10 @@ def test_an_emergency_stop_cancels_the_navigator_so_that_it_does_not_retry(graph
     replies = navigator.send_goal_async(goal), follower.send_goal_async(goal)
     base.until(lambda: base.status.state == "driving" and all(each.done() for each in replies))
     result = replies[1].result().get_result_async()
-    base.until(lambda: estop.publish(Bool(data=True)) or (cancelled and result.done()))
+    if stop == "cancel_goal":
+        base.until(canceller.service_is_ready)
+        canceller.call_async(Trigger.Request())
+    base.until(lambda: estop.publish(Bool(data=stop == "estop")) or (cancelled and result.done()))
     assert result.result().status == GoalStatus.STATUS_ABORTED
 
 

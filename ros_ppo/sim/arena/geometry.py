@@ -146,9 +146,8 @@ def touches(
                 return True
     for index in range(bodies.shape[1]):
         other = bodies[copy, index]
-        near = (pose[0] - other.x) ** 2 + (pose[1] - other.y) ** 2 < (
-            other.radius + body.radius
-        ) ** 2
+        reach = other.radius + body.radius
+        near = (pose[0] - other.x) ** 2 + (pose[1] - other.y) ** 2 < reach**2
         if other.solid and index != own and near:
             x, y = into_frame(pose, other.x, other.y)
             if distance(body, x, y) < other.radius:

@@ -36,10 +36,8 @@ class ArenaGuard:
             commands = self._motion.ramped(self._motion.bounded(commands), now)
         if self._braking:
             # As on a robot, judge the command for this base and for one that follows at once.
-            speeds, late = (
-                [arena.velocities, twists_of(self.applied)],
-                arena.settings.command_latency,
-            )
+            speeds = [arena.velocities, twists_of(self.applied)]
+            late = arena.settings.command_latency
             poses = np.array([moved_all(arena.odometry, each, late) for each in speeds])
             commands, reasons = self._braking.limit(commands, poses, np.array(speeds), now)
             stopped = np.isin(reasons, CAUSED_BY_POLICY)

@@ -50,10 +50,8 @@ def drive(
             wanted = ((left + right) / 2, command[1], (right - left) / (2 * _HALF_TRACK))
             response = 1 - math.exp(-span / (variation.motor_lag * period))
             for axis in range(3):
-                change, most = (
-                    (wanted[axis] - velocity[axis]) * response,
-                    accelerations[axis] * span,
-                )
+                change = (wanted[axis] - velocity[axis]) * response
+                most = accelerations[axis] * span
                 velocity[axis] += min(max(change, -most), most)
             if not _move(walls, bodies, shape, copy, own, poses[robot], velocity, span):
                 stopped[robot], velocity[0], velocity[1] = True, 0.0, 0.0

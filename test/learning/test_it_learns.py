@@ -1,0 +1,22 @@
+"""Short runs of the shipped settings. Each bar is far below what several seeds reach."""
+
+from ros_ppo.cli.main import main
+from ros_ppo.resources import shipped
+from ros_ppo.runs.directory import read_summary
+
+
+def success_after(folder, steps, *options):
+    short = ["--steps", str(steps), "--episodes", "200", "-p", "evaluation.checks:=0"]
+    assert main(["pretrain", "--run-dir", str(folder), *short, *options]) == 0
+    return read_summary(folder)["eval_success_rate"]
+
+
+def test_navigate_yaml_learns_to_cross_buildings(tmp_path):
+    assert (
+        success_after(tmp_path, 80_000, "--params-file", str(shipped("config/navigate.yaml"))) > 0.6
+    )
+
+
+def test_camera_pretraining_learns_to_pass_the_pillars(tmp_path):
+    # Driving straight at the goal, with the true bearing, succeeds in 46%.
+    assert success_after(tmp_path, 150_000) > 0.6
