@@ -99,8 +99,7 @@ class Doctor(BaseNode):
     def _clock_finding(self) -> Finding:
         first, first_wall = self._first_time or (0.0, 0.0)
         speed = (self.now() - first) / (time.monotonic() - first_wall)
-        use_sim_time = self.get_parameter("use_sim_time").value
-        return judge_clock(bool(use_sim_time), self.count_publishers("/clock") > 0, speed)
+        return judge_clock(self.use_sim_time, self.count_publishers("/clock") > 0, speed)
 
     def _topic_findings(self) -> Iterator[Finding]:
         now, graph = self.now(), dict(self.get_topic_names_and_types())

@@ -38,12 +38,7 @@ class LearnerNode(BaseNode):
 
     def __init__(self) -> None:
         super().__init__("learner")
-        self._learner = Learner(
-            self.settings, use_sim_time=self.get_parameter("use_sim_time").value
-        )
-        # The learner uses wall time, and each /clock message would take the GIL from an update.
-        for clock in [each for each in self.subscriptions if each.topic_name == "/clock"]:
-            self.destroy_subscription(clock)
+        self._learner = Learner(self.settings, use_sim_time=self.use_sim_time)
         progress = self._learner.progress
         self.get_logger().info(f"the run is in {self._learner.directory.path}")
         self._run = progress.run
@@ -74,9 +69,6 @@ class LearnerNode(BaseNode):
         self.offer("~/pause", lambda: self._pause(True))
         self.offer("~/resume", lambda: self._pause(False))
         self.offer("~/save", lambda: f"saved {self._learner.directory.checkpoints.keep()}")
-
-    def now(self) -> float:
-        return time.time()
 
     def tick(self) -> float:
         if self._job and self._job.done():

@@ -60,8 +60,9 @@ class BaseNode(Node):
         layers, full_name = self.arguments.layers(name)
         own = (with_run(layers, full_name) if self.trains else layers).parameters(full_name)
         for_ros = {name: value for name, value in own.items() if declared_by_ros(name)}
-        if "use_sim_time" in own:
-            for_ros["use_sim_time"] = uses_sim_time(own)
+        self.use_sim_time = uses_sim_time(own)
+        # A learner keeps wall time, since each /clock message would take the GIL from an update.
+        for_ros["use_sim_time"] = self.use_sim_time and not self.trains
         super().__init__(
             name,
             parameter_overrides=[Parameter(name, value=value) for name, value in for_ros.items()],

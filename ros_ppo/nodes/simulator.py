@@ -153,7 +153,6 @@ class SimulatorNode(BaseNode):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self.use_sim_time = bool(self.get_parameter("use_sim_time").value)
         self.prefixes = [f"{each.rstrip('/')}/" for each in self.settings.team.robots] or [""]
         self.commands = np.zeros((len(self.prefixes), 3))
         self.commanded: set[int] = set()

@@ -37,7 +37,7 @@ class Arm:
 def test_a_joint_is_rewarded_and_judged_by_the_users_function(graph, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, language in (("reach.py", "python"), ("arm.yaml", "yaml")):
-        Path(name).write_text(re.search(f"```{language}\n(.*?)```", PAGE, re.DOTALL)[1])
+        Path(name).write_text(re.findall(f"```{language}\n(.*?)```", PAGE, re.DOTALL)[-1])
     Arm(graph.node)
     options = ["--params-file", "arm.yaml", "--run-dir", "run", "--steps", 1024]
     train = graph.run(

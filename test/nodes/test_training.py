@@ -178,7 +178,7 @@ def test_the_learner_leaves_a_simulated_clock_alone(graph, small):
     learner = graph.start("learner", {**small, "use_sim_time": True})
     graph.wait_until(lambda: "waiting for a collector" in learner.output)
     graph.wait_until(lambda: graph.node.count_subscribers("/ppo/rollouts"))
-    graph.wait_until(lambda: not graph.node.count_subscribers("/clock"), timeout=10)
+    assert not graph.node.count_subscribers("/clock")
     heard, since = [], time.time()
     graph.node.create_subscription(DiagnosticArray, "/diagnostics", heard.append, 10)
     assert graph.wait_until(lambda: heard)[0].header.stamp.sec > since - 60
