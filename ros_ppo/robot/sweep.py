@@ -19,6 +19,16 @@ _SHORTEST_STRIDE = 0.004  # Metres. It is the error of a sweep.
 
 
 @compiled
+def accelerate(speeds: Array, wanted: Array, rates: Array, seconds: float, together: bool) -> None:
+    """Change a twist towards the wanted one. If `together`, all axes wait for the slowest."""
+    linear = math.hypot(wanted[0] - speeds[0], wanted[1] - speeds[1]) / rates[0]
+    share = seconds / max(linear, abs(wanted[2] - speeds[2]) / rates[2], seconds) if together else 1
+    for axis in range(3):
+        most = rates[axis] * seconds
+        speeds[axis] += min(max((wanted[axis] - speeds[axis]) * share, -most), most)
+
+
+@compiled
 def sweep(body: Body, obstacles: Array, path: Array, margin: float) -> float:
     """Return the seconds until the body, from the origin, comes within `margin` of an obstacle.
 

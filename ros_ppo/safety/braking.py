@@ -13,7 +13,7 @@ import numpy as np
 from ros_ppo.compiled import compiled
 from ros_ppo.robot.body import MARGIN, Body, body_of
 from ros_ppo.robot.drives import accelerations_of, twists_of
-from ros_ppo.robot.sweep import Pose, distance, edge_speed, from_frame, moved, sweep
+from ros_ppo.robot.sweep import Pose, accelerate, distance, edge_speed, from_frame, moved, sweep
 from ros_ppo.safety import reasons
 from ros_ppo.safety.surroundings import (
     BLIND,
@@ -36,11 +36,12 @@ CRAWL = 0.02
 """Metres a second. A robot that may go no faster is stopped."""
 _STILL = 1e-6  # Metres a second.
 _BRAKES_USED = 0.75  # The rest corrects for a base that is later than it is described.
+_MARGIN_SECONDS = 0.01  # The margin grows with speed, since an obstacle may hide its own corner.
 _STRIDE, _TOLERANCE = 0.05, 0.01  # Metres: between tests of the floor, and of the body's edge.
 _CORNER = 2.5  # The longest blind corner, in half widths. A view of 45 degrees leaves that.
 _STRAIGHTEN_BELOW = 0.3  # A share of the command.
 _RAMP_ROWS, _BRAKING_ROWS = 3, 12
-_EACH_AXIS, _ALONG_ARC, _STRAIGHT = range(3)
+_EACH_AXIS, _TOGETHER, _STRAIGHT = range(3)
 
 
 class Rules(NamedTuple):
@@ -156,8 +157,12 @@ def _limit(
         for estimate in range(len(poses)):
             velocity, share = velocities[estimate, robot], 0.0
             pose = poses[estimate, robot, 0], poses[estimate, robot, 1], poses[estimate, robot, 2]
-            if estimate and _is_same(poses[:, robot]) and _is_same(velocities[:, robot]):
-                break
+            if (
+                estimate
+                and _as_first(poses, estimate, robot)
+                and _as_first(velocities, estimate, robot)
+            ):
+                continue
             if reaction < math.inf:
                 share, cause = _slow(rules, known, robot, pose, velocity, twist, reaction, operator)
                 causes[robot] = max(causes[robot], cause)
@@ -167,10 +172,10 @@ def _limit(
 
 
 @compiled
-def _is_same(estimates: Array) -> bool:
+def _as_first(estimates: Array, estimate: int, robot: int) -> bool:
     apart = 0.0
     for axis in range(3):
-        apart = max(apart, abs(estimates[0, axis] - estimates[-1, axis]))
+        apart = max(apart, abs(estimates[0, robot, axis] - estimates[estimate, robot, axis]))
     return apart < _TOLERANCE
 
 
@@ -188,11 +193,12 @@ def _slow(
     """Return the safe share of a twist, and what allows none. It may take the twist's turn out."""
     travel = max(_travel(rules, twist, reaction), _travel(rules, velocity, reaction))
     obstacles = obstacles_near(known, robot, pose, rules.body.radius + rules.gap + travel)
-    share, cause = _share(rules, known, robot, pose, obstacles, twist, reaction, operator)
+    near = obstacles, MARGIN + _MARGIN_SECONDS * edge_speed(rules.body, velocity)
+    share, cause = _share(rules, known, robot, pose, near, twist, reaction, operator)
     # In a turn the tail swings out. Until a scan has shown that floor, drive straight on.
     if cause == OUT_OF_VIEW and share < _STRAIGHTEN_BELOW and twist[0] and twist[2]:
         turn, twist[2] = twist[2], 0.0
-        other, _ = _share(rules, known, robot, pose, obstacles, twist, reaction, operator)
+        other, _ = _share(rules, known, robot, pose, near, twist, reaction, operator)
         share, twist[2] = (other, 0.0) if other > share else (share, turn)
     if not share:
         return 0.0, cause
@@ -213,12 +219,15 @@ def _share(
     known: Surroundings,
     robot: int,
     pose: Pose,
-    obstacles: Array,
+    near: tuple[Array, float],
     twist: Array,
     reaction: float,
     operator: bool,
 ) -> tuple[float, int]:
-    """Return the share of a twist that can stop on its own arc, and what limits it."""
+    """Return the share of a twist that can stop on its own arc, and what limits it.
+
+    `near` is the obstacles, and the metres to keep from them.
+    """
     speed = edge_speed(rules.body, twist)
     if speed < _STILL:
         return 1.0, FREE
@@ -226,7 +235,7 @@ def _share(
     arc, stride = np.empty((1, 4)), _STRIDE / speed
     arc[0, 0], arc[0, 1], arc[0, 2] = twist[0], twist[1], twist[2]
     arc[0, 3] = needed + max(gap, stride)
-    contact = sweep(rules.body, obstacles, arc, MARGIN)
+    contact = sweep(rules.body, near[0], arc, near[1])
     free, cause, time = contact - gap, _OBSTACLE, stride
     while time <= min(contact, needed + stride, free + 2 * stride):
         floor = _floor_under(rules, known, robot, pose, moved((0.0, 0.0, 0.0), twist, time), twist)
@@ -271,33 +280,30 @@ def _overshoots(
 ) -> bool:
     """Return whether the robot's momentum could take it off the twist's arc, into an obstacle.
 
-    The stop may come at any time. A base may brake each axis by itself, keep to its arc, or stop
-    its turn at once.
+    The stop may come at any time. A base may change each speed by itself, change them together,
+    or stop its turn at once.
     """
     path, most = np.empty((_RAMP_ROWS + _BRAKING_ROWS, 4)), rules.accelerations
-    speeds, seconds = velocity.copy(), rules.hold / _RAMP_ROWS
-    for rows in range(1, _RAMP_ROWS + 1):
-        _accelerate(path[rows - 1], speeds, twist, share, most, seconds)
-        braking = max(_braking_seconds(rules, speeds), 1e-6)
-        for manner in (_EACH_AXIS, _ALONG_ARC, _STRAIGHT):
-            slowing, rates = speeds.copy(), most.copy()
-            for axis in range(3 * (manner == _ALONG_ARC)):
-                rates[axis] = abs(speeds[axis]) / braking
+    wanted, at_rest = twist * share, np.zeros(3)
+    for manner in (_EACH_AXIS, _TOGETHER, _STRAIGHT):
+        speeds, together = velocity.copy(), manner == _TOGETHER
+        for rows in range(1, _RAMP_ROWS + 1):
+            _drive(path[rows - 1], speeds, wanted, most, rules.hold / _RAMP_ROWS, together)
+            slowing, seconds = speeds.copy(), _braking_seconds(rules, speeds) / _BRAKING_ROWS
             slowing[2] *= manner != _STRAIGHT
             for row in range(rows, rows + _BRAKING_ROWS):
-                _accelerate(path[row], slowing, twist, 0.0, rates, braking / _BRAKING_ROWS)
+                _drive(path[row], slowing, at_rest, most, max(seconds, 1e-6), together)
             if sweep(rules.body, obstacles, path[: rows + _BRAKING_ROWS], MARGIN) < math.inf:
                 return True
     return False
 
 
 @compiled
-def _accelerate(
-    row: Array, speeds: Array, twist: Array, share: float, rates: Array, seconds: float
+def _drive(
+    row: Array, speeds: Array, wanted: Array, rates: Array, seconds: float, together: bool
 ) -> None:
-    """Change `speeds` towards a share of a twist, and write that time as a row of a path."""
+    """Accelerate `speeds`, and write that time as a row of a path."""
+    row[0], row[1], row[2], row[3] = speeds[0], speeds[1], speeds[2], seconds
+    accelerate(speeds, wanted, rates, seconds, together)
     for axis in range(3):
-        most = rates[axis] * seconds
-        change = min(max(twist[axis] * share - speeds[axis], -most), most)
-        row[axis], row[3] = speeds[axis] + change / 2, seconds
-        speeds[axis] += change
+        row[axis] = (row[axis] + speeds[axis]) / 2

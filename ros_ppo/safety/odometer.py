@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ros_ppo.robot.drives import twists_of
-from ros_ppo.robot.sweep import Pose, from_frame, into_frame, moved
+from ros_ppo.robot.sweep import Pose, accelerate, from_frame, into_frame, moved
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Array
 
@@ -31,8 +31,9 @@ class Odometer:
     The model takes each command as it is sent, so it runs one latency ahead of the base.
     """
 
-    def __init__(self, settings: Settings, accelerations: Array) -> None:
-        self._accelerations, self._latency = accelerations, settings.command_latency
+    def __init__(self, settings: Settings, accelerations: Array, *, together: bool = False) -> None:
+        self._accelerations, self._together = accelerations, together
+        self._latency = settings.command_latency
         self._top_speeds = settings.action.top_speed, settings.action.top_turn_rate
         self._longest_gap = 2 * settings.period
         self._twist, self._states = np.zeros(3), deque[_State](maxlen=_KEPT)
@@ -93,10 +94,10 @@ class Odometer:
         if not states:
             states.append(_State(now, (0.0, 0.0, 0.0), self._twist))
         while (last := states[-1]).time < now:
-            steady = np.array_equal(last.velocity, self._twist)
+            steady = np.abs(last.velocity - self._twist).max() < 1e-9
             time = now if steady else min(last.time + _STEP_SECONDS, now)
-            most = self._accelerations * (time - last.time)
-            velocity = self._twist.clip(last.velocity - most, last.velocity + most)
+            velocity = last.velocity.copy()
+            accelerate(velocity, self._twist, self._accelerations, time - last.time, self._together)
             pose = moved(last.pose, (last.velocity + velocity) / 2, time - last.time)
             if len(states) > 1 and time - states[-2].time < _STEP_SECONDS:
                 states.pop()  # Or a guard that is asked often would remember only a moment.

@@ -20,12 +20,15 @@ _FENCE_TESTS, _AT_ONCE = 32, 1000
 
 
 class SpaceLimits:
-    """Many bases are quicker than described, so a command must be safe for such a base too."""
+    """A command must also be safe for a quicker base, and one that changes its speeds together."""
 
     def __init__(self, settings: Settings) -> None:
         self._fence, self._rules = settings.guard.geofence, Rules.of(settings)
-        self._described = Odometer(settings, self._rules.accelerations)
-        self._quick = Odometer(settings, _AT_ONCE * self._rules.accelerations)
+        self._described = Odometer(settings, rates := self._rules.accelerations)
+        self._others = (
+            Odometer(settings, _AT_ONCE * rates),
+            Odometer(settings, rates, together=True),
+        )
         self._timeout = settings.control.sensor_timeout
         self._braking = Braking(settings) if settings.guard.stop_gap else None
         # numba compiles at the first call, which must not happen while the robot moves.
@@ -36,13 +39,13 @@ class SpaceLimits:
         self.forget()
 
     def forget(self) -> None:
-        self._described.forget()
-        self._quick.forget()
+        for each in (self._described, *self._others):
+            each.forget()
         self._forget_scans()
 
     def commanded(self, command: Array, now: float) -> None:
-        self._described.commanded(command, now)
-        self._quick.commanded(command, now)
+        for each in (self._described, *self._others):
+            each.commanded(command, now)
 
     def on_scan(self, scan: Scan, captured: float, now: float) -> None:
         if self._braking:
@@ -51,7 +54,8 @@ class SpaceLimits:
 
     def on_pose(self, pose: Pose, captured: float, now: float) -> bool:
         """Return whether the robot is suddenly in another place."""
-        self._quick.measured(pose, captured, now)
+        for each in self._others:
+            each.measured(pose, captured, now)
         if jumped := self._described.measured(pose, captured, now):
             self._forget_scans()
         return jumped
@@ -64,11 +68,10 @@ class SpaceLimits:
         if self._fence:
             command = share * command
         if self._braking:
-            quick_pose, quick_velocity = self._quick.ahead(now)
-            if now - self._quick.measured_at() > self._timeout:
-                quick_pose = pose  # With no odometry, the two models drift apart.
-            poses, velocities = np.array([[[pose], [quick_pose]], [[velocity], [quick_velocity]]])
-            batch = command[None], poses, velocities
+            states = np.array([(pose, velocity), *(each.ahead(now) for each in self._others)])
+            if now - self._described.measured_at() > self._timeout:
+                states[:, 0] = pose  # With no odometry, the models drift apart.
+            batch = command[None], states[:, :1].copy(), states[:, 1:].copy()
             (command,), (reason,) = self._braking.limit(*batch, now, operator=operator)
         return command, str(reason)
 

@@ -21,8 +21,9 @@ def wall(x):
 
 
 def test_hostile_commands_touch_nothing():
-    # In 3584 a corner creeps out of a narrow view. In 4910 a base stops its turn early.
-    trials = {seed: attack(seed) for seed in (*range(60), 3584, 4910)}
+    # A corner leaves a narrow view; a base stops its turn early; or changes all its speeds
+    # together; a post hides its own corner.
+    trials = {seed: attack(seed) for seed in (*range(60), 3584, 4910, 5782, 7178)}
     assert [seed for seed, (_, unharmed) in trials.items() if not unharmed] == []
     assert sum(trial.driven for trial, _ in trials.values()) > 100
 
