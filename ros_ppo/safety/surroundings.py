@@ -123,12 +123,17 @@ def _viewpoint(known: Surroundings, robot: int, view: int) -> Pose:
 
 
 @compiled
+def _is_all_round(step: float, rays: int) -> bool:
+    return (rays + 1.1) * abs(step) >= math.tau
+
+
+@compiled
 def _nearest_ray(bearing: float, first: float, step: float, rays: int) -> tuple[int, float]:
     """Return the ray, or -1 outside the scanner's sweep, and the radians to it."""
     size = abs(step)
     turn = ((bearing - first) * math.copysign(1.0, step) + size / 2) % math.tau
     ray = int(turn / size)
-    if ray == rays and (rays + 1.1) * size >= math.tau:
+    if ray == rays and _is_all_round(step, rays):
         ray -= 1
     return (ray if ray < rays else -1), abs(turn - (ray + 0.5) * size)
 
@@ -147,6 +152,7 @@ def _keep_obstacles(
 ) -> None:
     """Keep the new returns, and then each old point that this scan says nothing about."""
     (first, step, range_min), rays, most = geometry, metres.shape[1], known.points.shape[1]
+    all_round = _is_all_round(step, rays)
     for row, robot in enumerate(robots):
         base = _viewpoint(known, robot, known.newest[robot])
         time = known.viewpoints[robot, known.newest[robot], 3]
@@ -167,9 +173,11 @@ def _keep_obstacles(
             reading = metres[row, ray] if ray >= 0 else math.nan
             if reading == math.inf and away < range_min + _NOISE:
                 reading = math.nan  # Many drivers report a thing that is too near as clear.
+            # At the edge of the view, only a ray that goes right through a point removes it.
+            inner = all_round or 0 < ray < rays - 1
+            inner &= swept[row, (ray - 1) % rays] and swept[row, (ray + 1) % rays]
             missed = away * off > _SPACING and time - since < _BETWEEN_RAYS_SECONDS
-            # At the edge of the view a point must stay, or it would follow the last ray away.
-            inner = 0 < ray < rays - 1 and swept[row, ray - 1] and swept[row, ray + 1]
+            missed |= not inner and away * off > _SPACING / 10
             replaced = inner and abs(reading - away) <= _NOISE
             gone = reading > away + _NOISE and not missed
             if replaced or gone or away > known.reach or count == most:

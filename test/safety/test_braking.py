@@ -22,8 +22,8 @@ def wall(x):
 
 def test_hostile_commands_touch_nothing():
     # A corner leaves a narrow view; a base stops its turn early; or changes all its speeds
-    # together; a post hides its own corner.
-    trials = {seed: attack(seed) for seed in (*range(60), 3584, 4910, 5782, 7178)}
+    # together; a post hides its own corner; a post is only just in view.
+    trials = {seed: attack(seed) for seed in (*range(60), 3584, 4910, 5782, 7178, 8085)}
     assert [seed for seed, (_, unharmed) in trials.items() if not unharmed] == []
     assert sum(trial.driven for trial, _ in trials.values()) > 100
 
