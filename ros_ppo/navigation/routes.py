@@ -69,14 +69,17 @@ class Routes:
         radii = passing_radius(settings), settings.episode.goal_radius
         return cls(building, *radii, robots, body_of(settings.robot).radius)
 
-    def places(self, *, indoors: bool = True) -> Places:
-        return places_in(self.building, self.planner.radius, self._clearance, indoors)
+    @property
+    def places(self) -> Places:
+        """The places indoors, where the map has a margin round its building."""
+        return places_in(self.building, self.planner.radius, self._clearance, True)
 
     def goals_from(self, rng: np.random.Generator, position: Point, count: int) -> Array:
         """Return `[count, 2]` random goals that a robot can reach: indoors, if it is indoors."""
         for indoors in (True, False):
-            if region := self.places(indoors=indoors).region(np.array(position, float)):
-                return self.places(indoors=indoors).draw(rng, region, count)
+            places = places_in(self.building, self.planner.radius, self._clearance, indoors)
+            if region := places.region(np.array(position, float)):
+                return places.draw(rng, region, count)
         raise NoRouteError(f"the robot at {_named(position)} is not on the map's free floor")
 
     def plan(self, robot: int, position: Point, goal: Point) -> None:

@@ -45,7 +45,7 @@ def draw_trip(
 
     The boxes are of random sizes, unless a `side` is given.
     """
-    places, planner = routes.places(), routes.planner
+    places, planner = routes.places, routes.planner
     if settings.map:
         _log_reach(settings.map, places, 2 * planner.radius)
     seconds = _TIME_SHARE * settings.episode.max_steps * settings.period

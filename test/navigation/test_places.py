@@ -14,7 +14,7 @@ def canvas(side, entrance=0):
 
 
 def drawn(free):
-    places, rng = Routes(Map.of_floor(free, 0.1), 0.2, 0.3).places(), np.random.default_rng(0)
+    places, rng = Routes(Map.of_floor(free, 0.1), 0.2, 0.3).places, np.random.default_rng(0)
     return np.concatenate([places.draw(rng, region, 300) for region in places.regions])
 
 

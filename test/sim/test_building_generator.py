@@ -8,7 +8,7 @@ from ros_ppo.sim.building_generator import generate_buildings
 @pytest.mark.parametrize("radius", [0.05, 0.2, 0.6])
 def test_a_robot_of_any_size_can_reach_most_of_the_floor(radius):
     site = generate_buildings(np.random.default_rng(0), 8, radius)
-    places = Routes(site, radius, 0.3).places()
+    places = Routes(site, radius, 0.3).places
     largest = np.sort(places.areas)[-8:]
     assert largest.min() > 5 and largest.sum() > 0.85 * places.areas.sum()
 

@@ -58,7 +58,7 @@ class Building:
         self.walls = Walls(0.0, distance_field(building), np.zeros((copies, arena.obstacles, 6)))
         self.bodies = np.zeros((copies, 1 + arena.people), BODY)
         self.routes = Routes.of(settings, building, copies)
-        self._places, self._planner = self.routes.places(), self.routes.planner
+        self._places, self._planner = self.routes.places, self.routes.planner
         self.reachable_share = self._places.reachable_share if settings.map else None
         """The share of the user's map that the robot can reach. None in generated buildings."""
         self._trips: dict[int, Trip] = {}
