@@ -18,5 +18,5 @@ def test_navigate_yaml_learns_to_cross_buildings(tmp_path):
 
 
 def test_camera_pretraining_learns_to_pass_the_pillars(tmp_path):
-    # Driving straight at the goal, with the true bearing, succeeds in 46%.
+    # Driving straight at the goal, with the true bearing, succeeds in half.
     assert success_after(tmp_path, 150_000) > 0.6
