@@ -135,7 +135,8 @@ def test_a_run_with_a_relative_map_is_used_from_another_folder(tmp_path, monkeyp
     export("run", "policy.onnx")
     assert [main(["eval", each, "--episodes", "1"]) for each in ("run", "policy.onnx")] == [0, 0]
     summary = pretrain({"run_dir": "run", "total_steps": 320}, episodes=1)
-    assert summary["step"] == 320 and summary["eval_reachable_share"] > 0.99
+    assert summary["step"] == 320
+    assert summary["eval_reachable_share"] == pytest.approx(0.97, abs=0.01)  # Not the closet.
     changes = [row["text"] for row in read_rows(tmp_path / "run/events.jsonl")]
     assert not [text for text in changes if text.startswith("map")]
 

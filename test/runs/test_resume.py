@@ -87,10 +87,12 @@ def test_every_node_of_a_resumed_run_gets_its_settings(run, job):
 def test_a_bare_learner_resumes_with_the_settings_of_its_run(run, graph):
     from rcl_interfaces.srv import GetParameters
 
+    written = (run / "params.yaml").stat().st_mtime_ns
     graph.start("learner", {"run_dir": run})
-    request = GetParameters.Request(names=["ppo.learning_rate", "use_sim_time"])
-    rate, sim_time = graph.call(GetParameters, "/learner/get_parameters", request).values
-    assert (rate.double_value, sim_time.bool_value) == (0.002, True)
+    request = GetParameters.Request(names=["ppo.learning_rate"])
+    (rate,) = graph.call(GetParameters, "/learner/get_parameters", request).values
+    graph.wait_until(lambda: (run / "params.yaml").stat().st_mtime_ns != written)
+    assert rate.double_value == 0.002 and "use_sim_time: true" in (run / "params.yaml").read_text()
 
 
 def test_an_edit_of_the_runs_own_file_counts_and_is_kept(run):
