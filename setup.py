@@ -3,7 +3,7 @@ from pathlib import Path
 
 from setuptools import find_packages, setup
 
-NODES = ["collector", "learner", "guard", "policy", "goal", "arena", "gazebo"]
+NODES = ["collector", "learner", "guard", "policy", "goal", "ranges", "arena", "gazebo"]
 
 
 def required(name):

@@ -64,8 +64,8 @@ class Observer:
 def goals_among_boxes(settings, seen):
     """Yield goals that the robot can reach, from a copy of the arena that the node plays."""
     scene, rng = Arena(settings, seed=settings.seed).scene, np.random.default_rng(settings.seed)
-    boxes, planner = scene.walls.boxes[0], scene.routes.planner
-    obstacles = outlines(boxes[boxes[:, 4] > 0])
+    boxes, planner = scene.walls.boxes[0, : scene.walls.counts[0], :6], scene.routes.planner
+    obstacles = outlines(boxes)
     while True:
         for goal in scene.places(0, rng, 16):
             start = np.array(seen.position)

@@ -14,8 +14,10 @@ from ros_ppo.robot.body import body_of
 from ros_ppo.runs.resume import with_run
 from ros_ppo.settings import Settings
 from ros_ppo.settings.files import parameter_file_text
+from ros_ppo.settings.hints import without_teachers
 from ros_ppo.settings.layers import Layers, Rank
 from ros_ppo.settings.parameters import with_changes
+from ros_ppo.settings.ranges import RANGES
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 SIMULATOR_PRESETS = {"arena": "demo", "gazebo": "gazebo"}
@@ -23,6 +25,7 @@ _SIMULATED_TOPICS = {
     "image": "camera/image_raw",
     "depth": "camera/depth/image_raw",
     "scan": "scan",
+    "points": "camera/depth/image_raw",
     "odometry": "odom",
 }
 _ARENA_SPEED = 3.0  # Times real time. Two cores can run the arena, guard and policy at this speed.
@@ -69,7 +72,9 @@ def node_plan(layers: Layers, executable: str, namespace: str = "") -> NodePlan:
 
 
 def robot_nodes(layers: Layers, agent: str, namespace: str = "") -> list[NodePlan]:
-    """Return the `collector` or `policy`, with any guard and goal node of each robot."""
+    """Return the `collector` or `policy`, with any guard, goal and ranges node of each robot."""
+    if agent == "policy":
+        layers = layers.fixed(without_teachers(node_plan(layers, agent, namespace).settings))
     plan = node_plan(layers, agent, namespace)
     settings, nodes = plan.settings, [plan]
     for robot in settings.team.robots or ("",):
@@ -78,11 +83,13 @@ def robot_nodes(layers: Layers, agent: str, namespace: str = "") -> list[NodePla
             nodes.append(node_plan(layers, "guard", home))
         if settings.goal.enabled:
             nodes.append(node_plan(layers, "goal", home))
+        if settings.range_sensors:
+            nodes.append(node_plan(layers, "ranges", home))
     return nodes
 
 
 def deployed_nodes(layers: Layers, namespace: str = "") -> list[NodePlan]:
-    """Return the `policy`, with any guard and goal node of each robot."""
+    """Return the `policy`, with the other nodes of each robot."""
     return robot_nodes(without_learner(layers), "policy", namespace)
 
 
@@ -105,8 +112,8 @@ def training_nodes(layers: Layers, namespace: str = "", only: str | None = None)
     parent = Path(str(layers.parameters(learner).get("init_from", ""))).expanduser()
     if only == "collector" and not parent.exists():  # That run is on the learner's host.
         layers = layers.fixed({"init_from": ""})
-    layers = with_run(layers, learner)
-    nodes = [] if only == "collector" else [_learner_node(layers, None, namespace)]
+    layers = _placed(with_run(layers, learner), None)
+    nodes = [] if only == "collector" else [node_plan(layers, "learner", namespace)]
     return nodes + ([] if only == "learner" else robot_nodes(layers, "collector", namespace))
 
 
@@ -123,8 +130,9 @@ def demo_nodes(
     layers: Layers, simulator: str, namespace: str = "", copies: int = 1
 ) -> list[NodePlan]:
     """Return the learner, and each simulator with its robot's nodes, from `demo_layers`."""
+    layers = _placed(layers, simulator)
     robots = simulated_nodes(layers, simulator, "collector", namespace, copies)
-    return [_learner_node(layers, simulator, namespace), *robots]
+    return [node_plan(layers, "learner", namespace), *robots]
 
 
 def simulated_nodes(
@@ -132,6 +140,9 @@ def simulated_nodes(
 ) -> list[NodePlan]:
     """Return each copy's `robot_nodes` and simulator, with its own seed and namespace."""
     nodes: list[NodePlan] = []
+    if not node_plan(layers, agent, namespace).settings.scan_topic:
+        # The simulator can publish a scan, but this robot has no scanner to plan by.
+        layers = layers.fixed({"goal.scan.topic": ""})
     for copy in range(copies):
         home = f"{namespace}/sim_{copy}" if copies > 1 else namespace
         nodes += [simulator_node(layers, simulator, home, copy), *robot_nodes(layers, agent, home)]
@@ -184,9 +195,13 @@ def in_simulator(
 
 def _simulated_topics(settings: Settings) -> dict[str, Any]:
     """Return the parameters that replace the robot's sensor topics with the simulator's."""
-    kinds = {each.topic: each.type for each in settings.enabled_observations.values()}
+    kinds: dict[str, str] = {v.topic: v.type for v in settings.observations.values() if v.enabled}
     kinds |= {settings.guard.scan.topic: "scan", settings.guard.pose.topic: "odometry"}
+    kinds.pop(RANGES, None)  # The ranges node runs in a simulator too.
     changes = {}
+    for name, each in settings.range_sensors.items():
+        kinds[each.topic], changes[f"ranges.{name}.camera_info"] = each.type, ""
+        changes[f"ranges.{name}.type"] = each.type.replace("points", "depth")
     for name, topic in settings.flat().items():
         if name.endswith(".topic") and topic and kinds.get(topic) in _SIMULATED_TOPICS:
             changes[name] = _SIMULATED_TOPICS[kinds[topic]]
@@ -194,9 +209,9 @@ def _simulated_topics(settings: Settings) -> dict[str, Any]:
     return changes
 
 
-def _learner_node(layers: Layers, simulator: str | None, namespace: str) -> NodePlan:
-    """Greedy checks in the batched arena are valid only for a run that trains in the arena."""
-    return node_plan(layers.fixed({"evaluation.arena": simulator == "arena"}), "learner", namespace)
+def _placed(layers: Layers, simulator: str | None) -> Layers:
+    """Only a run that trains in the arena has the arena's hints and greedy checks."""
+    return layers.fixed({"evaluation.arena": simulator == "arena"})
 
 
 def _full_name(executable: str, namespace: str) -> str:

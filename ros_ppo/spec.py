@@ -16,7 +16,8 @@ __all__ = ["ActionSpec", "ObservationSpec", "Spec"]
 Array = NDArray[Any]
 Arrays = dict[str, Array]
 _Value = TypeVar("_Value")
-HINT_SIZE = 14  # See `sim.arena.hints`. Checkpoints hold a layer of this width.
+HINT = "hint:"
+"""Begins the name of each hint among a collector's observations. See `settings.hints`."""
 
 
 class _Frozen(BaseModel):

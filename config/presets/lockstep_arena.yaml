@@ -5,3 +5,4 @@
     ppo.reused_rollouts: 1
     ppo.minibatch_size: 256
     policy.activation: relu       # gives the demo's greedy policy a higher score
+    policy.hints: true

@@ -5,15 +5,17 @@ from __future__ import annotations
 import copy
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import onnx
-import onnxruntime
 
 from ros_ppo.acting.inputs import checked, checked_observation
 from ros_ppo.acting.sampling import Sampler
+from ros_ppo.acting.sessions import open_session
+from ros_ppo.acting.vision import Vision, separated
 from ros_ppo.errors import RosPpoError
+from ros_ppo.settings.view import VIEW_KEY
 from ros_ppo.spec import Array, Arrays, Spec
 
 _KNOWN_FORMAT = "1"
@@ -41,27 +43,21 @@ def with_weights(graph: bytes, weights: Arrays, metadata: Mapping[str, str] | No
     return model.SerializeToString()
 
 
-def open_session(model: bytes | Path) -> Any:
-    """Open a model on one thread. Given a path, it may keep its weights in a file beside it."""
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.log_severity_level = 4
-    try:
-        return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
-    except Exception as error:  # ONNX Runtime's errors share no base class.
-        raise RosPpoError(f"not a usable ONNX model: {' '.join(str(error).split())}") from None
-
-
 class Actor:
     """An exported policy, in ONNX Runtime on one thread."""
 
     _graph = b""
+    vision: Vision | None = None
+    """The network that makes ranges of a colour camera's frames, if the policy has one."""
 
     def __init__(self, model: bytes) -> None:
         self._session = open_session(model)
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
         if self.metadata.get("ros_ppo.format") != _KNOWN_FORMAT:
             raise RosPpoError("not a model that this version's `ros-ppo export` writes")
+        if VIEW_KEY in self.metadata:
+            actor, vision = separated(model)
+            self._session, self.vision = open_session(actor), Vision(vision)
         self.spec = Spec.model_validate_json(self.metadata["ros_ppo.spec"])
         shapes = {each.name: each.shape for each in self._session.get_inputs()}
         self.memory_size: int = shapes["memory"][1] if "memory" in shapes else 0

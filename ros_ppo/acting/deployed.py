@@ -8,9 +8,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ros_ppo.acting.actor import Actor, open_session
+from ros_ppo.acting.actor import Actor
 from ros_ppo.acting.foreign import ForeignActor
 from ros_ppo.acting.runner import PolicyRunner
+from ros_ppo.acting.sessions import open_session
 from ros_ppo.errors import RosPpoError
 from ros_ppo.settings import Settings
 from ros_ppo.settings.meaning import RATE, SIZES, meaning_of, trained_spec
@@ -36,6 +37,8 @@ def load_policy(settings: Settings) -> tuple[Actor, Settings]:
     actor = Actor.load(settings.model) if ours else None
     settings = for_deployment(settings)
     try:
+        if settings.sees_by_colour and not (actor and actor.vision):
+            raise RosPpoError("ranges has a colour camera, and the model was not trained with one")
         if actor is None:
             return ForeignActor(session, settings), settings
         return actor, _following(actor, settings)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable
 
 import numpy as np
 
@@ -17,29 +16,19 @@ from ros_ppo.settings.parameters import REWARD_TERMS
 from ros_ppo.spec import Array, Arrays, Spec
 from ros_ppo.wire.messages import Segment
 
-Hints = Callable[[], Array]
-
 
 class Recorder(PolicyRunner):
-    """A runner that explores, and appends to `segments` each time one is complete.
-
-    `hints` returns those of the observation that is about to be acted on.
-    """
+    """A runner that explores, and appends to `segments` each time one is complete."""
 
     def __init__(
-        self,
-        spec: Spec,
-        streams: int,
-        settings: Settings,
-        rng: np.random.Generator,
-        hints: Hints | None = None,
+        self, spec: Spec, streams: int, settings: Settings, rng: np.random.Generator
     ) -> None:
         self._noise, self._correlation = Sampler(rng), settings.policy.noise_correlation
         super().__init__(streams, spec.agents, settings.reward, self._noise)
         self.segments: list[Segment] = []
         self.version = -1
         self.steps = self.steps_cut = self.segments_cut = 0
-        self.spec, self._streams, self._hints = spec, streams, hints
+        self.spec, self._streams = spec, streams
         self._whole_episodes = settings.rollout.episodes > 0
         whole = settings.episode.max_steps
         self._length = whole if self._whole_episodes else settings.rollout.segment_steps
@@ -55,14 +44,13 @@ class Recorder(PolicyRunner):
         self._noise.correlation = 0.0 if on_policy else self._correlation
         if self._buffer is None or actor.memory_size != self.actor.memory_size:
             sizes = self._length, self._streams, actor.memory_size, len(REWARD_TERMS)
-            self._buffer = RolloutBuffer(self.spec, *sizes, hints=self._hints is not None)
+            self._buffer = RolloutBuffer(self.spec, *sizes)
             self.memory, self.steps_cut, self._unstored = None, self.steps, []
         self.actor, self.version = actor, version
 
     def act(self, observation: Arrays, action_mask: Array | None = None) -> Array:
-        given = {"action_mask": action_mask, "hints": self._hints() if self._hints else None}
         # Newer weights may come before the outcome does.
-        self._acted_on = observation, given, self.version
+        self._acted_on = observation, action_mask, self.version
         return super().act(observation, action_mask)
 
     def observe(self, outcome: Outcome) -> None:
@@ -88,7 +76,7 @@ class Recorder(PolicyRunner):
     def _store(
         self,
         observation: Arrays,
-        given: dict[str, Array | None],
+        action_mask: Array | None,
         version: int,
         decision: Decision,
         memory: Array | None,
@@ -96,7 +84,7 @@ class Recorder(PolicyRunner):
         outcome: Outcome,
     ) -> None:
         assert self._buffer is not None
-        action, optional = decision.action, {"actor_memory": memory, **given}
+        action, optional = decision.action, {"actor_memory": memory, "action_mask": action_mask}
         if outcome.takeover is not None and outcome.executed is not None:
             executed = self.spec.action.from_command(outcome.executed)
             action = np.where(outcome.takeover[:, None], executed, action)

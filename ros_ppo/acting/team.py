@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from ros_ppo.spec import Arrays, ObservationSpec, Spec
+from ros_ppo.spec import HINT, Arrays, ObservationSpec, Spec
 
 TEAM_STATE = "team_state"
 
 
 def with_team_state(spec: Spec) -> Spec:
     """Add the critic-only `team_state`. A lone agent, or a team with only images, has none."""
-    size = sum(each.shape[0] for each in spec.observations.values() if not each.is_image)
+    shared = [each for name, each in spec.observations.items() if not name.startswith(HINT)]
+    size = sum(each.shape[0] for each in shared if not each.is_image)
     if spec.agents == 1 or not size:
         return spec
     state = ObservationSpec(shape=(size * spec.agents,), critic_only=True)
@@ -20,7 +21,7 @@ def with_team_state(spec: Spec) -> Spec:
 
 def add_team_state(observation: Arrays, agents: int) -> Arrays:
     """Give each of `[stream, ...]` the vectors of its whole team, beginning with its own."""
-    vectors = [array for _, array in sorted(observation.items()) if array.ndim == 2]
+    vectors = [a for k, a in sorted(observation.items()) if a.ndim == 2 and not k.startswith(HINT)]
     if agents == 1 or not vectors:
         return observation
     own = np.concatenate(vectors, -1, dtype=np.float32)

@@ -43,7 +43,7 @@ class Algorithm(ABC):
     """True waits for `rollout.steps` recent steps. False takes each segment, of any age."""
 
     takes_hints = False
-    """True gets a `hints` column in the rollouts of `pretrain`."""
+    """True gets a `hints` column in its rollouts, where the run has hints."""
 
     class Parameters(Group):
         """Subclass this to declare `algorithm_parameters.*`. `self.parameters` has the values."""

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ros_ppo.errors import RosPpoError
-from ros_ppo.spec import HINT_SIZE, Array, Arrays, Spec
+from ros_ppo.spec import Array, Arrays, Spec
 
 Layout = dict[str, tuple[tuple[int, ...], str]]
 # What a step holds when it is stored without the column; otherwise zero.
@@ -63,7 +63,7 @@ class Rollout:
 
 
 def column_layout(
-    spec: Spec, memory_size: int = 0, reward_terms: int = 0, *, hints: bool = False
+    spec: Spec, memory_size: int = 0, reward_terms: int = 0, hints: int = 0
 ) -> Layout:
     """Return the shape and dtype of each column that a collector fills."""
     layout: Layout = {
@@ -83,7 +83,7 @@ def column_layout(
     if reward_terms:
         layout["reward_terms"] = ((reward_terms,), "float32")
     if hints:
-        layout["hints"] = ((HINT_SIZE,), "float32")
+        layout["hints"] = ((hints,), "float32")
     return layout
 
 
@@ -101,8 +101,7 @@ class RolloutBuffer:
         streams: int = 1,
         memory_size: int = 0,
         reward_terms: int = 0,
-        *,
-        hints: bool = False,
+        hints: int = 0,
     ) -> None:
         if steps < 1 or streams < 1:
             raise RosPpoError(f"a buffer of {steps} steps and {streams} streams holds nothing")
@@ -111,7 +110,7 @@ class RolloutBuffer:
             key: np.zeros((steps, streams, *each.shape), each.dtype)
             for key, each in spec.observations.items()
         }
-        layout = column_layout(spec, memory_size, reward_terms, hints=hints)
+        layout = column_layout(spec, memory_size, reward_terms, hints)
         self._columns = {
             key: np.zeros((steps, streams, *shape), dtype) for key, (shape, dtype) in layout.items()
         }

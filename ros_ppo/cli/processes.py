@@ -22,7 +22,11 @@ _LAST_STOP_SECONDS = 3.0
 _LAST_SAVE_SECONDS = 20.0
 _PR_SET_PDEATHSIG = 1
 # Nodes that command the robot stop first, so that their final stop command still reaches it.
-_STOP_ORDER = (("collector", "policy"), ("guard",), ("learner", "goal", "arena", "gazebo"))
+_STOP_ORDER = (
+    ("collector", "policy"),
+    ("guard",),
+    ("learner", "goal", "ranges", "arena", "gazebo"),
+)
 
 
 def node_command(plan: NodePlan, folder: Path, python: str | None) -> list[str]:

@@ -54,6 +54,8 @@ def play(
     spec, building = task.spec, _building_of(task) if detailed else None
     runner = PolicyRunner(task.streams, spec.agents, _settings_of(task).reward)
     runner.actor = actor
+    if (vision := getattr(actor, "vision", None)) and not isinstance(task, Environments):
+        task.see_with(vision)
     camera, clips = spec.first_camera if detailed else None, 0
     seen: deque[Array] = deque(maxlen=CLIP_FRAMES)
     ended: dict[int, Played] = {}

@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from ros_ppo.algorithms import algorithm_class
+from ros_ppo.learning.hints import collected_spec
 from ros_ppo.settings import Settings
 from ros_ppo.settings.meaning import described
 from ros_ppo.spec import Spec
@@ -46,7 +47,7 @@ class Fleet:
     """Admits collectors, queues their segments, and paces those in lock-step."""
 
     def __init__(self, settings: Settings, run: str, spec: Spec | None, saved: dict[str, Any]):
-        self.spec, self.memory_size = spec, 0
+        self.spec, self.memory_size = spec and collected_spec(spec, settings), 0
         self.refusals: dict[str, str] = {}
         self._settings, self._run = settings, run
         self._on_policy = algorithm_class(settings.algorithm).on_policy
@@ -61,7 +62,7 @@ class Fleet:
     def on_hello(self, run: str, sender: str, hello: Hello, now: float) -> None:
         if run not in (self._run, NO_RUN):
             raise RefusedError("foreign", f"{hello.name} belongs to another run")
-        expected = self.spec or hello.spec
+        expected = self.spec or collected_spec(hello.spec, self._settings)
         if not (self.spec and self.spec.meaning):  # Use the learner's own parameters.
             expected = described(expected, self._settings)
         if differences := expected.differences(hello.spec):

@@ -22,9 +22,11 @@ from ros_ppo.learning.checks import checked_graph
 from ros_ppo.learning.cpu import prepare_cpu
 from ros_ppo.learning.evaluation import OpenTask
 from ros_ppo.learning.health import Health
+from ros_ppo.learning.hints import learned_segment, learned_spec
 from ros_ppo.learning.journal import Journal
 from ros_ppo.learning.ram import check_rollouts_fit, explaining_lack_of_memory
 from ros_ppo.learning.selection import select_by
+from ros_ppo.learning.vision import VisionLearner
 from ros_ppo.models.devices import choose_device
 from ros_ppo.plugins import load_named
 from ros_ppo.runs.checkpoints import Checkpoint, Checkpoints
@@ -123,7 +125,7 @@ class Learner:
 
     @explaining_lack_of_memory()
     def start(self, spec: Spec) -> None:
-        settings, path = self.settings, self.directory.path
+        settings, path, spec = self.settings, self.directory.path, learned_spec(spec)
         saved = self._resumed or self._parent
         if saved:
             trained = trained_spec(
@@ -141,6 +143,7 @@ class Learner:
                 key: torch.tensor(array) for key, array in (saved.frozen | saved.state).items()
             }
             self.algorithm.load_state(state, weights_only=saved is self._parent)
+        self.vision = VisionLearner(settings, saved) if settings.sees_by_colour else None
         self._graph, self._frozen = checked_graph(self.algorithm), self.algorithm.frozen_state()
         recorded = settings.demonstrations.path
         demonstrations = read_segments(Path(recorded).expanduser(), spec) if recorded else []
@@ -182,13 +185,16 @@ class Learner:
 
     def inspect(self, segment: Segment) -> None:
         """Warn of faults of the robot at once, without waiting for an update."""
-        for warning in self._health.check_robot(segment.rollout):
+        for warning in self._health.check_robot(learned_segment(segment, self.settings).rollout):
             self._warn(warning)
 
     @explaining_lack_of_memory()
     def update(self, segments: list[Sourced], figures: Mapping[str, float] | None = None) -> Row:
         """Learn from the segments, save, and return the metrics, which include `figures`."""
         progress, began = self.progress, time.monotonic()
+        share, targets = progress.step / self.settings.total_steps, self.algorithm.takes_hints
+        taught = self.vision.learn_taught([s for _, s in segments], share) if self.vision else {}
+        segments = [(k, learned_segment(s, self.settings, targets=targets)) for k, s in segments]
         if not self.algorithm.on_policy:
             self._journal.write(segments, progress.step)
         try:
@@ -225,6 +231,7 @@ class Learner:
             "return_per": "agent",
             "team_return": scores["episode_return"] * progress.spec.agents,
             **statistics,
+            **taught,
             **measured,
             **(figures or {}),
             "non_finite_updates": progress.non_finite_updates,
@@ -254,6 +261,8 @@ class Learner:
         weights = self._graph.weights(self.algorithm.deployed)
         record = self.progress.model_dump(mode="json")
         checkpoint = Checkpoint(record, state, self._graph.serialized, weights, self._frozen)
+        if self.vision:
+            checkpoint.state, checkpoint.vision = state | self.vision.state(), self.vision.model
         self.directory.checkpoints.save(checkpoint, self.progress.version, best=best)
         self.saved_step = self.progress.step
 

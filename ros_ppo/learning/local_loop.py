@@ -11,7 +11,7 @@ import numpy as np
 from tqdm.contrib.logging import logging_redirect_tqdm
 
 from ros_ppo.acting.actor import Actor
-from ros_ppo.acting.recorder import Hints, Recorder
+from ros_ppo.acting.recorder import Recorder
 from ros_ppo.learning.learner import Learner
 from ros_ppo.learning.progress import progress_bar, show_update
 from ros_ppo.sim import Simulator
@@ -25,12 +25,11 @@ def seed_of(learner: Learner) -> int:
     return learner.settings.seed + (learner.progress.step << 20)
 
 
-def train(
-    learner: Learner, simulator: Simulator, *, hints: Hints | None = None, overlap: bool = False
-) -> None:
+def train(learner: Learner, simulator: Simulator, *, overlap: bool = False) -> None:
     """With `overlap`, the simulator is stepped in a thread of its own while the learner learns."""
-    learner.start(simulator.spec)
-    collector = _Collector(learner, simulator, hints if learner.algorithm.takes_hints else None)
+    if learner.saved_step is None:
+        learner.start(simulator.spec)
+    collector = _Collector(learner, simulator)
     batches = (_overlapping if overlap else _in_turns)(learner, collector)
     bar = progress_bar(learner.settings.total_steps, "steps", learner.progress.step)
     with bar, logging_redirect_tqdm(), closing(batches):
@@ -61,9 +60,9 @@ def _overlapping(learner: Learner, collector: _Collector) -> _Batches:
 
 
 class _Collector:
-    def __init__(self, learner: Learner, simulator: Simulator, hints: Hints | None) -> None:
+    def __init__(self, learner: Learner, simulator: Simulator) -> None:
         rng = np.random.default_rng(seed_of(learner))
-        self._recorder = Recorder(simulator.spec, simulator.streams, learner.settings, rng, hints)
+        self._recorder = Recorder(simulator.spec, simulator.streams, learner.settings, rng)
         self._simulator = simulator
         self._rollout, self._on_policy = learner.settings.rollout, learner.algorithm.on_policy
         self.abandoned = threading.Event()

@@ -9,31 +9,37 @@ from contextlib import closing
 from typing import Any
 
 import numpy as np
+import torch
 
 from ros_ppo.algorithms import algorithm_class
 from ros_ppo.errors import RosPpoError
 from ros_ppo.learning.evaluation import arena_for, final_score
 from ros_ppo.learning.learner import Learner
 from ros_ppo.learning.local_loop import seed_of, train
+from ros_ppo.learning.progress import progress_bar
 from ros_ppo.learning.ram import check_rollouts_fit
 from ros_ppo.runs.directory import Row
 from ros_ppo.runs.resume import with_run
 from ros_ppo.settings import Settings
 from ros_ppo.settings.batched import MOST_COPIES
+from ros_ppo.settings.hints import with_hints, without_teachers
 from ros_ppo.settings.layers import Layers, Parameters
 from ros_ppo.settings.parameters import with_changes
+from ros_ppo.sim.arena.lessons import generated_lessons
 from ros_ppo.sim.arena.task import ArenaTask
 from ros_ppo.sim.side_by_side import SideBySide
 
 _log = logging.getLogger(__name__)
 _OFF_POLICY_COPIES = 8
 _FEWEST_COPIES = 32  # In one thread. With fewer, Python takes most of the time.
+_FRAMES_AT_ONCE = 16_384
 _CROWD = 6  # People in a generated building, which may be far smaller than the map.
 
 
 def pretrain(given: Parameters | Layers, episodes: int = 1000) -> Row:
     """Train, or resume, and score the best policy. Return what `summary.json` holds."""
     settings = layers_for(given).settings()
+    settings = with_changes(settings, without_teachers(settings))
     on_policy = algorithm_class(settings.algorithm).on_policy
     copies = _copies(settings, on_policy)
     # Refuse bad settings before the run directory is made, and before many copies are built.
@@ -43,13 +49,34 @@ def pretrain(given: Parameters | Layers, episodes: int = 1000) -> Row:
     try:
         overlap = settings.pretrain.overlap and settings.rollout.max_lag > 0
         with closing(training_arena(varied(settings), copies, seed_of(learner))) as arena:
-            train(learner, arena, hints=arena.hints, overlap=overlap)
+            learner.start(arena.spec)
+            learn_to_see(learner)
+            train(learner, arena, overlap=overlap)
         if episodes:
             figures |= final_score(learner.directory.path, settings, episodes, arena_for, "arena")
     finally:
         summary = learner.finish(figures)
         _log.info("The run is in %s", learner.directory.path)
     return summary
+
+
+def learn_to_see(learner: Learner) -> None:
+    """Train any colour camera's network on generated frames, and save after each part of them."""
+    vision, settings = learner.vision, learner.settings
+    if not vision or vision.frames >= (total := settings.pretrain.frames):
+        return
+    threads = torch.get_num_threads()
+    torch.set_num_threads(cores := settings.threads or len(os.sched_getaffinity(0)))
+    try:
+        with progress_bar(total, "frames", vision.frames) as bar:
+            while count := min(total - vision.frames, _FRAMES_AT_ONCE):
+                lessons = generated_lessons(settings, [settings.seed, vision.frames], count, cores)
+                errors = vision.learn_generated(*lessons)
+                learner.save()
+                bar.set_postfix({name: f"{value:.1%}" for name, value in errors.items()}, False)
+                bar.update(count)
+    finally:
+        torch.set_num_threads(threads)
 
 
 def layers_for(given: Parameters | Layers) -> Layers:
@@ -81,6 +108,7 @@ def training_arena(settings: Settings, copies: int, seed: int) -> SideBySide:
     cores = len(os.sched_getaffinity(0)) if settings.map or arena.buildings else 1
     count = len(places) * max(min(cores, copies // _FEWEST_COPIES) // len(places), 1)
     sizes = (len(each) for each in np.array_split(range(copies), count))
+    places = [with_hints(each) for each in places]
     parts = [ArenaTask(places[i % len(places)], size, seed, part=i) for i, size in enumerate(sizes)]
     return SideBySide(parts, cores)
 

@@ -17,7 +17,7 @@ from ros_ppo.models.user_encoder import frozen_names
 from ros_ppo.spec import Arrays, Spec
 
 GRAPH_FORMAT = "1"
-_OPSET = 17
+OPSET = 17
 
 
 class _Deployed(nn.Module):
@@ -74,7 +74,7 @@ class ActorGraph:
                 input_names=list(inputs),
                 output_names=outputs,
                 dynamic_axes={name: {0: "batch"} for name in [*inputs, *outputs]},
-                opset_version=_OPSET,
+                opset_version=OPSET,
                 dynamo=False,
                 # Without these two, weights would be folded together, or merged where equal.
                 do_constant_folding=False,

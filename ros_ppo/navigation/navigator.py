@@ -32,7 +32,7 @@ class Navigator:
 
     def __init__(self, settings: Settings, frames: Frames, guide: Guide) -> None:
         self._settings, self._rules, self._guide = settings, settings.goal, guide
-        self.localisation = Localisation(settings, frames)
+        self.localisation = Localisation(settings, frames, settings.goal.pose.topic)
         self._listed = itertools.cycle(np.reshape(self._rules.points, (-1, 2)))
         self._rng = np.random.default_rng(settings.seed)
         self._supervised = self._rules.requested and guide.routes is not None

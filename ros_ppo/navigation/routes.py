@@ -131,7 +131,8 @@ class Routes:
         self, poses: Array, scan: Scan, now: float | Array, robots: Array | None = None
     ) -> None:
         """Take the scan of robots at `poses[robots, 3]`."""
-        ranges = np.ascontiguousarray(scan.metres, np.float32).reshape(len(poses), -1)
+        metres = np.where(scan.in_view | (scan.metres < np.inf), scan.metres, np.float32("nan"))
+        ranges = np.ascontiguousarray(metres, np.float32).reshape(len(poses), -1)
         first, second = bearings(scan.geometry, 2, scan.mounting).tolist()
         scanner = *map(float, scan.mounting[:2]), first, second - first
         see(self._batch(robots, poses, now), ranges, scanner)

@@ -11,6 +11,7 @@ from ros_ppo.acting.learner_client import LearnerClient
 from ros_ppo.nodes.channel import Inlet, Outlet, count_refusal
 from ros_ppo.nodes.driving import DrivingNode
 from ros_ppo.nodes.runtime import run
+from ros_ppo.settings.hints import with_hints
 from ros_ppo.settings.parameters import REWARD_WEIGHTS
 from ros_ppo.wire.framing import RefusedError
 from ros_ppo.wire.messages import Message, Segment
@@ -31,7 +32,7 @@ class Collector(DrivingNode):
         Inlet(self, "graph", self._client.on_graph, self._refused)
         compress = settings.rollout.compress
         self._compress = compress == "always" or (compress == "auto" and not settings.lockstep)
-        self.drive(settings, self._client)
+        self.drive(with_hints(settings), self._client)
 
     def tick(self) -> float:
         client = self._client

@@ -73,8 +73,7 @@ class BaseNode(Node):
         values = stored_form(self.settings)
         for name in values.keys() & MARKERS:  # `ros2 param dump` then writes a file like a run's.
             self.declare_parameter(name, values[name], ParameterDescriptor(read_only=True))
-        fields = describe(self.settings.observations, self.settings.algorithm_parameters)
-        for name, field in fields.items():
+        for name, field in describe(values).items():
             descriptor = ParameterDescriptor(
                 description=field.description or "",
                 additional_constraints=allowed_values(field),
@@ -92,6 +91,10 @@ class BaseNode(Node):
     def now(self) -> float:
         """Return the node's clock, in seconds."""
         return self.get_clock().now().nanoseconds * 1e-9
+
+    @staticmethod
+    def stamp(seconds: float) -> Any:
+        return Time(seconds=seconds).to_msg()
 
     def tick(self) -> float:
         """Do what is due, and return the most seconds that may pass before the next call."""
@@ -139,7 +142,7 @@ class BaseNode(Node):
             values=[KeyValue(key=key, value=str(value)) for key, value in figures.items()],
         )
         message = DiagnosticArray(status=[status])
-        message.header.stamp = Time(seconds=self.now()).to_msg()
+        message.header.stamp = self.stamp(self.now())
         self._diagnostics.publish(message)
 
     @staticmethod

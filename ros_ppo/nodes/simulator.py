@@ -14,15 +14,18 @@ import numpy as np
 from builtin_interfaces.msg import Time
 from nav_msgs.msg import Odometry
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import BatteryState, CompressedImage, Image, LaserScan
+from sensor_msgs.msg import BatteryState, CameraInfo, CompressedImage, Image, LaserScan
 from std_msgs.msg import Bool, Empty, Float32
 
 from ros_ppo.errors import RosPpoError
 from ros_ppo.nodes.commands import COMMAND_TYPES
 from ros_ppo.nodes.runtime import BaseNode
+from ros_ppo.nodes.sensor_messages import info_message, scan_message
 from ros_ppo.nodes.topics import under
+from ros_ppo.sensors.cameras import Camera
 from ros_ppo.sensors.fields import command_of
 from ros_ppo.sensors.images import decode
+from ros_ppo.sensors.scans import Geometry
 from ros_ppo.sim.readings import NANOSECONDS, Reading, Scan
 
 _DEPTH = 10
@@ -43,7 +46,7 @@ class Sensors:
 
         def cameras(kind: str, usual: str) -> list[Any]:
             """A robot's own file works as it is: its topics get the frames too."""
-            topics = [each.topic for each in observed if each.type == kind and each.topic != usual]
+            topics = [topic for topic, its in settings.camera_topics.items() if its == kind]
             return [
                 offer(CompressedImage if topic.endswith("/compressed") else Image, topic)
                 for topic in dict.fromkeys([usual, *topics])
@@ -54,6 +57,9 @@ class Sensors:
         observed = settings.enabled_observations.values()
         self._cameras = cameras("image", "camera/image_raw")
         self._depths = cameras("depth", "camera/depth/image_raw")
+        infos = [each.info_topic for each in settings.range_sensors.values() if each.is_camera]
+        self._infos = [offer(CameraInfo, topic) for topic in dict.fromkeys(infos)]
+        self._lens = settings.arena.camera
         self._battery = offer(BatteryState, "battery_state") if settings.guard.min_battery else None
         self._full = BatteryState(percentage=100.0 if settings.guard.min_battery > 1 else 1.0)
         self._guidance = {topic: offer(Float32, topic) for topic in guidance}
@@ -97,6 +103,9 @@ class Sensors:
             image.step = len(frame.data) // frame.height
             del image.data[:]
             image.data.frombytes(frame.data)
+            for publisher in self._infos:
+                camera = Camera.of(self._lens, frame.width, frame.height)
+                publisher.publish(info_message(camera, image.header))
             for publisher in publishers:
                 publisher.publish(image if publisher.msg_type is Image else _compressed(image))
 
@@ -125,15 +134,8 @@ def _compressed(image: Image) -> CompressedImage:
 
 
 def _laser_scan(scan: Scan, stamp: int) -> LaserScan:
-    message = LaserScan(
-        angle_min=scan.angle_min,
-        angle_max=scan.angle_min + scan.angle_increment * (len(scan.ranges) - 1),
-        angle_increment=scan.angle_increment,
-        range_min=scan.range_min,
-        range_max=scan.range_max,
-    )
+    message = scan_message(scan.ranges, Geometry(*scan[1:]))
     message.header.stamp, message.header.frame_id = to_stamp(stamp), "base_link"
-    message.ranges.frombytes(np.asarray(scan.ranges, np.float32).tobytes())
     return message
 
 

@@ -52,7 +52,9 @@ class Subscriber:
         usual_type: str,
         callback: Callable[[Any], None],
         namespace: str = "",
+        depth: int = _DEPTH,
     ) -> None:
+        self._depth = depth
         self.topic: str = node.resolve_topic_name(under(namespace, source.topic))
         self._node, self._source, self._callback = node, source, callback
         compressed = self.topic.endswith(("/compressed", "/compressedDepth"))
@@ -82,7 +84,7 @@ class Subscriber:
         if (kind, best_effort) != self._choice:
             if self._subscription:
                 self._node.destroy_subscription(self._subscription)
-            qos = best_effort_qos() if best_effort else _DEPTH
+            qos = best_effort_qos(self._depth) if best_effort else self._depth
             self._subscription = self._node.create_subscription(
                 message_class(kind), self.topic, self._hear, qos
             )

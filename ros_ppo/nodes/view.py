@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import array
 from typing import Any
 
 import cv2
 from sensor_msgs.msg import Image
 
+from ros_ppo.nodes.sensor_messages import image_message
 from ros_ppo.spec import Array, ObservationSpec
 
 _WIDTH = 256
@@ -32,7 +32,4 @@ class PolicyView:
         tail = (_WIDTH // 2, 2 * height // 3)
         tip = (round(tail[0] - turn * _WIDTH / 4), round(tail[1] - forward * height / 3))
         cv2.arrowedLine(frame, tail, tip, _ARROW, 3, tipLength=0.25)
-        message = Image(height=height, width=_WIDTH, encoding="rgb8", step=3 * _WIDTH)
-        message.header.stamp = self._node.get_clock().now().to_msg()
-        message.data = array.array("B", frame.tobytes())
-        self._publisher.publish(message)
+        self._publisher.publish(image_message(frame, self._node.get_clock().now().to_msg()))

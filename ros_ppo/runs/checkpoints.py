@@ -7,7 +7,7 @@ import itertools
 import json
 import logging
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,8 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from ros_ppo.acting.actor import Actor
+from ros_ppo.acting.actor import Actor, with_weights
+from ros_ppo.acting.vision import joined
 from ros_ppo.errors import RosPpoError
 from ros_ppo.runs.files import write_atomically, writing
 from ros_ppo.spec import Array, Arrays, under
@@ -46,8 +47,17 @@ class Checkpoint:
     graph: bytes
     weights: Arrays
     frozen: Arrays = field(default_factory=dict)
+    vision: bytes = b""
+    """The ONNX model that makes ranges of a colour camera's frames, if the run has one."""
+
+    def model(self, metadata: Mapping[str, str] | None = None) -> bytes:
+        """Return the policy as one ONNX model."""
+        actor = with_weights(self.graph, self.weights, metadata)
+        return joined(actor, self.vision) if self.vision else actor
 
     def actor(self) -> Actor:
+        if self.vision:
+            return Actor(self.model())
         return Actor.from_graph(self.graph, self.weights)
 
     def to_bytes(self, frozen_id: str = "") -> bytes:
@@ -57,6 +67,7 @@ class Checkpoint:
                 "record": _as_array(json.dumps(self.record).encode()),
                 **{f"state/{key}": array for key, array in self.state.items()},
                 **{f"weights/{key}": array for key, array in self.weights.items()},
+                **({"vision": _as_array(self.vision)} if self.vision else {}),
                 **({"frozen_id": _as_array(frozen_id.encode())} if frozen_id else self.constants()),
             }
         )
@@ -74,7 +85,8 @@ class Checkpoint:
             tensors |= _unpacked(_frozen_path(path.parent, tensors["frozen_id"].tobytes().decode()))
         state, weights, frozen = (under(key, tensors) for key in ("state/", "weights/", "frozen/"))
         record = json.loads(tensors["record"].tobytes())
-        return cls(record, state, tensors["graph"].tobytes(), weights, frozen)
+        vision = tensors.get("vision", np.zeros(0)).tobytes()
+        return cls(record, state, tensors["graph"].tobytes(), weights, frozen, vision)
 
 
 def _frozen_path(folder: Path, frozen_id: str) -> Path:

@@ -6,7 +6,6 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ros_ppo.acting.actor import with_weights
 from ros_ppo.runs.checkpoints import Checkpoints
 from ros_ppo.runs.files import output_path, write_atomically
 
@@ -15,6 +14,5 @@ def export(run_dir: str | Path, output: str | Path, which: str | None = None) ->
     """Write an actor, with the settings that it was trained under. Return which, and its step."""
     name, checkpoint = Checkpoints(run_dir).chosen(which)
     metadata = {"ros_ppo.settings": json.dumps(checkpoint.record["settings"])}
-    model = with_weights(checkpoint.graph, checkpoint.weights, metadata)
-    write_atomically(output_path(output, "policy"), model)
+    write_atomically(output_path(output, "policy"), checkpoint.model(metadata))
     return {"checkpoint": name, "step": checkpoint.record["step"]}

@@ -40,6 +40,7 @@ _MARGIN_SECONDS = 0.01  # The margin grows with speed, since an obstacle may hid
 _STRIDE, _TOLERANCE = 0.05, 0.01  # Metres: between tests of the floor, and of the body's edge.
 _CORNER = 2.5  # The longest blind corner, in half widths. A view of 45 degrees leaves that.
 _STRAIGHTEN_BELOW = 0.3  # A share of the command.
+_LEAST_TURN = 0.2  # Radians a second. A slower turn does not get a blocked robot free.
 _RAMP_ROWS, _BRAKING_ROWS = 3, 12
 _EACH_AXIS, _TOGETHER, _STRAIGHT = range(3)
 
@@ -53,12 +54,14 @@ class Rules(NamedTuple):
     """Seconds for which the base may follow a command before a stop can reach it."""
     least_age: float
     """Of a scan, since many drivers stamp one late."""
+    spins: bool
 
     @classmethod
     def of(cls, settings: Settings) -> Rules:
         body, hold = body_of(settings.robot), settings.period + settings.command_latency
         gap, age = max(settings.guard.stop_gap, MARGIN), settings.control.assumed_latency
-        return cls(body, body.outline(_STRIDE), accelerations_of(settings), gap, hold, float(age))
+        rates, spins = accelerations_of(settings), settings.robot.drive != "ackermann"
+        return cls(body, body.outline(_STRIDE), rates, gap, hold, float(age), spins)
 
 
 class Braking:
@@ -190,7 +193,7 @@ def _slow(
     reaction: float,
     operator: bool,
 ) -> tuple[float, int]:
-    """Return the safe share of a twist, and what allows none. It may take the twist's turn out."""
+    """Return the safe share of a twist, and what allows none. It may keep only a part of it."""
     travel = max(_travel(rules, twist, reaction), _travel(rules, velocity, reaction))
     obstacles = obstacles_near(known, robot, pose, rules.body.radius + rules.gap + travel)
     near = obstacles, MARGIN + _MARGIN_SECONDS * edge_speed(rules.body, velocity)
@@ -200,6 +203,10 @@ def _slow(
         turn, twist[2] = twist[2], 0.0
         other, _ = _share(rules, known, robot, pose, near, twist, reaction, operator)
         share, twist[2] = (other, 0.0) if other > share else (share, turn)
+    # A robot that steers away from an obstacle may still turn, when it cannot go forward.
+    if not share and cause == _OBSTACLE and rules.spins and abs(twist[2]) > _LEAST_TURN:
+        twist[0] = twist[1] = 0.0
+        share, _ = _share(rules, known, robot, pose, near, twist, reaction, operator)
     if not share:
         return 0.0, cause
     for quarters in range(4, 0, -1):

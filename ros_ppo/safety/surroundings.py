@@ -68,7 +68,8 @@ class Surroundings(NamedTuple):
         step = float(bearings[1] - first) if len(bearings) > 1 else _SPACING
         rays = _rays_by_direction(first, step, len(bearings))
         view = self.newest[robots] = int(time * _VIEWS / MEMORY_SECONDS) % _VIEWS
-        swept, free = free >= 0, np.minimum(free[:, rays], geometry.range_max or math.inf)
+        swept, free = free >= 0, np.where(scan.in_view, free, _NOT_SWEPT)
+        free = np.minimum(free[:, rays], geometry.range_max or math.inf)
         self.views[robots, view] = np.where(rays < 0, _NOT_SWEPT, free)
         self.viewpoints[robots, view, :3], self.viewpoints[robots, view, 3] = poses, time
         self.scanner[:] = scan.mounting[:2]

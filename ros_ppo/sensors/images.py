@@ -51,22 +51,38 @@ _bridge = CvBridge()
 
 def read_image(message: Any, settings: ObservationSettings) -> Array:
     """Return uint8 `[height, width, 3]` RGB, or one channel if `grayscale`."""
-    pixels = decode(message)
-    if pixels.dtype == np.float32 or getattr(message, "encoding", "") == "16UC1":
-        raise RosPpoError("this is a depth image: set the observation's type to depth")
-    return image_observation(np.atleast_3d(pixels)[None], settings)[0]
+    return image_observation(np.atleast_3d(_picture(message))[None], settings)[0]
 
 
 def read_depth(message: Any, settings: ObservationSettings) -> Array:
     """Return float32 `[height, width, 1]`, as a share of `max_range`."""
-    pixels = decode(message)
-    if pixels.ndim != 2 or pixels.dtype == np.uint8:
-        raise RosPpoError("this is no depth image (16UC1 or 32FC1): set its type to image")
-    metres = pixels.astype(np.float32) / (1000 if pixels.dtype == np.uint16 else 1)
+    metres = depth_of(message)
     unknown = unknown_depths(metres).mean()
     if unknown > 1 - _LEAST_KNOWN:
         raise RosPpoError(f"the depth camera is blind: {unknown:.0%} of its pixels are NaN or 0")
     return depth_observation(metres[None, ..., None], settings)[0]
+
+
+def colour_of(message: Any) -> Array:
+    """Return uint8 `[height, width, 3]` RGB, in the frame's own size."""
+    pixels = np.atleast_3d(_picture(message))
+    size = ObservationSettings.model_construct(height=pixels.shape[0], width=pixels.shape[1])
+    return image_observation(pixels[None], size)[0]
+
+
+def depth_of(message: Any) -> Array:
+    """Return float32 `[height, width]` of metres."""
+    pixels = decode(message)
+    if pixels.ndim != 2 or pixels.dtype == np.uint8:
+        raise RosPpoError("this is no depth image (16UC1 or 32FC1): set its type to image")
+    return pixels.astype(np.float32) / (1000 if pixels.dtype == np.uint16 else 1)
+
+
+def _picture(message: Any) -> Array:
+    pixels = decode(message)
+    if pixels.dtype == np.float32 or getattr(message, "encoding", "") == "16UC1":
+        raise RosPpoError("this is a depth image: set its type to depth")
+    return pixels
 
 
 def decode(message: Any) -> Array:

@@ -1,7 +1,8 @@
-"""Where a scanner sits on the base: TF decides, and the parameter file if TF lacks the frame."""
+"""Where a sensor sits on the base: TF decides, and the parameter file if TF lacks the frame."""
 
 from __future__ import annotations
 
+import contextlib
 import math
 
 import numpy as np
@@ -10,6 +11,7 @@ from ros_ppo.errors import RosPpoError
 from ros_ppo.sensors.frames import TransformSource, frame_name, planar
 from ros_ppo.settings import Settings
 from ros_ppo.settings.sensors import Mounting
+from ros_ppo.spec import Array
 
 _SAME_PLACE, _SAME_ANGLE = 0.05, 0.05  # Metres and radians.
 _MOST_TILT = math.radians(15)
@@ -19,13 +21,9 @@ def mounting_of(
     topic: str, frame: str, settings: Settings, transforms: TransformSource | None
 ) -> Mounting:
     """Return the mounting of a topic's scanner. Raises if the file contradicts TF."""
-    typed, base = settings.mounting(topic), frame_name(settings.action.frame_id)
-    known = transforms is not None and frame not in ("", base)
-    matrix = transforms.on_base(base, frame) if transforms and known else None
-    if matrix is None:
+    typed, matrix = settings.mounting(topic), _on_base(frame, settings, transforms)
+    if matrix is None or settings.is_merged(topic):
         return typed
-    if not np.isfinite(matrix).all():
-        raise RosPpoError(f"the transform of {frame} on TF is NaN, or has no rotation")
     if (tilt := math.acos(min(abs(matrix[2, 2]), 1.0))) > _MOST_TILT:
         raise RosPpoError(f"TF says that {frame} is tilted by {tilt:.2f} rad: a scan must be level")
     x, y, yaw = (round(each, 4) for each in planar(matrix))
@@ -42,3 +40,27 @@ def mounting_of(
                 f"{name} is {value}, but TF says {on_tf} for {frame}: correct the one that is wrong"
             )
     return found
+
+
+def pose_on_floor(
+    frame: str, settings: Settings, transforms: TransformSource | None
+) -> Array | None:
+    """Return what takes a sensor's frame to the base's, with heights from the floor.
+
+    The floor is at `base_footprint` where TF has that frame, and otherwise at the base's origin.
+    """
+    if (matrix := _on_base(frame, settings, transforms)) is None or transforms is None:
+        return None
+    matrix, base = matrix.copy(), frame_name(settings.action.frame_id)
+    with contextlib.suppress(LookupError):
+        floor = "".join(base.rpartition("/")[:2]) + "base_footprint"
+        matrix[2, 3] = transforms.latest(floor, frame)[0][2, 3]
+    return matrix
+
+
+def _on_base(frame: str, settings: Settings, transforms: TransformSource | None) -> Array | None:
+    base = frame_name(settings.action.frame_id)
+    matrix = transforms.on_base(base, frame) if transforms and frame not in ("", base) else None
+    if matrix is not None and not np.isfinite(matrix).all():
+        raise RosPpoError(f"the transform of {frame} on TF is NaN, or has no rotation")
+    return matrix

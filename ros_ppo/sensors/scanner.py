@@ -66,6 +66,8 @@ class Scanner:
 
     def _read(self, message: Any) -> ScanReading:
         scan = self._measure(message)
+        if self._settings.is_merged(self._topic):
+            return self._read_merged(scan, message)
         rays, geometry = len(scan.metres), scan.geometry
         # The number of rays of some scanners varies a little from scan to scan.
         same = np.arange(rays) * len(self._was_near) // rays
@@ -82,6 +84,17 @@ class Scanner:
             )
         self._check_alive(scan)
         return ScanReading(scan, bool(touching.any()))
+
+    def _read_merged(self, scan: Scan, message: Any) -> ScanReading:
+        """The ranges node has already taken out its sensors' faults."""
+        if np.isnan(scan.metres).any() or len(message.intensities) != len(scan.metres):
+            topics = " or ".join(each.topic for each in self._settings.range_sensors.values())
+            raise RosPpoError(f"the sensor on {topics} has failed: the ranges node says why")
+        edges = scan.edge_ranges(self._settings.robot)
+        near = within(scan, edges, self._settings.collision_distance(scan=True))
+        return ScanReading(
+            scan._replace(in_view=np.array(message.intensities) > 0), bool(near.any())
+        )
 
     def _measure(self, message: Any) -> Scan:
         geometry = Geometry(*(float(getattr(message, name)) for name in Geometry._fields))

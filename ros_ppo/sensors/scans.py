@@ -37,6 +37,8 @@ class Scan(NamedTuple):
     mounting: Mounting
     own: Array | bool = False
     """Which rays end on the robot's own parts. They are NaN."""
+    in_view: Array | bool = True
+    """In a merged scan, which rays a sensor covers now. The rest hold only what is remembered."""
 
     @property
     def bearings(self) -> Array:

@@ -21,6 +21,8 @@ class RandomizeSettings(Group):
     """How far the camera's place, pitch, yaw and field of view stray."""
     noise: Fraction = 0.0
     """Largest deviation of pixel noise, as a share of the full range."""
+    depth_holes: Fraction = 0.0
+    """Largest share of a depth image that has no reading. Above 0, its depths are noisy too."""
     latency: Fraction = 0.0
     """Largest share of a period for which the last command still acts."""
     motor_lag: Fraction = 0.0
@@ -42,8 +44,23 @@ class ScannerSettings(Group):
     """Metres beyond which it sees nothing. 0 is twice `arena.size`, or 12 in a building."""
     ahead: Annotated[Real, Field(ge=-10, le=10)] = 0.0
     """Metres from the base's origin forwards to the scanner. It also stands in for missing TF."""
+    height: Annotated[Positive, Field(le=10)] = 0.18
+    """Metres above the floor. It sees nothing that is lower or higher."""
     noise: NonNegative = 0.0
     """Deviation of each range, in metres."""
+
+
+class CameraSettings(Group):
+    """The camera that a policy trains for. It also stands in for missing TF."""
+
+    height: Annotated[Real, Field(ge=0.05, le=3)] = 0.15
+    """Metres above the floor."""
+    pitch: Annotated[Real, Field(ge=-0.3, le=0.7)] = 0.0
+    """Radians, with down positive."""
+    field_of_view: Annotated[Real, Field(ge=0.5, le=2.2)] = math.pi / 2
+    """Radians from its left edge to its right."""
+    range_min: Annotated[NonNegative, Field(le=2)] = 0.0
+    """Metres within which a depth image has no reading."""
 
 
 class ArenaSettings(Group):
@@ -55,6 +72,8 @@ class ArenaSettings(Group):
     """Round pillars in it. In a building: boxes along each trip, which the map does not show."""
     buildings: Annotated[CountOrZero, Field(le=256)] = 0
     """Generated ones: in place of the room, or beside a `map` for half of `pretrain`'s robots."""
+    furnished: bool = False
+    """The generated buildings are furnished homes, of which the robot has no map."""
     people: Annotated[CountOrZero, Field(le=1000)] = 0
     """People who walk about, in the room or in the part of a building that the robot can reach."""
     localization_error: Fraction = 0.0
@@ -77,5 +96,6 @@ class ArenaSettings(Group):
     """When running freely, the rate of every sensor."""
     latency: NonNegative = 0.0
     """When running freely, seconds from a frame's capture to its publication."""
+    camera: CameraSettings = CameraSettings()
     scanner: ScannerSettings = ScannerSettings()
     randomize: RandomizeSettings = RandomizeSettings()

@@ -18,13 +18,15 @@ class PretrainSettings(Group):
     """How far training varies whatever `arena.randomize` leaves fixed. Scores are without it."""
     overlap: bool = True
     """Collect while the learner learns, one update behind, unless `rollout.max_lag` is 0."""
+    frames: Annotated[CountOrZero, Field(le=10**9)] = 400_000
+    """Generated frames from which a colour camera learns its ranges, before driving is learned."""
 
 
 class EvaluationSettings(Group):
     """The greedy checks during training, which pick the `best` checkpoint."""
 
     arena: bool = False
-    """The learner checks in the batched arena. `pretrain` and `demo` set it; `train` clears it."""
+    """The run is in the arena, and is checked there. `pretrain` and `demo` set it; not `train`."""
     checks: Annotated[CountOrZero, Field(le=1000)] = 10
     """Spread evenly over `total_steps`. With 0, the return in training picks `best`."""
     episodes: Annotated[Count, Field(le=100_000)] = 500

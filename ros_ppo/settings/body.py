@@ -23,6 +23,8 @@ class RobotSettings(Group):
     """Of a round body, in metres."""
     footprint: Annotated[str, Field(max_length=20_000)] = ""
     """A convex outline in the base's frame, as in Nav2: `"[[x, y], ...]"`. It replaces `radius`."""
+    height: Annotated[Positive, Field(le=_LARGEST)] = 0.5
+    """Metres from the floor to its top, or to its highest sensor. It passes under the rest."""
     drive: Literal["auto", "differential", "omni", "ackermann"] = "auto"
     """`auto` is `omni` for an action with three dimensions, and `differential` for two."""
     min_turning_radius: NonNegative = 0.0

@@ -30,6 +30,8 @@ class GazeboSettings(Group):
     """Circles in that area to leave free: `[x1, y1, radius1, x2, ...]`."""
     camera_topic: str = "/camera"
     """Becomes `camera/image_raw`. Empty is a robot with only a scanner."""
+    depth_topic: str = "/depth"
+    """Becomes `camera/depth/image_raw`, if the robot reads a depth image."""
     scan_topic: str = "/scan"
     """Becomes `scan`, if anything subscribes to it."""
     odometry_topic: str = "/odom"

@@ -17,7 +17,7 @@ from ros_ppo.settings.stored import is_stored
 
 Parameters = Mapping[str, Any]
 # The user chooses the names in these groups, so a complete file replaces them and does not merge.
-_OPEN_GROUPS = ("observations.", "algorithm_parameters.")
+_OPEN_GROUPS = ("observations.", "ranges.", "algorithm_parameters.")
 
 
 class Rank(IntEnum):

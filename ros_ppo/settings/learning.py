@@ -51,7 +51,7 @@ class PolicySettings(Group):
     remember_action: bool = True
     """The memory also holds the last continuous action. Without it a greedy policy oscillates."""
     hints: bool = False
-    """In `pretrain`, PPO's camera actor also learns to predict where the goal and obstacles are."""
+    """In the arena, PPO's camera actor also learns to predict where the goal and obstacles are."""
     initial_std: Positive = 0.75
     """Exploration noise at the start, where the action's range is -1 to 1."""
     noise_correlation: Annotated[Fraction, Field(lt=1)] = 0.5
@@ -83,7 +83,7 @@ class PpoSettings(Group):
     value_weight: NonNegative = 3.0
     """Weight of the critic's loss, which also trains the encoders that the actor shares."""
     hint_weight: NonNegative = 8.0
-    """Weight of the error in predicting `policy.hints`."""
+    """Weight of the error in predicting the hints."""
     epochs: Annotated[Count, Field(le=1000)] = 2
     """Passes over the steps of an update, new and reused."""
     reused_rollouts: Annotated[CountOrZero, Field(le=1000)] = 3

@@ -10,7 +10,7 @@ from ros_ppo.settings.meaning import meaning_of
 from ros_ppo.settings.schema import Settings
 
 # Every other parameter of `policy` shapes the networks.
-_EXPLORATION = ("policy.initial_std", "policy.noise_correlation")
+_TRAINING_ONLY = ("policy.initial_std", "policy.noise_correlation", "policy.hints")
 # These belong to a topic, so a new run does not inherit them if the user names another topic.
 _WIRING = ("topic", "field", "message_type", "qos", "joints", "scan_yaw", "scan_upside_down")
 
@@ -20,6 +20,8 @@ def network_parameters(trained: Settings, given: Mapping[str, Any]) -> dict[str,
     parameters = _networks(trained)
     parameters |= {f"algorithm_parameters.{k}": v for k, v in trained.algorithm_parameters.items()}
     for name, observation in trained.observations.items():
+        if observation.hint:
+            continue
         prefix = f"observations.{name}."
         rewired = given.get(f"{prefix}topic", observation.topic) != observation.topic
         for key, value in observation.model_dump(mode="json").items():
@@ -48,15 +50,13 @@ def _networks(settings: Settings) -> dict[str, Any]:
     return {
         name: value
         for name, value in settings.flat().items()
-        if name in own or (name.startswith("policy.") and name not in _EXPLORATION)
+        if name in own or (name.startswith("policy.") and name not in _TRAINING_ONLY)
     }
 
 
 def _depended_on(settings: Settings) -> dict[str, Any]:
     parameters = _networks(settings)
-    seen = [each.type for each in settings.enabled_observations.values() if not each.critic_only]
-    has_camera = "image" in seen or "depth" in seen
-    parameters["policy.memory"] = settings.policy.memory_kind(has_camera=has_camera)
+    parameters["policy.memory"] = settings.policy.memory_kind(has_camera=settings.has_camera)
     if parameters["policy.memory"] == "none":
         del parameters["policy.memory_size"], parameters["policy.remember_action"]
     if not settings.team.robots:

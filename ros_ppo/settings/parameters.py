@@ -11,6 +11,7 @@ from pydantic.fields import FieldInfo
 
 from ros_ppo.errors import RosPpoError
 from ros_ppo.settings.group import Group
+from ros_ppo.settings.ranges import RangeSensorSettings
 from ros_ppo.settings.robot import RewardSettings
 from ros_ppo.settings.schema import Settings
 from ros_ppo.settings.sensors import ObservationSettings
@@ -50,20 +51,32 @@ REMOVED = {
 }
 _DECLARED_BY_ROS = ("use_sim_time", "start_type_description_service", "qos_overrides")
 _OWN = "algorithm_parameters."
-_MOST_OBSERVATIONS = 64
+NAMED_GROUPS: dict[str, type[Group]] = {
+    "observations": ObservationSettings,
+    "ranges": RangeSensorSettings,
+}
+"""The groups whose members the user names."""
+_MOST_MEMBERS = 64
 _LONGEST_SHOWN = 80
 _Group = TypeVar("_Group", bound=Group)
 # Not settings: they describe the file that holds the settings. See `stored.py`.
 FORMAT_NAME, FOLDER_NAME = MARKERS = "stored.format", "stored.working_dir"
 
 
-def describe(observations: Iterable[str], own: Iterable[str] = ()) -> dict[str, FieldInfo]:
-    """Return each parameter's definition, given the names of observations and `own` parameters."""
-    fields = _fields(Settings, "")
-    del fields["observations"]
-    fields |= dict.fromkeys([_OWN + name for name in own], fields.pop("algorithm_parameters"))
-    for name in observations:
-        fields.update(_fields(ObservationSettings, f"observations.{name}."))
+def describe(given: Iterable[str]) -> dict[str, FieldInfo]:
+    """Return each parameter's definition. `given` has a name in each group that the user named."""
+    fields, names = _fields(Settings, ""), list(given)
+    own = [name for name in names if name.startswith(_OWN)]
+    fields |= dict.fromkeys(own, fields.pop("algorithm_parameters"))
+    for group, kind in NAMED_GROUPS.items():
+        del fields[group]
+        members = dict.fromkeys(
+            name.split(".")[1] for name in names if name.startswith(f"{group}.")
+        )
+        if len(members) > _MOST_MEMBERS:
+            raise RosPpoError(f"{group}: there can be at most {_MOST_MEMBERS}")
+        for member in members:
+            fields.update(_fields(kind, f"{group}.{member}."))
     return fields
 
 
@@ -95,11 +108,12 @@ def from_parameters(parameters: Mapping[str, Any]) -> Settings:
     uses_sim_time(parameters)
     given = {k: v for k, v in parameters.items() if not (declared_by_ros(k) or k in MARKERS)}
     tree = Settings().model_dump()
-    observations = {name.split(".")[1] for name in given if name.startswith("observations.")}
-    if len(observations) > _MOST_OBSERVATIONS:
-        raise RosPpoError(f"observations: there can be at most {_MOST_OBSERVATIONS}")
-    own = [name.removeprefix(_OWN) for name in given if name.startswith(_OWN)] or ["NAME"]
-    return _validated(Settings, tree, given, describe(observations | {*tree["observations"]}, own))
+    usual = [
+        *(f"observations.{name}" for name in tree["observations"]),
+        "ranges.NAME",
+        f"{_OWN}NAME",
+    ]
+    return _validated(Settings, tree, given, describe([*given, *usual]))
 
 
 def algorithm_parameters(group: type[_Group], settings: Settings) -> _Group:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pydantic.fields import FieldInfo
 
 from ros_ppo.settings.group import Group
-from ros_ppo.settings.parameters import TUNABLE, allowed_values, describe
+from ros_ppo.settings.parameters import NAMED_GROUPS, TUNABLE, allowed_values, describe
 from ros_ppo.settings.ros_yaml import MOST_BYTES, MOST_LEVELS, MOST_VALUES
 from ros_ppo.settings.schema import Settings, flatten
 from ros_ppo.settings.sensors import ObservationSettings, Source
@@ -45,16 +45,15 @@ One file serves every node, and every parameter has a default. Names may be nest
 - Parameters marked **Live** can be changed while training, with `ros2 param set`.
 """
 _NAME = "NAME"
+_NAMED = [f"{group}.{_NAME}" for group in (*NAMED_GROUPS, "algorithm_parameters")]
 _TABLE_HEAD = "| Name | Default | Allowed | Meaning |\n|---|---|---|---|"
 
 
 def reference_page() -> str:
     defaults = Settings()
-    values = defaults.flat() | flatten(
-        {"observations": {_NAME: ObservationSettings().model_dump(mode="json")}}
-    )
-    values[f"algorithm_parameters.{_NAME}"] = ""
-    fields = describe([_NAME], [_NAME])
+    named = {group: {_NAME: kind().model_dump(mode="json")} for group, kind in NAMED_GROUPS.items()}
+    values = defaults.flat() | flatten(named) | {f"algorithm_parameters.{_NAME}": ""}
+    fields = describe(_NAMED)
     lines = [_INTRODUCTION]
     for prefix, summary in _sections(defaults):
         lines += [f"## {prefix or 'General'}", "", summary, "", _TABLE_HEAD]
@@ -82,6 +81,8 @@ def _sections(defaults: Settings) -> Iterator[tuple[str, str]]:
             yield name, _one_line(inspect.getdoc(value))
         elif name == "algorithm_parameters":
             yield name, "See [your own algorithm](own-network.md#give-it-parameters)."
+        elif name == "ranges":
+            yield name, _one_line(inspect.getdoc(NAMED_GROUPS[name]))
         elif name == "observations":
             present = " and ".join(
                 f"`{key}` (type `{each.type}`, from `{each.topic}`)" for key, each in value.items()
@@ -94,7 +95,7 @@ def _section_of(name: str) -> str:
 
 
 def _source_names() -> list[str]:
-    names = [name for name in describe([_NAME]) if name.endswith(".message_type")]
+    names = [name for name in describe(_NAMED) if name.endswith(".message_type")]
     return [name.removesuffix(".message_type") for name in names]
 
 

@@ -22,6 +22,7 @@ from ros_ppo.settings.learning import (
     Td7Settings,
 )
 from ros_ppo.settings.navigation import GoalSettings
+from ros_ppo.settings.ranges import RANGES, RangeSensorSettings
 from ros_ppo.settings.robot import (
     ActionSettings,
     EpisodeSettings,
@@ -38,6 +39,7 @@ from ros_ppo.settings.sensors import (
     Mounting,
     ObservationSettings,
 )
+from ros_ppo.spec import HINT
 
 # Short names for the built-in algorithms, which are loaded in the same way as a user's.
 ALGORITHMS = {"ppo": "ros_ppo.algorithms.ppo:PPO", "td7": "ros_ppo.algorithms.td7:TD7"}
@@ -83,6 +85,7 @@ class Settings(Group):
     robot: RobotSettings = RobotSettings()
     control: ControlSettings = ControlSettings()
     observations: dict[str, ObservationSettings] = DEFAULT_OBSERVATIONS
+    ranges: dict[str, RangeSensorSettings] = {}
     action: ActionSettings = ActionSettings()
     distance: DistanceSettings = DistanceSettings()
     collision: CollisionSettings = CollisionSettings()
@@ -123,13 +126,54 @@ class Settings(Group):
 
     @property
     def enabled_observations(self) -> dict[str, ObservationSettings]:
-        return {name: each for name, each in sorted(self.observations.items()) if each.enabled}
+        """Those that a network sees. `settings.hints` has the rest."""
+        listed = sorted(self.observations.items())
+        return {name: each for name, each in listed if each.enabled and not each.hint}
+
+    @property
+    def has_camera(self) -> bool:
+        """Whether the actor is given an image."""
+        seen = [each.type for each in self.enabled_observations.values() if not each.critic_only]
+        return "image" in seen or "depth" in seen
 
     @property
     def scan_observations(self) -> dict[str, ObservationSettings]:
         """The scan observations whose sectors have known directions."""
-        enabled = self.enabled_observations.items()
+        enabled = [(k, v) for k, v in self.enabled_observations.items() if not k.startswith(HINT)]
         return {k: each for k, each in enabled if (each.type, each.sectors_by) == ("scan", "angle")}
+
+    @property
+    def range_sensors(self) -> dict[str, RangeSensorSettings]:
+        return {name: each for name, each in sorted(self.ranges.items()) if each.topic}
+
+    @property
+    def teachers(self) -> list[str]:
+        return [name for name, each in self.range_sensors.items() if each.teacher]
+
+    @property
+    def sees_by_colour(self) -> bool:
+        """Whether a network makes ranges of a colour image."""
+        return any(each.type == "image" for each in self.range_sensors.values())
+
+    @property
+    def camera_topics(self) -> dict[str, str]:
+        """The type, `image` or `depth`, of each topic that is read as pictures."""
+        seen: list[Any] = [*self.enabled_observations.values(), *self.range_sensors.values()]
+        return {each.topic: each.type for each in seen if each.type in ("image", "depth")}
+
+    @property
+    def scan_topic(self) -> str:
+        """The scan that the robot drives by. Empty for a robot that has no such sensor."""
+        if self.range_sensors:
+            return RANGES
+        seen = [each for each in self.enabled_observations.values() if not each.critic_only]
+        topics, guards = [each.topic for each in seen if each.type == "scan"], self.guard.scan.topic
+        collides = self.collision.enabled and self.collision.topic == guards
+        return guards if self.guard.stop_gap or collides else next(iter(topics), "")
+
+    def is_merged(self, topic: str) -> bool:
+        """Return whether a topic has the scan of the `ranges` node."""
+        return topic == RANGES and bool(self.range_sensors)
 
     @property
     def bearing_observation(self) -> str:
@@ -139,9 +183,9 @@ class Settings(Group):
 
     def mounting(self, topic: str) -> Mounting:
         """Return how the file says that a topic's scanner is mounted."""
-        users = [each for each in self.enabled_observations.values() if each.topic == topic]
-        given: list[ObservationSettings | GuardSettings] = [*users]
-        given += [self.guard] if self.guard.scan.topic == topic else []
+        if self.is_merged(topic):
+            return Mounting()
+        given = self._readers(topic)
         yaws = sorted({each.scan_yaw for each in given if each.scan_yaw}) or [0.0]
         if len(yaws) > 1:
             raise ValueError(f"scan_yaw of {topic} is both {yaws[0]} and {yaws[1]}: set it once")
@@ -150,9 +194,18 @@ class Settings(Group):
 
     def unknown_is_clear(self, topic: str) -> bool:
         """Return whether a topic's scanner reports open space as an invalid range."""
-        users = [each for each in self.enabled_observations.values() if each.topic == topic]
-        by_guard = self.guard.scan.topic == topic and self.guard.scan_unknown == "far"
-        return by_guard or any(each.unknown == "far" for each in users)
+        return any(
+            (each.scan_unknown if isinstance(each, GuardSettings) else each.unknown) == "far"
+            for each in self._readers(topic)
+        )
+
+    def _readers(self, topic: str) -> list[ObservationSettings | GuardSettings]:
+        """Return what describes a topic's scanner. For a merged one, the readers of `ranges`."""
+        merged = any(each.topic == topic for each in self.range_sensors.values())
+        topics = (topic, RANGES) if merged else (topic,)
+        readers = [each for each in self.observations.values() if each.enabled]
+        guard = [self.guard] if self.guard.scan.topic in topics else []
+        return [*(each for each in readers if each.topic in topics), *guard]
 
     def collision_distance(self, *, scan: bool) -> float:
         """Return the range within which a return is a collision, beside the body's own edge."""
@@ -175,7 +228,12 @@ class Settings(Group):
 
     @model_validator(mode="after")
     def _check(self) -> Settings:
-        for name, each in self.enabled_observations.items():
+        self._check_ranges()
+        for name, each in self.observations.items():
+            if not each.enabled:
+                continue
+            if each.hint and (each.type not in ("scan", "field") or each.frames > 1):
+                raise ValueError(f"observations.{name}.hint needs one frame of a scan or an angle")
             if not name.isidentifier() or name in _RESERVED_NAMES:
                 raise ValueError(f"observations.{name}: that name cannot be used, choose another")
             if not each.topic and each.type != "last_action":
@@ -208,6 +266,20 @@ class Settings(Group):
             if len(getattr(self.guard, name)) not in (0, len(self.action.low)):
                 raise ValueError(f"guard.{name} needs an entry for each one of action.low")
         return self
+
+    def _check_ranges(self) -> None:
+        if not (sensors := self.range_sensors):
+            return
+        if self.lockstep or self.team.robots or self.action.drives_joints:
+            raise ValueError("ranges needs one mobile robot, and control.mode realtime")
+        if self.guard.stop_gap and self.guard.scan.topic != RANGES:
+            raise ValueError("ranges lists sensors, so set guard.scan.topic to ranges")
+        colour = [each for each in sensors.values() if each.type == "image"]
+        for name, each in sensors.items():
+            if each.topic == RANGES:
+                raise ValueError(f"ranges.{name}.topic is the merged scan itself")
+            if each.teacher and (each.type == "image" or len(colour) != 1):
+                raise ValueError(f"ranges.{name}.teacher needs one other sensor of type image")
 
     def flat(self) -> dict[str, Any]:
         """Return every value under its ROS parameter name."""

@@ -14,7 +14,7 @@ from ros_ppo.settings.ros_yaml import Entry, read_entries
 from ros_ppo.settings.schema import Settings
 from ros_ppo.settings.stored import is_stored
 
-NODES = ("collector", "learner", "guard", "policy", "goal", "arena", "gazebo")
+NODES = ("collector", "learner", "guard", "policy", "goal", "ranges", "arena", "gazebo")
 Sections = dict[str, dict[str, Any]]
 
 _MARKER = "ros__parameters"

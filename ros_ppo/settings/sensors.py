@@ -76,6 +76,8 @@ class ObservationSettings(FieldSource):
     """The network reads a scan as the clearance of the robot's body at places ahead."""
     critic_only: bool = False
     """Hide it from the actor, so that a deployed policy does not need it."""
+    hint: bool = False
+    """No network sees this scan or angle. In training, PPO's actor learns to predict it."""
 
 
 class DistanceSettings(FieldSource):

@@ -11,32 +11,41 @@ from ros_ppo.navigation.floor import CELL
 from ros_ppo.navigation.maps import Map
 from ros_ppo.spec import Array
 
-_SIDE = 280  # Cells across the plot of one building.
+PLOT = 280
+"""Cells across the plot of one building."""
 _USUAL_RADIUS = 0.3  # Metres. For a larger robot everything is larger.
 _FLOOR, _WALL = 1, 0
 
 Random = np.random.Generator
 
 
-def generate_buildings(rng: Random, count: int, radius: float) -> Map:
-    """Return one map of separate buildings side by side, with doors that fit a round robot."""
+def generate_buildings(rng: Random, count: int, radius: float, *, bare: bool = False) -> Map:
+    """Return one map of separate buildings side by side, with doors that fit a round robot.
+
+    `bare` ones have only rooms, and a few are halls.
+    """
     resolution = CELL * max(1.0, radius / _USUAL_RADIUS)
     columns = math.ceil(math.sqrt(count))
-    site = np.zeros((math.ceil(count / columns) * _SIDE, columns * _SIDE), bool)
-    kinds = (_office, _clutter, _warehouse, _office, _maze, _clutter, _hall, _clutter)
+    site = np.zeros((math.ceil(count / columns) * PLOT, columns * PLOT), bool)
+    full = [_office, _clutter, _warehouse, _office, _maze, _clutter, _hall, _clutter]
+    kinds = [_divide, _divide, _divide, _open] if bare else full
     for index in range(count):
-        height, width = rng.integers(_SIDE // 2, _SIDE - 8, 2)
+        height, width = rng.integers(PLOT // 2, PLOT - 8, 2)
         plan = np.full((height, width), _FLOOR, np.uint8)
         kinds[index % len(kinds)](rng, plan, 2 * radius / resolution)
-        if rng.random() < 0.4:  # Ragged, as SLAM draws a wall.
+        if not bare and rng.random() < 0.4:  # Ragged, as SLAM draws a wall.
             beside = cv2.erode(plan, np.ones((3, 3), np.uint8)) != plan
             plan[beside & (rng.random(plan.shape) < 0.3)] = _WALL
-        bottom, left = (_SIDE * each + 4 for each in divmod(index, columns))
+        bottom, left = (PLOT * each + 4 for each in divmod(index, columns))
         site[bottom : bottom + height, left : left + width] = plan
     return Map.of_floor(site, resolution)
 
 
 # Sizes below are in cells, and `robot` is its diameter.
+
+
+def _open(rng: Random, plan: Array, robot: float) -> None:
+    """One large room."""
 
 
 def _office(rng: Random, plan: Array, robot: float) -> None:

@@ -35,9 +35,6 @@ class SideBySide:
             _joined([each.costs for each in outcomes]),
         )
 
-    def hints(self) -> Array:
-        return np.concatenate([part.hints() for part in self._parts])
-
     def close(self) -> None:
         self._threads.shutdown()
 

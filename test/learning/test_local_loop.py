@@ -43,19 +43,6 @@ def test_an_error_in_the_collecting_thread_ends_the_run_and_keeps_it(tmp_path):
     assert threading.active_count() <= threads + 1  # tqdm may have started its monitor.
 
 
-def test_each_steps_hints_are_of_what_was_acted_on(tmp_path):
-    given = {**QUICK, "observations.bearing.topic": "goal_bearing", "run_dir": str(tmp_path)}
-    learner, rollouts = Learner(layers_for(given).settings()), []
-    learner.inspect = lambda segment: rollouts.append(segment.rollout)
-    arena = ArenaTask(learner.settings, 2)
-    train(learner, arena, hints=arena.hints, overlap=True)
-    learner.finish()
-    assert len(rollouts) == 6
-    for each in rollouts:
-        sines = np.sin(each.observations["bearing"][..., 0])
-        np.testing.assert_allclose(each.columns["hints"][..., 0], sines, atol=1e-5)
-
-
 def test_the_actor_learns_its_hints_also_from_reused_rollouts(tmp_path):
     more = {"total_steps": 6144, "rollout.steps": 512, "ppo.reused_rollouts": 1}
     losses = [row["hint_loss"] for row in metrics_of(tmp_path, more)]

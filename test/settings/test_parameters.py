@@ -84,6 +84,6 @@ def test_a_change_keeps_what_was_set_before():
 
 
 def test_every_parameter_is_described():
-    fields = describe(Settings().observations)
+    fields = describe(Settings().flat())
     assert fields.keys() == Settings().flat().keys() >= set(TUNABLE)
     assert [name for name, field in fields.items() if not field.description] == []

@@ -51,7 +51,7 @@ def test_the_scanner_and_the_camera_measure_walls_and_boxes(hall):
     arena = Arena(
         hall({"arena.obstacles": 1, "arena.scanner.rays": 8, "arena.scanner.range_max": 5.0})
     )
-    arena.scene.walls.boxes[0, 0] = *turned(1, 1), math.cos(YAW), math.sin(YAW), 0.25, 0.1
+    arena.scene.walls.boxes[0, 0, :6] = *turned(1, 1), math.cos(YAW), math.sin(YAW), 0.25, 0.1
     put(arena, 3, 1)
     root = math.sqrt(2)
     assert arena.scans()[0] == pytest.approx([1.75, root, 1, root, 2, 3 * root, 3, 3 * root], 0.01)

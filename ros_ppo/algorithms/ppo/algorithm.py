@@ -48,6 +48,16 @@ class PPO(Algorithm):
             recorded = Experience(self.model.encoders.stored_spec).side_by_side(rollouts)
             self.clone_behavior(recorded, self.settings.demonstrations.gradient_steps)
 
+    def load_state(self, state: Mapping[str, Tensor], *, weights_only: bool = False) -> None:
+        """The hints may differ from the saved run's. Their head then starts again."""
+        head = self.model.hint_head
+        if len(state.get("model/hint_head.bias", ())) != (head.out_features if head else 0):
+            own = head.state_dict(prefix="model/hint_head.") if head else {}
+            first = len(list(self.model.parameters())) - len(own)  # Its weights are the last two.
+            stale = "model/hint_head.", f"optimizer/0/{first}/", f"optimizer/0/{first + 1}/"
+            state = {k: v for k, v in state.items() if not k.startswith(stale)} | own
+        super().load_state(state, weights_only=weights_only)
+
     def learn(self, segments: list[Sourced], step: int) -> Statistics:
         rollout, critic_memory = self._experience.gather(
             [

@@ -95,10 +95,9 @@ class Experience:
         steps = max(buffer.steps, *(len(each.stored) for each in rollouts))
         streams = max(buffer.streams, sum(len(each.lengths) for each in rollouts))
         if (steps, streams) != (buffer.steps, buffer.streams):
-            hints = "hints" in rollouts[0].columns
-            buffer = RolloutBuffer(
-                buffer.spec, steps, streams, self._memory_size, len(REWARD_TERMS), hints=hints
-            )
+            hints = rollouts[0].columns.get("hints", np.zeros(0)).shape[-1]
+            sizes = steps, streams, self._memory_size, len(REWARD_TERMS), hints
+            buffer = RolloutBuffer(buffer.spec, *sizes)
         buffer.clear()
         for rollout in rollouts:
             buffer.extend(rollout)

@@ -13,8 +13,9 @@ from ros_ppo.models.encoders import Encoders, joined, linear, mlp
 from ros_ppo.models.memory import Memory
 from ros_ppo.models.normalizers import ValueHead
 from ros_ppo.settings import Settings
+from ros_ppo.settings.hints import hint_size
 from ros_ppo.settings.learning import PolicySettings
-from ros_ppo.spec import HINT_SIZE, Spec
+from ros_ppo.spec import Spec
 
 # Wider noise would only pile the actions up on their bounds.
 MAX_LOG_STD = 0.5
@@ -73,8 +74,8 @@ class ActorCritic(nn.Module):
         outputs = sum(spec.action.choices) or spec.action.size
         self.action_head = linear(self.actor.memory.outputs, outputs, gain=0.01)
         self.value_head = ValueHead(self.critic.memory.outputs)
-        hinted = settings.policy.hints and spec.first_camera
-        self.hint_head = linear(self.actor.memory.outputs, HINT_SIZE, gain=0.1) if hinted else None
+        hints = hint_size(settings)
+        self.hint_head = linear(self.actor.memory.outputs, hints, gain=0.1) if hints else None
         self.state_size = self.actor.memory.state_size
         self.memory_size = self.state_size + actions
         if not spec.action.discrete:

@@ -16,21 +16,31 @@ from ros_ppo.navigation.floor import distance_field
 from ros_ppo.navigation.maps import Map, load_map
 from ros_ppo.navigation.routes import TOPICS, Routes, passing_radius
 from ros_ppo.robot.body import body_of
+from ros_ppo.sensors.depth import body_top
 from ros_ppo.sensors.scans import Scan
 from ros_ppo.settings import Settings
 from ros_ppo.sim.arena.geometry import BODY, Walls
 from ros_ppo.sim.building_generator import generate_buildings
+from ros_ppo.sim.furniture import PLAIN
+from ros_ppo.sim.home_generator import Homes, generate_homes
 from ros_ppo.sim.trip_source import Trip, draw_trip, outlines
 from ros_ppo.spec import Array, Arrays
 
 _TRAIL_POINTS, _MOST_FLOORS = 200, 6
 _SCAN_SECONDS = 0.15  # Between the scans that are added to the obstacle layer.
+_BOX_TOP = 0.7  # Metres, of the boxes along a trip. They reach above any scanner.
+_SPARE = 0.1  # Metres on each side of the robot that a trip through a home leaves.
 _ERROR_RATE = 0.5  # Radians a second, at most, of the sine waves that make the pose error.
 
 
-def building_of(settings: Settings, seed: int) -> Map:
+def building_of(settings: Settings, seed: int) -> Map | Homes:
     if not settings.map:
-        return _generated(seed, settings.arena.buildings, passing_radius(settings, guarded=False))
+        plan = seed, settings.arena.buildings, passing_radius(settings, guarded=False)
+        return (
+            _furnished(*plan, _headroom(settings))
+            if settings.arena.furnished
+            else _generated(*plan)
+        )
     path = Path(settings.map).expanduser()
     return _loaded(path.resolve(), path.stat().st_mtime_ns) if path.is_file() else load_map(path)
 
@@ -39,6 +49,18 @@ def building_of(settings: Settings, seed: int) -> Map:
 @functools.lru_cache(maxsize=3)
 def _generated(seed: int, count: int, radius: float) -> Map:
     return generate_buildings(np.random.default_rng([seed, 2]), count, radius)
+
+
+@functools.lru_cache(maxsize=3)
+def _furnished(seed: int, count: int, radius: float, height: float) -> Homes:
+    return generate_homes(np.random.default_rng([seed, 2]), count, radius + _SPARE / 2, height)
+
+
+def _headroom(settings: Settings) -> float:
+    cameras = any(each.type != "scan" for each in settings.range_sensors.values())
+    return body_top(
+        settings, max(settings.arena.scanner.height, cameras * settings.arena.camera.height)
+    )
 
 
 @functools.lru_cache(maxsize=1)
@@ -51,14 +73,24 @@ class Building:
 
     replanned: Array | float = 0.0
 
-    def __init__(self, settings: Settings, copies: int, team: int, building: Map) -> None:
+    def __init__(self, settings: Settings, copies: int, team: int, building: Map | Homes) -> None:
         if team > 1:
             raise RosPpoError("a building holds one robot, so team.robots needs the arena's room")
-        self._settings, self.map, arena = settings, building, settings.arena
-        self.walls = Walls(0.0, distance_field(building), np.zeros((copies, arena.obstacles, 6)))
+        self._settings, arena, most = settings, settings.arena, settings.arena.obstacles
+        self._homes = building if isinstance(building, Homes) else None
+        if isinstance(building, Homes):  # Trips are drawn on a map that the robot is not given.
+            self.map, most = building.walls, most + max(map(len, building.furniture))
+            self.routes = Routes.of(settings, None, copies)
+            radius = passing_radius(settings, guarded=False) + _SPARE
+            turning = body_of(settings.robot).radius
+            self._layout = Routes(building.solid, radius, settings.episode.goal_radius, 1, turning)
+        else:
+            self.map = building
+            self.routes = self._layout = Routes.of(settings, building, copies)
+        boxes = np.zeros((copies, most, 9)), np.zeros(copies, np.int64)
+        self.walls = Walls(0.0, distance_field(self.map), *boxes, _headroom(settings))
         self.bodies = np.zeros((copies, 1 + arena.people), BODY)
-        self.routes = Routes.of(settings, building, copies)
-        self._places, self._planner = self.routes.places, self.routes.planner
+        self._places, self._planner = self._layout.places, self._layout.planner
         self.reachable_share = self._places.reachable_share if settings.map else None
         """The share of the user's map that the robot can reach. None in generated buildings."""
         self._trips: dict[int, Trip] = {}
@@ -68,14 +100,17 @@ class Building:
         self._trail_seconds = settings.episode.max_steps * settings.period / (_TRAIL_POINTS - 1)
 
     def draw(self, rng: np.random.Generator) -> Trip:
-        return draw_trip(rng, self.routes, self._settings, self._settings.arena.obstacles)
+        return draw_trip(rng, self._layout, self._settings, self._settings.arena.obstacles)
 
     def begin(self, copy: int, rng: np.random.Generator) -> Array:
         trip = self._trips[copy] = self.draw(rng)
-        self.walls.boxes[copy] = 0
-        self.walls.boxes[copy, : len(trip.boxes)] = trip.boxes
+        upright = 0, max(_BOX_TOP, self.walls.headroom), PLAIN[-1]
+        boxes = np.column_stack([trip.boxes, np.full((len(trip.boxes), 3), upright)])
+        if self._homes:
+            boxes = np.concatenate([boxes, self._homes.furniture_at(trip.start)])
+        self.walls.boxes[copy, : len(boxes)], self.walls.counts[copy] = boxes, len(boxes)
         self.routes.forget(copy)
-        if trip.route is None:
+        if trip.route is None or self._homes:
             self.routes.plan(copy, trip.start, trip.goal)
         else:
             self.routes.assign(copy, trip.route)
@@ -97,7 +132,8 @@ class Building:
         self._driven += np.hypot(*(poses[:, :2] - self._positions).T)
         self._positions[:] = poses[:, :2]
         self._trails[np.arange(len(poses)), self._trail_ends()] = self._positions
-        if not len(robots := np.flatnonzero(self._times - self._scanned > _SCAN_SECONDS)):
+        robots = np.flatnonzero(self._times - self._scanned > _SCAN_SECONDS)
+        if not (len(robots) and self._settings.scan_topic and self._settings.goal.scan.topic):
             return
         self._scanned[robots] = self._times[robots]
         self.routes.see(self.believed(poses)[robots], scan(robots), self._scanned[robots], robots)

@@ -11,6 +11,7 @@ from ros_ppo.compiled import compiled, inlined
 from ros_ppo.navigation.floor import NO_FIELD, Field, clearance, to_cells
 from ros_ppo.robot.body import Body
 from ros_ppo.robot.sweep import Pose, distance, from_frame, into_frame
+from ros_ppo.sim.furniture import RUG_TOP
 from ros_ppo.spec import Array
 
 _f32 = np.float32
@@ -35,34 +36,40 @@ class Walls(NamedTuple):
 
     half_side: float
     field: Field = NO_FIELD
-    boxes: Array = np.zeros((0, 0, 6))
-    """`[copy, box]` of x, y, cosine, sine, half length and half width. Absent ones are 0."""
+    boxes: Array = np.zeros((0, 0, 9))
+    """`[copy, box]` of x, y, cosine, sine, half length, half width, bottom, top and material."""
+    counts: Array = np.zeros(0, np.int64)
+    """The boxes that each copy has."""
+    headroom: float = math.inf
+    """The robot's height. It passes under boxes that are higher."""
 
 
 @compiled
 def to_walls(
-    walls: Walls, copy: int, x: float, y: float, dx: Array, dy: Array, reach: float, far: Array
+    walls: Walls, x: float, y: float, dx: Array, dy: Array, reach: float, far: Array
 ) -> None:
     """Fill in how many times each `(dx, dy)` it is to a wall. The search may end beyond `reach`."""
-    if walls.half_side:
-        for ray in range(len(far)):
-            to_x = (walls.half_side - math.copysign(1, dx[ray]) * x) / abs(dx[ray])
-            to_y = (walls.half_side - math.copysign(1, dy[ray]) * y) / abs(dy[ray])
-            far[ray] = min(to_x, to_y)
+    if not walls.half_side:
+        _trace(walls.field, x, y, dx, dy, reach, far)
         return
-    _trace(walls.field, x, y, dx, dy, reach, far)
-    for index in range(walls.boxes.shape[1]):
-        box_x, box_y, cos, sin, half_length, half_width = walls.boxes[copy, index]
-        u, v = (x - box_x) * cos + (y - box_y) * sin, (y - box_y) * cos - (x - box_x) * sin
-        if not half_length or math.hypot(u, v) - half_length - half_width > reach:
-            continue
-        for ray in range(len(far)):
-            per_u = 1 / (dx[ray] * cos + dy[ray] * sin + 1e-12)
-            per_v = 1 / (dy[ray] * cos - dx[ray] * sin + 1e-12)
-            deep_u, deep_v = half_length * abs(per_u), half_width * abs(per_v)
-            enters = max(-u * per_u - deep_u, -v * per_v - deep_v, 0.0)
-            leaves = min(-u * per_u + deep_u, -v * per_v + deep_v)
-            far[ray] = enters if enters < min(leaves, far[ray]) else far[ray]
+    for ray in range(len(far)):
+        to_x = (walls.half_side - math.copysign(1, dx[ray]) * x) / abs(dx[ray])
+        to_y = (walls.half_side - math.copysign(1, dy[ray]) * y) / abs(dy[ray])
+        far[ray] = min(to_x, to_y)
+
+
+@inlined
+def through_box(box: Array, x: float, y: float, dx: float, dy: float) -> tuple:
+    """Return where a ray enters and leaves a box's outline, and the way into the face it enters."""
+    cos, sin = box[2], box[3]
+    u, v = (x - box[0]) * cos + (y - box[1]) * sin, (y - box[1]) * cos - (x - box[0]) * sin
+    per_u, per_v = 1 / (dx * cos + dy * sin + 1e-12), 1 / (dy * cos - dx * sin + 1e-12)
+    deep_u, deep_v = box[4] * abs(per_u), box[5] * abs(per_v)
+    by_u, by_v = -u * per_u - deep_u, -v * per_v - deep_v
+    sign = math.copysign(1, per_u if by_u > by_v else per_v)
+    into_x, into_y = (cos, sin) if by_u > by_v else (-sin, cos)
+    leaves = min(-u * per_u + deep_u, -v * per_v + deep_v)
+    return max(by_u, by_v, 0.0), leaves, sign * into_x, sign * into_y
 
 
 @compiled
@@ -112,8 +119,8 @@ def to_nearest_wall(walls: Walls, copy: int, x: float, y: float) -> float:
     if walls.half_side:
         return walls.half_side - max(abs(x), abs(y))
     nearest, boxes = clearance(walls.field, x, y), walls.boxes
-    for i in range(boxes.shape[1]):
-        if boxes[copy, i, 4]:
+    for i in range(walls.counts[copy]):
+        if boxes[copy, i, 6] < walls.headroom and boxes[copy, i, 7] > RUG_TOP:
             dx, dy = x - boxes[copy, i, 0], y - boxes[copy, i, 1]
             cos, sin = boxes[copy, i, 2], boxes[copy, i, 3]
             u = max(abs(dx * cos + dy * sin) - boxes[copy, i, 4], 0.0)
@@ -153,3 +160,24 @@ def touches(
             if distance(body, x, y) < other.radius:
                 return True
     return False
+
+
+@compiled
+def into_wall(far: Array, dx: Array, dy: Array, column: int) -> tuple[float, float]:
+    """Return the unit vector into the wall, which runs to the nearer point of the next columns."""
+    shortest, into = math.inf, (1.0, 0.0)
+    for left in range(max(column - 1, 0), min(column + 1, len(far) - 1)):
+        x = far[left + 1] * dx[left + 1] - far[left] * dx[left]
+        y = far[left + 1] * dy[left + 1] - far[left] * dy[left]
+        length = math.sqrt(x * x + y * y)
+        if 0 < length < shortest:
+            shortest, into = length, (-y / length, x / length)
+    return into
+
+
+@inlined
+def wave(angle: float) -> float:
+    """Nearly the sine, at a tenth of its cost."""
+    turns = angle * (1 / math.tau)
+    half_turns = 2 * (turns - np.rint(turns))
+    return 4 * half_turns * (1 - abs(half_turns))

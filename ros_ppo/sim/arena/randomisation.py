@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from ros_ppo.settings.arena import RandomizeSettings
+from ros_ppo.settings.arena import CameraSettings, RandomizeSettings
 
 SKY, FLOOR, WALL, OBSTACLE, GOAL, COVERED_GOAL, ROBOT = range(7)
 _COLORS = np.array(
@@ -47,7 +47,9 @@ VARIATION = np.dtype(
 )
 
 
-def draw_variation(rng: np.random.Generator, amounts: RandomizeSettings) -> tuple:
+def draw_variation(
+    rng: np.random.Generator, amounts: RandomizeSettings, camera: CameraSettings
+) -> tuple:
     """Return a row of `VARIATION`: the standard one, changed at random by up to `amounts`."""
 
     def vary(amount: float) -> float:
@@ -61,10 +63,10 @@ def draw_variation(rng: np.random.Generator, amounts: RandomizeSettings) -> tupl
         "shadow": 0.3 + vary(0.3 * amounts.lighting),
         "texture": amounts.texture * rng.random(),
         "texture_frequency": 4 + 21 * rng.random(),
-        "camera_height": 0.15 + vary(0.08 * amounts.camera_pose),
-        "camera_pitch": vary(0.2 * amounts.camera_pose),
+        "camera_height": camera.height * (1 + vary(0.08 / 0.15 * amounts.camera_pose)),
+        "camera_pitch": camera.pitch - vary(0.2 * amounts.camera_pose),
         "camera_yaw": vary(0.1 * amounts.camera_pose),
-        "field_of_view": math.pi / 2 + vary(0.5 * amounts.camera_pose),
+        "field_of_view": camera.field_of_view + vary(0.5 * amounts.camera_pose),
         "noise": amounts.noise * rng.random(),
         "latency": amounts.latency * rng.random(),
         "motor_lag": amounts.motor_lag * rng.random(),

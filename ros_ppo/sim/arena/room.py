@@ -24,7 +24,7 @@ class Room:
 
     def __init__(self, settings: Settings, copies: int, team: int) -> None:
         self._settings, self._team = settings, team
-        self.walls = Walls(settings.arena.size / 2)
+        self.walls = Walls(settings.arena.size / 2, counts=np.zeros(copies, np.int64))
         fixed = 2 * team + settings.arena.obstacles
         self.bodies = np.zeros((copies, fixed + settings.arena.people), BODY)
         self.goals, self.pillars = self.bodies[:, team : 2 * team], self.bodies[:, 2 * team : fixed]

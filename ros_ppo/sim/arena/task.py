@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
+from ros_ppo.acting.vision import Vision
 from ros_ppo.errors import RosPpoError
 from ros_ppo.experience import Outcome
 from ros_ppo.sensors.scans import confirmed, within
 from ros_ppo.settings import Settings
 from ros_ppo.settings.meaning import meaning_of
 from ros_ppo.sim.arena.guard import ArenaGuard
-from ros_ppo.sim.arena.hints import hints_of
 from ros_ppo.sim.arena.observations import NotInArenaError, observe
 from ros_ppo.sim.arena.world import Arena, Scene
 from ros_ppo.spec import Array, Arrays
@@ -72,9 +72,11 @@ class ArenaTask:
             self.guard.restart(robots)
             self._task.begin(self._readings(robots, self.guard.applied[robots]), robots)
 
-    def hints(self) -> Array:
-        """Return those that go with `observation`."""
-        return hints_of(self.arena)
+    def see_with(self, vision: Vision) -> None:
+        """Give the colour camera a policy's network, before the first step."""
+        self.arena.see_with(vision)
+        self.guard.restart(self.arena.robots)
+        self._task.begin(self._readings(self.arena.robots, self.guard.applied))
 
     def close(self) -> None:
         """There is nothing to release."""

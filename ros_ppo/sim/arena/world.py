@@ -6,21 +6,23 @@ import math
 from collections.abc import Callable, Iterable
 from typing import Protocol
 
-import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ros_ppo.acting.vision import Vision
 from ros_ppo.errors import RosPpoError
 from ros_ppo.robot.body import body_of
 from ros_ppo.robot.drives import drivable, twists_of
+from ros_ppo.sensors.range_memory import RAYS
 from ros_ppo.sensors.scans import Scan
 from ros_ppo.settings import Settings
 from ros_ppo.sim.arena.building import Building, building_of
-from ros_ppo.sim.arena.camera import add_noise, render
+from ros_ppo.sim.arena.cameras import Cameras
 from ros_ppo.sim.arena.geometry import Walls
 from ros_ppo.sim.arena.motion import drive
 from ros_ppo.sim.arena.people import People
 from ros_ppo.sim.arena.randomisation import ROBOT, VARIATION, draw_variation
+from ros_ppo.sim.arena.ranges import ArenaRanges
 from ros_ppo.sim.arena.room import Room
 from ros_ppo.sim.arena.scanner import cast
 from ros_ppo.sim.readings import scan_geometry
@@ -73,7 +75,7 @@ class Arena:
         if not 1 <= team <= MAX_TEAM:
             raise RosPpoError(f"the arena holds 1 to {MAX_TEAM} robots, not {team}")
         self.copies, self.team, self.settings = copies, team, settings
-        self._seed = [seed, 1 + 2 * part]
+        self.seed = [seed, 1 + 2 * part]
         if scene is None and (settings.map or settings.arena.buildings):
             scene = Building(settings, copies, team, building_of(settings, seed))
         self.scene: Scene = scene or Room(settings, copies, team)
@@ -88,21 +90,24 @@ class Arena:
         self._scans: dict[str, tuple[Scan, Array]] = {}
         self.collisions = np.zeros(len(self.robots), bool)
         self.episodes, self._begun = np.zeros(copies, np.int64), 0
-        self._variations = np.zeros(copies, VARIATION)
+        self.variations, self._amounts = np.zeros(copies, VARIATION), settings.arena.randomize
+        if settings.range_sensors:  # A robot knows such a camera's geometry, from TF.
+            self._amounts = self._amounts.model_copy(update={"camera_pose": 0.0})
         linear, angular = settings.robot.max_acceleration or (math.inf, math.inf)
         self._accelerations = np.array([linear, linear, angular])
         self._noise_rng = np.random.default_rng(seed + (part << 32))
-        self._pixel_noise = np.zeros(0, np.float32)
+        self.cameras, self._time = Cameras(self, self._noise_rng), 0.0
+        self._ranges = ArenaRanges(self, self._noise_rng) if settings.range_sensors else None
         self.scan_geometry = scan_geometry(settings.arena.scanner, 4.0 * self.scene.walls.half_side)
         self.reset()
 
     def reset(self, copies: Iterable[int] | None = None) -> None:
         """Begin the next episode in those copies, or in all, with the robots at rest."""
         for copy in range(self.copies) if copies is None else copies:
-            rng = np.random.default_rng([*self._seed, self._begun])
+            rng = np.random.default_rng([*self.seed, self._begun])
             self.episodes[copy], self._begun = self._begun, self._begun + 1
             members = slice(copy * self.team, (copy + 1) * self.team)
-            self._variations[copy] = draw_variation(rng, self.settings.arena.randomize)
+            self.variations[copy] = draw_variation(rng, self._amounts, self.settings.arena.camera)
             self.poses[members] = self.scene.begin(copy, rng)
             self.velocities[members] = self._commands[members] = self.collisions[members] = 0
             if people := self.settings.arena.people:
@@ -113,6 +118,8 @@ class Arena:
                 self._biases[members] = rng.uniform(-drift, drift, (self.team, 3))
             for _, current in self._scans.values():
                 current[members] = False
+            if self._ranges:
+                self._ranges.memory.forget(self.robots[members])
         self._follow_poses()
 
     @property
@@ -123,7 +130,15 @@ class Arena:
     def placed(self) -> None:
         """Follow a change to `poses`."""
         self._scans.clear()
+        if self._ranges:
+            self._ranges.memory.forget(self.robots)
         self._follow_poses()
+
+    def see_with(self, vision: Vision) -> None:
+        """From now on, a colour camera gives the ranges that this network makes of its frames."""
+        if self._ranges:
+            self._ranges.see_with(vision)
+            self.placed()
 
     def _follow_poses(self) -> None:
         robots = self.scene.bodies[:, : self.team]
@@ -141,7 +156,7 @@ class Arena:
             self.scene.walls,
             self.scene.bodies,
             self._shape,
-            self._variations,
+            self.variations,
             self.poses,
             self.velocities,
             self._commands,
@@ -155,7 +170,7 @@ class Arena:
             self._add_drift(self.poses - before)
         self._people.walk(self.scene.walls, float(seconds))
         self._scans.clear()
-        topic = self.settings.guard.scan.topic
+        self._time, topic = self._time + seconds, self.settings.scan_topic
         self.scene.advance(self.poses, seconds, lambda robots: self.scan(robots, topic))
         self.guidance = self.scene.guidance(self.poses)
 
@@ -172,29 +187,16 @@ class Arena:
         """Compile now, or numba would delay a robot's first step by seconds."""
         self.step(np.zeros_like(self.poses), 0.0)
         self.frames()
+        self.depths()
         self.scans()
 
     def frames(self, robots: Array | None = None) -> Array:
         """Return what those robots see, or all, as `[robot, height, width, 3]` of RGB bytes."""
-        robots = self.robots if robots is None else robots
-        words, _ = self._render(robots, with_depth=False)
-        rgba = words.view(np.uint8).reshape(-1, words.shape[-1], 4)
-        frames = cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB).reshape(*words.shape, 3)
-        if self.settings.arena.blank_camera:
-            frames[:] = 0
-        elif self.settings.arena.randomize.noise:
-            size = frames[0].size
-            if not len(self._pixel_noise):
-                self._pixel_noise = self._noise_rng.standard_normal(2 * size, np.float32)
-            starts = self._noise_rng.integers(size, size=len(robots))
-            deviations = self._variations["noise"][robots // self.team]
-            add_noise(frames.reshape(-1, size), deviations, self._pixel_noise, starts)
-        return frames
+        return self.cameras.frames(self.robots if robots is None else robots)
 
     def depths(self, robots: Array | None = None) -> Array:
-        """Return `[robot, height, width, 1]` of metres ahead. The sky is infinitely far."""
-        _, depths = self._render(self.robots if robots is None else robots, with_depth=True)
-        return depths[..., None]
+        """Return `[robot, height, width, 1]` of metres ahead."""
+        return self.cameras.depths(self.robots if robots is None else robots)[..., None]
 
     def scans(self, robots: Array | None = None, topic: str = "scan") -> Array:
         """Return `[robot, ray]` as a driver would, from a scanner mounted as that topic's is."""
@@ -202,27 +204,33 @@ class Arena:
 
     def scan(self, robots: Array | None = None, topic: str = "scan") -> Scan:
         robots = self.robots if robots is None else robots
-        if topic not in self._scans:
-            metres = np.empty((len(self.robots), self.settings.arena.scanner.rays), np.float32)
-            scan = Scan(metres, self.scan_geometry, self.settings.mounting(topic))
+        if topic not in self._scans:  # Each robot looks once in a step, however many ask.
+            merged = self.settings.is_merged(topic)
+            shape = len(self.robots), RAYS if merged else self.settings.arena.scanner.rays
+            layout = self.scan_geometry, self.settings.mounting(topic)
+            scan = Scan(
+                np.empty(shape, np.float32),
+                *layout,
+                in_view=np.ones(shape, bool) if merged else True,
+            )
             self._scans[topic] = scan, np.zeros(len(self.robots), bool)
         scan, current = self._scans[topic]
         if len(stale := robots[~current[robots]]):
-            scan.metres[stale], current[stale] = self._cast(stale, scan), True
-        return scan._replace(metres=scan.metres[robots])
+            current[stale] = True
+            if self._ranges and isinstance(scan.in_view, np.ndarray):
+                new = self._ranges.scan(stale, self._time)
+                scan.metres[stale], scan.in_view[stale] = new.metres, new.in_view
+                self._scans[topic] = (scan := scan._replace(geometry=new.geometry)), current
+            else:
+                scan.metres[stale] = self._cast(stale, scan)
+        in_view = scan.in_view[robots] if isinstance(scan.in_view, np.ndarray) else True
+        return scan._replace(metres=scan.metres[robots], in_view=in_view)
 
     def _cast(self, robots: Array, scan: Scan) -> Array:
         scene, (_, _, nearest, farthest) = self.scene, scan.geometry
-        rays = scan.bearings, scan.mounting.x, farthest
+        rays = scan.bearings, (scan.mounting.x, self.settings.arena.scanner.height), farthest
         ranges: Array = cast(scene.walls, scene.bodies, self.poses, robots, *rays)
         if noise := self.settings.arena.scanner.noise:
             ranges += noise * self._noise_rng.standard_normal(ranges.shape, np.float32)
         ranges[ranges > farthest], ranges[ranges <= nearest] = np.inf, 0
         return ranges
-
-    def _render(self, robots: Array, *, with_depth: bool) -> tuple[Array, Array]:
-        size, scene = (self.settings.arena.height, self.settings.arena.width), self.scene
-        words = np.empty((len(robots), *size), np.int32)
-        depths = np.empty((len(robots) * with_depth, *size), np.float32)
-        render(scene.walls, scene.bodies, self._variations, self.poses, robots, words, depths)
-        return words, depths

@@ -1,4 +1,4 @@
-"""A Gazebo world from a map: the shipped room's robot, goal and pillars, among the map's walls."""
+"""A Gazebo world from the settings: the shipped room, with the described robot and any map."""
 
 from __future__ import annotations
 
@@ -19,26 +19,32 @@ from ros_ppo.settings import Settings
 from ros_ppo.sim.readings import scan_geometry
 from ros_ppo.spec import Array
 
-_WALL_HEIGHT, _WALL_DEPTH = 0.5, 0.1  # Metres.
+_WALL_HEIGHT, _WALL_DEPTH = 2.4, 0.1  # Metres.
 _HULL_HEIGHT = 0.05  # Metres, as in the shipped world.
+_CAMERA_AHEAD, _FARTHEST_SEEN = 0.05, 30.0  # Metres. The first is as in the shipped world.
 _LONGEST_STEP = 0.02  # Seconds.
 _NEAREST_RANGE = 0.03  # Metres. Gazebo's lidar is a depth camera, and needs a near plane.
 
 
-def has_camera(settings: Settings) -> bool:
-    return any(each.type == "image" for each in settings.enabled_observations.values())
-
-
-def write_world(building: Map, settings: Settings, folder: Path) -> Path:
-    """Write the world and the mesh of its walls, and return the world's file."""
-    _write_mesh(folder / "walls.obj", wall_boxes(building), 0.0, _WALL_HEIGHT)
+def write_world(building: Map | None, settings: Settings, folder: Path) -> Path:
+    """Write the world and its meshes, and return the world's file."""
     tree = ElementTree.parse(shipped("worlds/room.sdf"))
     world = _one(tree.getroot(), "world")
-    world.set("name", "building")
-    _put(
-        world, "physics/max_step_size", settings.period / math.ceil(settings.period / _LONGEST_STEP)
-    )
+    step = settings.period / math.ceil(settings.period / _LONGEST_STEP)
+    _put(world, "physics/max_step_size", step)
+    if building:
+        _build(world, building, folder)
+    robot = _one(world, "model[@name='robot']")
+    _fit_base(robot, settings, folder)
+    _fit_cameras(base := _one(robot, "link[@name='base']"), settings)
+    _fit_scanner(base, settings)
+    tree.write(folder / "building.sdf", encoding="utf-8", xml_declaration=True)
+    return folder / "building.sdf"
 
+
+def _build(world: Element, building: Map, folder: Path) -> None:
+    _write_mesh(folder / "walls.obj", wall_boxes(building), 0.0, _WALL_HEIGHT)
+    world.set("name", "building")
     walls = _one(world, "model[@name='walls']/link")
     for part in list(walls)[2:]:
         walls.remove(part)
@@ -53,12 +59,6 @@ def write_world(building: Map, settings: Settings, folder: Path) -> Path:
     _put(floor, "pose", *centre, 0, 0, 0, building.origin[2])
     for plane in floor.iter("plane"):
         _put(plane, "size", columns * building.resolution, rows * building.resolution)
-
-    robot = _one(world, "model[@name='robot']")
-    _fit_base(robot, settings, folder)
-    _fit_sensors(_one(robot, "link[@name='base']"), settings)
-    tree.write(folder / "building.sdf", encoding="utf-8", xml_declaration=True)
-    return folder / "building.sdf"
 
 
 def wall_boxes(building: Map) -> Array:
@@ -123,16 +123,34 @@ def _fit_base(robot: Element, settings: Settings, folder: Path) -> None:
         _put(drive, f"min_{kind}_acceleration", -limit)
 
 
-def _fit_sensors(base: Element, settings: Settings) -> None:
-    camera, scanner = (_one(base, f"sensor[@name='{name}']") for name in ("camera", "scanner"))
-    rate = settings.control.rate_hz if settings.lockstep else settings.arena.sensor_rate_hz
-    for sensor in (camera, scanner):
-        _put(sensor, "update_rate", rate)
-    if not has_camera(settings):
-        base.remove(camera)
+def _sensor_rate(settings: Settings) -> float:
+    return settings.control.rate_hz if settings.lockstep else settings.arena.sensor_rate_hz
+
+
+def _fit_cameras(base: Element, settings: Settings) -> None:
+    camera, rules = _one(base, "sensor[@name='camera']"), settings.arena.camera
+    _put(camera, "update_rate", _sensor_rate(settings))
+    # With no TF, the ranges node takes a camera to be above the base's origin.
+    ahead = 0.0 if settings.range_sensors else _CAMERA_AHEAD
+    _put(camera, "pose", ahead, 0, rules.height, 0, rules.pitch, 0)
+    _put(camera, "camera/horizontal_fov", rules.field_of_view)
+    _put(camera, "camera/image/width", settings.arena.width)
+    _put(camera, "camera/image/height", settings.arena.height)
+    _put(camera, "camera/clip/far", _FARTHEST_SEEN)
+    if "depth" in settings.camera_topics.values():
+        base.append(depth := copy.deepcopy(camera))
+        depth.attrib = {"name": "depth", "type": "depth_camera"}
+        _put(depth, "topic", settings.gazebo.depth_topic)
+        _put(depth, "camera/clip/near", max(rules.range_min, _NEAREST_RANGE))
+
+
+def _fit_scanner(base: Element, settings: Settings) -> None:
+    scanner = _one(base, "sensor[@name='scanner']")
+    _put(scanner, "update_rate", _sensor_rate(settings))
     rules, mounting = settings.arena.scanner, settings.mounting("scan")
     first, step, nearest, farthest = scan_geometry(rules)
-    _put(scanner, "pose", rules.ahead, 0, 0.18, math.pi * mounting.upside_down, 0, mounting.yaw)
+    roll = math.pi * mounting.upside_down
+    _put(scanner, "pose", rules.ahead, 0, rules.height, roll, 0, mounting.yaw)
     _put(scanner, "lidar/scan/horizontal/samples", rules.rays)
     _put(scanner, "lidar/scan/horizontal/min_angle", first)
     _put(scanner, "lidar/scan/horizontal/max_angle", first + step * (rules.rays - 1))

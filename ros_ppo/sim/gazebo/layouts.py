@@ -43,7 +43,7 @@ class Layouts:
         """Return the reading with the distance and bearings that the goal node would give."""
         if not self._rules.goal:
             return reading
-        if reading.scan and self.guide.routes:
+        if reading.scan and self.guide.routes and self._settings.scan_topic:
             geometry, mounting = Geometry(*reading.scan[1:]), self._settings.mounting("scan")
             scan = Scan(measured(reading.scan.ranges, geometry), geometry, mounting)
             self.guide.see(reading.pose, scan, stamp / NANOSECONDS)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -29,7 +28,7 @@ _ENCODINGS = {
 
 
 class RobotSensors:
-    """Readings are timed by the `lead` sensor: the camera, or without one the scanner."""
+    """Readings are timed by the `lead` sensor: a camera, or without one the scanner."""
 
     def __init__(self, transport: Transport, settings: GazeboSettings) -> None:
         self._transport, self._settings = transport, settings
@@ -37,10 +36,13 @@ class RobotSensors:
         self._formats = kind("image", "PixelFormatType")
         self.odometry = listen(settings.odometry_topic, kind("odometry", "Odometry"))
         self.scanner: Stream | None = None
-        if settings.camera_topic:
-            self.lead = listen(settings.camera_topic, kind("image", "Image"), kept=4)
-        else:
-            self.lead = self.scanner = self._listen_to_scanner()
+        self._cameras = [
+            listen(topic, kind("image", "Image"), kept=4) if topic else None
+            for topic in (settings.camera_topic, settings.depth_topic)
+        ]
+        self.lead = next(filter(None, self._cameras), None) or self._listen_to_scanner()
+        if not any(self._cameras):
+            self.scanner = self.lead
         self._contacts = None
         if settings.contact_topic:
             self._contacts = listen(settings.contact_topic, kind("contacts", "Contacts"))
@@ -57,8 +59,9 @@ class RobotSensors:
 
     def behind(self, stamp: int) -> Stream | None:
         """Return a stream that has yet to deliver its part of the reading at that time."""
-        if self.lead.time < stamp:
-            return self.lead
+        for stream in filter(None, [self.lead, *self._cameras]):
+            if stream.time < stamp:
+                return stream
         # Odometry keeps a phase of its own, so take its last message up to that time.
         poses = self.odometry.messages.copy()
         if len(poses) < 2 or 2 * poses[-1][0] - poses[-2][0] <= stamp:
@@ -72,23 +75,26 @@ class RobotSensors:
             poses = list(self.odometry.messages.copy())[:2]
         (earlier, before), (later, after) = poses[-2:]
         pose = pose_of(after.pose)
+        frame, depth = (self._frame(each, stamp) if each else None for each in self._cameras)
         return Reading(
-            None if self.lead is self.scanner else self._frame(self.lead.until(stamp)[-1][1]),
+            frame,
             pose,
             _velocity(pose_of(before.pose), pose, (later - earlier) / NANOSECONDS),
             {},
             self._touched(stamp),
             self._scan(stamp),
+            depth,
         )
 
     def _listen_to_scanner(self) -> Stream:
         kind = self._transport.kind("laserscan", "LaserScan")
         return self._transport.listen(self._settings.scan_topic, kind, kept=4)
 
-    def _frame(self, image: Any) -> Frame:
+    def _frame(self, camera: Stream, stamp: int) -> Frame:
+        image = (camera.until(stamp) or camera.messages)[-1][1]
         name = self._formats.Name(image.pixel_format_type)
         if name not in _ENCODINGS:
-            raise RosPpoError(f"{self.lead.topic} has the format {name}: use R8G8B8 or L8")
+            raise RosPpoError(f"{camera.topic} has the format {name}: use R8G8B8 or L8")
         return Frame(image.data, image.width, image.height, _ENCODINGS[name])
 
     def _touched(self, stamp: int) -> bool:

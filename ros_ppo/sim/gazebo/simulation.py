@@ -14,7 +14,8 @@ import numpy as np
 from ros_ppo.errors import RosPpoError
 from ros_ppo.resources import shipped
 from ros_ppo.settings import Settings
-from ros_ppo.sim.gazebo.building import has_camera, write_world
+from ros_ppo.settings.ranges import RANGES
+from ros_ppo.sim.gazebo.building import write_world
 from ros_ppo.sim.gazebo.layouts import Layouts
 from ros_ppo.sim.gazebo.sensors import RobotSensors
 from ros_ppo.sim.gazebo.server import GazeboServer
@@ -42,6 +43,15 @@ class Gazebo:
         drive: Callable[[Sequence[float]], None] | None = None,
     ) -> None:
         self._settings, self._lockstep = settings.gazebo, settings.lockstep
+        kinds = settings.camera_topics.values()
+        # Gazebo renders only what is listened to. Without a camera, a room's steps still need one.
+        has_lead = "depth" in kinds or (settings.map and not settings.gazebo.world)
+        unused = {
+            "depth_topic": "depth" not in kinds,
+            "camera_topic": has_lead and "image" not in kinds,
+        }
+        self._settings = self._settings.model_copy(update={k: "" for k, v in unused.items() if v})
+        self._plans_by_scan = settings.scan_topic not in ("", RANGES)
         self._period = round(settings.period * NANOSECONDS)
         self._layouts = Layouts(settings, seed)
         self.guidance = self._layouts.topics
@@ -65,7 +75,8 @@ class Gazebo:
 
     def want_scan(self, wanted: bool) -> None:
         scanned = self._sensors.scanner
-        self._sensors.want_scan(wanted or bool(self._layouts.guide.routes and self.guidance))
+        planning = self._plans_by_scan and self._layouts.guide.routes and self.guidance
+        self._sensors.want_scan(wanted or bool(planning))
         if self._sensors.scanner and not scanned:
             self._unsettled_steps = _SCANNER_START_STEPS
 
@@ -215,10 +226,10 @@ class Gazebo:
 
     def _world_file(self, settings: Settings, stack: contextlib.ExitStack) -> Path:
         building = self._layouts.guide.building
-        if self._settings.world or not building:
-            return Path(self._settings.world or shipped("worlds/room.sdf")).expanduser()
-        if not has_camera(settings):
-            self._settings = self._settings.model_copy(update={"camera_topic": ""})
+        if self._settings.world:
+            return Path(self._settings.world).expanduser()
+        if not (building or settings.range_sensors or self._settings.depth_topic):
+            return shipped("worlds/room.sdf")
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="ros_ppo-"))
         return write_world(building, settings, Path(folder))
 

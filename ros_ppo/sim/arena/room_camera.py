@@ -1,4 +1,4 @@
-"""The arena's pinhole camera. One ray serves a whole column, since all surfaces are vertical."""
+"""Renders the demo's room. One ray serves a whole column, since all surfaces are vertical."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ros_ppo.compiled import compiled
-from ros_ppo.sim.arena.geometry import Walls, to_body, to_walls
+from ros_ppo.sim.arena.geometry import Walls, into_wall, to_body, to_walls, wave
 from ros_ppo.sim.arena.randomisation import COVERED_GOAL, FLOOR, GOAL, SKY, WALL
 from ros_ppo.spec import Array
 
@@ -20,25 +20,23 @@ def render(
     walls: Walls,
     bodies: Array,
     variations: Array,
-    poses: Array,
+    team: int,
     robots: Array,
+    eyes: Array,
     pixels: Array,
     depths: Array,
 ) -> None:
     """Fill `[robot, height, width]` of RGBA words, and of metres ahead unless `depths` is empty."""
-    team, (height, width) = len(poses) // len(variations), pixels.shape[1:]
+    height, width = pixels.shape[1:]
     dx, dy, wall_depths = np.empty(width), np.empty(width), np.empty(width)
     no_depth = np.empty((0, 0), np.float32)
     for number, robot in enumerate(robots):
         copy, own = divmod(robot, team)
         variation, image = variations[copy], pixels[number]
         depth = depths[number] if len(depths) else no_depth
-        heading, ahead = poses[robot, 2], variation.camera_ahead * bodies[copy, own].radius
-        x = poses[robot, 0] + ahead * math.cos(heading)
-        y = poses[robot, 1] + ahead * math.sin(heading)
-        yaw = heading + variation.camera_yaw
-        focal = width / 2 / math.tan(variation.field_of_view / 2)
-        horizon = (height - 1) / 2 + focal * math.tan(variation.camera_pitch)
+        x, y, yaw, _, pitch, half_view = eyes[number]
+        focal = width / 2 / half_view
+        horizon = (height - 1) / 2 - focal * math.tan(pitch)
         cos, sin = math.cos(yaw), math.sin(yaw)
         light_x, light_y = math.cos(variation.light_angle), math.sin(variation.light_angle)
         for column in range(width):
@@ -46,11 +44,11 @@ def render(
             dx[column], dy[column] = cos - sin * left, sin + cos * left
         _paint_ground(image, depth, variation, focal, horizon, x, y, dx, dy)
 
-        to_walls(walls, copy, x, y, dx, dy, math.inf, wall_depths)
+        to_walls(walls, x, y, dx, dy, math.inf, wall_depths)
         for column in range(width):
             far = wall_depths[column]
             along = x + y + far * (dx[column] + dy[column])
-            into_x, into_y = _into_wall(wall_depths, dx, dy, column)
+            into_x, into_y = into_wall(wall_depths, dx, dy, column)
             word = _lit(variation, WALL, into_x * light_x + into_y * light_y, along)
             rows = _rows(height, horizon, focal / far, variation.camera_height, WALL_HEIGHT)
             _paint_column(image, depth, column, rows, word, far)
@@ -72,29 +70,6 @@ def render(
                     word = _lit(variation, surface, facing, (into_x + into_y) * radius)
                     rows = _rows(height, horizon, focal / far, variation.camera_height, body.height)
                     _paint_column(image, depth, column, rows, word, far)
-
-
-@compiled
-def add_noise(frames: Array, deviations: Array, noise: Array, starts: Array) -> None:
-    """Add a window of standard `noise` to each row of bytes. Drawing anew would take too long."""
-    for number in range(len(frames)):
-        frame, window = frames[number], noise[starts[number] :]
-        deviation = np.float32(255 * deviations[number])
-        for index in range(len(frame)):
-            frame[index] = min(max(frame[index] + np.int32(deviation * window[index]), 0), 255)
-
-
-@compiled
-def _into_wall(far: Array, dx: Array, dy: Array, column: int) -> tuple[float, float]:
-    """Return the unit vector into the wall, which runs to the nearer point of the next columns."""
-    shortest, into = math.inf, (1.0, 0.0)
-    for left in range(max(column - 1, 0), min(column + 1, len(far) - 1)):
-        x = far[left + 1] * dx[left + 1] - far[left] * dx[left]
-        y = far[left + 1] * dy[left + 1] - far[left] * dy[left]
-        length = math.sqrt(x * x + y * y)
-        if 0 < length < shortest:
-            shortest, into = length, (-y / length, x / length)
-    return into
 
 
 @compiled
@@ -121,8 +96,8 @@ def _paint_ground(
             continue
         frequency, contrast = variation.texture_frequency, variation.texture / 2
         for column in range(len(line)):
-            pattern = _wave((x + far * dx[column]) * frequency)
-            pattern *= _wave((y + far * dy[column]) * frequency)
+            pattern = wave((x + far * dx[column]) * frequency)
+            pattern *= wave((y + far * dy[column]) * frequency)
             line[column] = _word(red, green, blue, 1 - contrast * (1 + pattern))
 
 
@@ -147,7 +122,7 @@ def _paint_column(
 def _lit(variation: Any, surface: int, facing: float, along: float) -> Any:
     """Return an upright surface's pixel, given how it faces the light and the metres along it."""
     brightness = 1 + (facing - 1) * variation.shadow / 2
-    brightness *= 1 - variation.texture / 2 * (1 + _wave(along * variation.texture_frequency))
+    brightness *= 1 - variation.texture / 2 * (1 + wave(along * variation.texture_frequency))
     colors = variation.colors
     return _word(colors[surface, 0], colors[surface, 1], colors[surface, 2], brightness)
 
@@ -157,11 +132,3 @@ def _word(red: float, green: float, blue: float, brightness: float) -> Any:
     """A pixel as one word, which is several times quicker to paint than three bytes."""
     low, middle = np.int32(red * brightness), np.int32(green * brightness)
     return np.int32(low | middle << 8 | np.int32(blue * brightness) << 16)
-
-
-@compiled
-def _wave(angle: float) -> float:
-    """Nearly the sine, at a tenth of its cost."""
-    turns = angle * (1 / math.tau)
-    half_turns = 2 * (turns - np.rint(turns))
-    return 4 * half_turns * (1 - abs(half_turns))

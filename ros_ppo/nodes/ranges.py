@@ -1,0 +1,191 @@
+"""The ranges node: merges cameras, clouds and scanners into one `LaserScan` round the base."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sensor_msgs.msg import Image, LaserScan
+from std_msgs.msg import Float32MultiArray
+
+from ros_ppo.acting.actor import Actor
+from ros_ppo.acting.vision import Vision
+from ros_ppo.errors import RosPpoError
+from ros_ppo.navigation.localisation import Localisation
+from ros_ppo.nodes.runtime import BaseNode, Every, run
+from ros_ppo.nodes.sensor_messages import image_message, scan_message
+from ros_ppo.nodes.topics import Subscriber
+from ros_ppo.nodes.transforms import TransformListener
+from ros_ppo.runs.checkpoints import Checkpoints
+from ros_ppo.sensors.depth import warm_up
+from ros_ppo.sensors.feeds import Feed
+from ros_ppo.sensors.fields import pose_of
+from ros_ppo.sensors.frames import Frames, LostError, Pose
+from ros_ppo.sensors.merger import Merger
+from ros_ppo.sensors.range_feeds import MESSAGE_TYPES, RangeSensor, UnfitSensorError
+from ros_ppo.sensors.range_memory import GEOMETRY, RAYS
+from ros_ppo.sensors.stamps import usable_within
+from ros_ppo.settings import Settings
+from ros_ppo.settings.ranges import RANGES, TEACHER, VIEW
+from ros_ppo.settings.sensors import Source
+from ros_ppo.settings.view import View
+
+_CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
+_JUMP = 0.15  # Metres or radians, beyond what the base could have moved.
+
+
+class RangesNode(BaseNode):
+    """Publishes when every sensor has a newer reading. A fault gives a scan of NaN, at once."""
+
+    def __init__(self) -> None:
+        super().__init__("ranges")
+        settings = self.settings
+        if not settings.range_sensors:
+            raise RosPpoError("the ranges node needs a sensor, such as ranges.depth.topic")
+        control = usable_within(settings.control, settings.control.sensor_timeout)
+        vision = (
+            _vision_for(settings) if settings.sees_by_colour and not settings.teachers else None
+        )
+        view, self._transforms = (
+            vision.view if vision else View.of(settings),
+            TransformListener(self),
+        )
+        self._merger = Merger(settings, self._transforms, view, vision)
+        warm_up(settings)
+        self._odometry = Feed(settings.guard.pose, "nav_msgs/msg/Odometry", control)
+        frames = Frames(self._transforms, settings)
+        self._poses = Localisation(settings, frames, settings.guard.pose.topic)
+        self._subscribers = [Subscriber(self, *self._source_of(self._odometry), self._on_pose)]
+        self._feeds: list[Feed] = []
+        for sensor in filter(None, [*self._merger.sensors, self._merger.pupil]):
+            self._feeds.append(
+                feed := Feed(sensor.source, MESSAGE_TYPES[sensor.source.type], control)
+            )
+            receive = partial(self._on_message, sensor, feed)
+            self._subscribers.append(Subscriber(self, *self._source_of(feed), receive, depth=1))
+            if sensor.source.is_camera:
+                info = Source(topic=sensor.source.info_topic, qos=sensor.source.qos)
+                take = partial(setattr, sensor, "info")
+                self._subscribers.append(Subscriber(self, info, _CAMERA_INFO, take))
+        self._scans = self.create_publisher(LaserScan, RANGES, 5)
+        if self._merger.pupil:
+            self._views = self.create_publisher(Image, VIEW, 5)
+            self._answers = self.create_publisher(Float32MultiArray, TEACHER, 5)
+        self._last_pose: tuple[float, Pose] | None = None
+        self._published = self._time = -math.inf
+        self._unfit: RosPpoError | None = None
+        self._poll, self._second = Every(0.2), Every(1.0)
+        self.exit_with_run()
+
+    def tick(self) -> float:
+        if self._unfit:
+            raise self._unfit
+        if self._poll.due():
+            for subscriber in self._subscribers:
+                subscriber.connect()
+        if self._second.due():
+            self.report(self._awaited(self._clock_time()), {})
+        return 0.2
+
+    @staticmethod
+    def _source_of(feed: Feed) -> tuple[Source, str]:
+        return feed.source, feed.usual_type
+
+    def _clock_time(self) -> float:
+        if (now := self.now()) < self._time:
+            self._merger.forget()
+            self._poses.forget()
+            self._transforms.forget()
+            for feed in (self._odometry, *self._feeds):
+                feed.forget()
+            self._published = -math.inf
+        self._time = now
+        return now
+
+    def _awaited(self, now: float) -> str | None:
+        faults = dict(self._merger.faults)
+        for feed in self._feeds:
+            if feed.trouble or now - feed.arrived > self.settings.control.sensor_timeout:
+                faults[feed.source.topic] = feed.trouble or "it is silent"
+        return " and ".join(f"the sensor on {k} ({cause})" for k, cause in faults.items()) or None
+
+    def _on_pose(self, message: Any) -> None:
+        feed, action = self._odometry, self.settings.action
+        feed.receive(message, self._clock_time())
+        if feed.message is not message:
+            self._poses.trouble = feed.trouble
+            return
+        pose = pose_of(message)
+        (time, last), self._last_pose = self._last_pose or (0.0, pose), (feed.captured, pose)
+        seconds = min(abs(feed.captured - time), self.settings.control.sensor_timeout)
+        turned = (
+            abs(math.remainder(pose[2] - last[2], math.tau))
+            if math.isfinite(pose[2] + last[2])
+            else 0
+        )
+        moved = math.dist(pose[:2], last[:2])
+        if (
+            max(moved - 2 * action.top_speed * seconds, turned - 2 * action.top_turn_rate * seconds)
+            > _JUMP
+        ):
+            self._poses.forget()
+            self._merger.forget()
+        self._poses.take(pose, "", "", feed.captured)
+
+    def _on_message(self, sensor: RangeSensor, feed: Feed, message: Any) -> None:
+        now, merger, topic = self._clock_time(), self._merger, feed.source.topic
+        feed.receive(message, now)
+        if feed.message is not message:
+            return
+        try:
+            pose = self._poses.pose("", now, feed.began)
+            if sensor is merger.pupil:
+                self._publish_lesson(*merger.lesson(message, pose, feed.began), feed.began)
+                merger.faults.pop(topic, None)
+                return
+            merger.take(sensor, message, pose, feed.began)
+        except UnfitSensorError as error:
+            self._unfit = error
+        except RosPpoError as error:
+            merger.faults[topic] = (
+                f"it needs {error}" if isinstance(error, LostError) else str(error)
+            )
+        if self._unfit or any(each.source.topic in merger.faults for each in merger.sensors):
+            self._publish(scan_message(np.full(RAYS, np.nan), GEOMETRY), feed.began)
+        elif merger.captured > self._published:
+            scan = merger.scan()
+            self._publish(scan_message(scan.metres, scan.geometry, scan.in_view), merger.captured)
+
+    def _publish(self, message: LaserScan, captured: float) -> None:
+        if captured > self._published:
+            self._published, message.header.frame_id = captured, self.settings.action.frame_id
+            message.header.stamp = self.stamp(captured)
+            self._scans.publish(message)
+
+    def _publish_lesson(self, view: np.ndarray, answer: np.ndarray, captured: float) -> None:
+        # The answer has no stamp, so it goes first: a fresh view then has its own answer.
+        self._answers.publish(Float32MultiArray(data=answer.tolist()))
+        self._views.publish(image_message(view, self.stamp(captured)))
+
+
+def _vision_for(settings: Settings) -> Vision:
+    """Return the network of the deployed model or, in training, of the run."""
+    if settings.model:
+        vision = Actor.load(settings.model).vision
+    else:
+        saved = settings.run_dir and Checkpoints(settings.run_dir).newest_intact()
+        saved = saved or (settings.init_from and Checkpoints(settings.init_from).chosen()[1])
+        vision = Vision(saved.vision) if saved and saved.vision else None
+    if vision is None:
+        raise RosPpoError(
+            "a colour camera gives ranges through a policy that `pretrain` made for it: set model "
+            "or init_from to one, or add a sensor with `teacher: true`"
+        )
+    return vision
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return run(RangesNode, argv)
