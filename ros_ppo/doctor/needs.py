@@ -17,10 +17,12 @@ from ros_ppo.sensors.fields import number, pose_of, stamp_of
 from ros_ppo.sensors.frames import TransformSource
 from ros_ppo.sensors.joints import JointFeed
 from ros_ppo.sensors.observer import feed_for, read_observation
+from ros_ppo.sensors.range_feeds import CAMERA_INFO, MESSAGE_TYPES, RangeSensor
 from ros_ppo.sensors.readers import READERS, collided
 from ros_ppo.sensors.scanner import LASER_SCAN
 from ros_ppo.settings import Settings
 from ros_ppo.settings.sensors import ObservationSettings, Source
+from ros_ppo.settings.view import View
 
 _FLOAT, _BOOL = "std_msgs/msg/Float32", "std_msgs/msg/Bool"
 _ODOMETRY = "nav_msgs/msg/Odometry"
@@ -71,6 +73,13 @@ def needs_of(settings: Settings, transforms: TransformSource | None = None) -> l
             read = partial(_read, reader.read, each)
             read = partial(_read_scan, each) if each.type == "scan" else read
             add(f"observations.{key}", each, reader.usual_type, read, steady=True, paces=True)
+    for name, source in settings.range_sensors.items():
+        view = View.of(settings) if source.type == "image" else None
+        sensor, group = RangeSensor(source, settings, transforms, view), f"ranges.{name}"
+        if source.is_camera:  # It comes first, since a frame is judged with it.
+            add(group, source.info_source, CAMERA_INFO, partial(setattr, sensor, "info"))
+        read = partial(sensor.view_of if view else sensor.read, pose=(0.0, 0.0, 0.0))
+        add(group, source, MESSAGE_TYPES[source.type], read, steady=True, paces=True)
     distance, collision, guard = settings.distance, settings.collision, settings.guard
     add("distance", distance, _FLOAT, _number_at(distance.field), steady=True, paces=True)
     add("task.reward", settings.task.reward, _FLOAT, _number_at(settings.task.reward.field))
@@ -86,7 +95,7 @@ def needs_of(settings: Settings, transforms: TransformSource | None = None) -> l
         return needs
     if guard.stop_gap:
         add("guard.scan", guard.scan, LASER_SCAN, lambda reading: reading.valid(), steady=True)
-    if guard.geofence:
+    if guard.geofence or settings.range_sensors:
         add("guard.pose", guard.pose, _ODOMETRY, pose_of, steady=True)
     if guard.min_battery:
         add(

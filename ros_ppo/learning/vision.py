@@ -100,7 +100,9 @@ class VisionLearner:
 
     def _errors(self, views: Array, ranges: Array) -> dict[str, float]:
         some, height = slice(None, None, len(views) // 512 + 1), self._network.view.height
-        return range_errors(Vision(self.model)(views[some].copy()) * height, ranges[some] * height)
+        nearest = 1 / math.tan(-self._network.view.bottom)  # The network gives none below its view.
+        true = np.where(ranges[some] > 0, ranges[some].clip(nearest), 0)
+        return range_errors(Vision(self.model)(views[some].copy()) * height, true * height)
 
 
 def range_errors(found: Array, true: Array) -> dict[str, float]:

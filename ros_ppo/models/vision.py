@@ -30,13 +30,22 @@ def _block(inputs: int, outputs: int, stride: int = 1, size: int = 3) -> nn.Sequ
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
+def _edges(count: int) -> nn.Sequential:
+    """Most filters start as edge detectors that saturate, so that a faint edge counts in full."""
+    convolution, norm = nn.Conv2d(3, count, 4, 2, 1, bias=False), nn.BatchNorm2d(count)
+    with torch.no_grad():
+        convolution.weight[3:] -= convolution.weight[3:].mean((2, 3), keepdim=True)
+        norm.weight.copy_(torch.logspace(-0.4, 0.8, count))
+    return nn.Sequential(convolution, norm, nn.Hardtanh(inplace=True))
+
+
 class RangeNetwork(nn.Module):
     """A small U-Net. It scores the rows of each column, so it can learn an edge in any row."""
 
     def __init__(self, view: View) -> None:
         super().__init__()
         self.view = view
-        self.fine = nn.Sequential(_block(3, 16, 2, 4), _block(16, 32, 2), _block(32, 32))
+        self.fine = nn.Sequential(_edges(16), _block(16, 32, 2), _block(32, 32))
         self.middle = nn.Sequential(_block(32, 64, 2), _block(64, 64))
         self.coarse = nn.Sequential(_block(64, 96, 2), _block(96, 96))
         # What the floor looks like, and where the light is, can be read only from the whole view.

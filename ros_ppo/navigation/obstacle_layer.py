@@ -65,9 +65,9 @@ def add_scan(
 ) -> tuple[Array, bool]:
     """Return the points that have just settled, and whether a settled point is now gone.
 
-    `scanner` is its x, y and yaw, the angle of its first ray, and the angle between rays.
+    `scanner` is its x, y and yaw, its first ray's angle, the angle between rays, and its range.
     """
-    (x, y, yaw, first, step), points, index = scanner, layer.points[robot], layer.cells
+    (x, y, yaw, first, step, reach), points, index = scanner, layer.points[robot], layer.cells
     rays, count, fresh, vanished = len(ranges), 0, 0, False
     appeared, field, mapped = np.empty((rays, 2)), layer.field, layer.field.metres.size > 0
     for i in range(layer.counts[robot]):
@@ -81,7 +81,7 @@ def add_scan(
             ray = int(turn / abs(step))
             after = 0 if (ray + 1.5) * abs(step) > math.tau else ray + 1
             # The obstacle is gone if the rays on both sides of it reach farther.
-            if max(ray, after) < rays and (
+            if away < reach and max(ray, after) < rays and (
                 ranges[ray] > away + 2 * CELL and ranges[after] > away + 2 * CELL
             ):
                 vanished |= settled

@@ -131,10 +131,11 @@ class Routes:
         self, poses: Array, scan: Scan, now: float | Array, robots: Array | None = None
     ) -> None:
         """Take the scan of robots at `poses[robots, 3]`."""
-        metres = np.where(scan.in_view | (scan.metres < np.inf), scan.metres, np.float32("nan"))
+        metres = np.where(scan.in_view, scan.metres, np.float32("nan"))
         ranges = np.ascontiguousarray(metres, np.float32).reshape(len(poses), -1)
         first, second = bearings(scan.geometry, 2, scan.mounting).tolist()
-        scanner = *map(float, scan.mounting[:2]), first, second - first
+        reach = float(scan.geometry.range_max or math.inf)
+        scanner = *map(float, scan.mounting[:2]), first, second - first, reach
         see(self._batch(robots, poses, now), ranges, scanner)
 
     def follow(self, poses: Array, now: float | Array, robots: Array | None = None) -> Array:

@@ -67,16 +67,17 @@ def store(paths: Array, states: Array, robot: int, path: Array) -> Array:
 
 
 @compiled
-def see(batch: Batch, ranges: Array, scanner: tuple[float, float, float, float]) -> None:
-    """`scanner` is its x and y on the base, its first ray's angle, and the angle between rays."""
+def see(batch: Batch, ranges: Array, scanner: tuple[float, ...]) -> None:
+    """`scanner` is its x and y on the base, and then as `add_scan` has it."""
     planner, layer, paths, states, robots, poses, times = batch
-    ahead, left, first, step = scanner
+    ahead, left, first, step, reach = scanner
     for row, robot in enumerate(robots):
         state, yaw, now = states[robot], poses[row, 2], times[row]
         x = poses[row, 0] + ahead * math.cos(yaw) - left * math.sin(yaw)
         y = poses[row, 1] + ahead * math.sin(yaw) + left * math.cos(yaw)
         if step and math.isfinite(x + y):
-            appeared, gone = add_scan(layer, robot, (x, y, yaw, first, step), ranges[row], now)
+            placed = x, y, yaw, first, step, reach
+            appeared, gone = add_scan(layer, robot, placed, ranges[row], now)
             state.reopened |= gone and state.detour > _DETOUR and not state.adopted
             if len(appeared) and not state.due:
                 route = paths[robot, int(state.at) : state.size]

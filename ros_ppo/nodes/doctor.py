@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
 from rclpy.qos import ReliabilityPolicy
 from std_msgs.msg import Float32
 
@@ -19,10 +20,13 @@ from ros_ppo.doctor.topics import Publisher, judge_topic
 from ros_ppo.errors import RosPpoError
 from ros_ppo.nodes.commands import KINDS
 from ros_ppo.nodes.runtime import BaseNode, Every
+from ros_ppo.nodes.sensor_messages import scan_message
 from ros_ppo.nodes.topics import Subscriber, under
 from ros_ppo.nodes.transforms import TransformListener
 from ros_ppo.safety.guard import Guard
 from ros_ppo.sensors.feeds import Feed
+from ros_ppo.sensors.range_feeds import CAMERA_INFO
+from ros_ppo.sensors.range_memory import GEOMETRY, RAYS
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Spec
 from ros_ppo.task.task import Readings, Task
@@ -52,7 +56,10 @@ class Doctor(BaseNode):
             for need in needs_of(self.settings, TransformListener(self, robot)):
                 feed = need.feed
                 receive = partial(self._receive, need, unfed.pop(feed.source.topic, None))
-                subscriber = Subscriber(self, feed.source, feed.usual_type, receive, robot)
+                lasting = feed.usual_type == CAMERA_INFO
+                subscriber = Subscriber(
+                    self, feed.source, feed.usual_type, receive, robot, lasting=lasting
+                )
                 self._listeners.append((need, subscriber))
         self._look, self._end = Every(0.1), time.monotonic() + seconds
         self._first_time: tuple[float, float] | None = None
@@ -113,8 +120,8 @@ class Doctor(BaseNode):
                 )
                 for each in self.get_publishers_info_by_topic(topic)
             ]
-            if self._from_goal_node(need) and not publishers:
-                findings = [Finding("ok", topic, "the goal node will publish it")]
+            if (node := self._own_publisher(need.feed.source.topic)) and not publishers:
+                findings = [Finding("ok", topic, f"the {node} node will publish it")]
             else:
                 findings = judge_topic(need, topic, publishers, graph, self.settings, now)
             found.setdefault(topic, []).extend(findings)
@@ -123,8 +130,11 @@ class Doctor(BaseNode):
             problems = {each.text: each for each in reversed(findings) if each.level != "ok"}
             yield from problems.values() or findings[:1]
 
-    def _from_goal_node(self, need: Need) -> bool:
-        return self.settings.goal.enabled and need.feed.source.topic in _GOAL_TOPICS
+    def _own_publisher(self, topic: str) -> str:
+        """Return the node of ours that publishes a topic. It may not be running yet."""
+        if self.settings.is_merged(topic):
+            return "ranges"
+        return "goal" if self.settings.goal.enabled and topic in _GOAL_TOPICS else ""
 
     def _base_finding(self, robot: str) -> Finding:
         topic = self.resolve_topic_name(under(robot, self.settings.action.topic))
@@ -151,9 +161,10 @@ class Doctor(BaseNode):
             return Finding("error", "model", self._model_problem, "change the parameter model")
         topics, task = self._topics, Task(for_deployment(self.settings))
         for topic, feed in topics.feeds.items():
-            # The goal node may not be running yet, and the value does not change the time.
-            if feed.message is None and self.settings.goal.enabled and topic in _GOAL_TOPICS:
-                feed.message = Float32()
+            # The value does not change the time.
+            if feed.message is None and (node := self._own_publisher(topic)):
+                clear = scan_message(np.full(RAYS, np.inf), GEOMETRY, np.ones(RAYS))
+                feed.receive(clear if node == "ranges" else Float32(), self.now())
         try:
             task.begin(Readings.of([topics.begin()] * len(self._robots)))
         except (RosPpoError, TypeError):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from typing import Any
 
@@ -9,11 +10,10 @@ import numpy as np
 from action_msgs.srv import CancelGoal
 from nav2_msgs.action import FollowPath
 from rclpy.action import ActionServer, CancelResponse
-from rclpy.task import Future
 
 from ros_ppo.navigation.goal_state import Goal, Request
 from ros_ppo.navigation.navigator import Navigator
-from ros_ppo.nodes.runtime import BaseNode
+from ros_ppo.nodes.runtime import BaseNode, Every
 from ros_ppo.sensors.fields import pose_of
 from ros_ppo.sensors.frames import frame_name
 
@@ -22,45 +22,55 @@ _CONTROLLER = "FollowPath"  # Nav2's usual name for its one controller.
 _NAVIGATORS = ("navigate_to_pose", "navigate_through_poses", "follow_waypoints")
 _MOST_POSES = 200_000
 _RESULT_SECONDS = 10  # As in Nav2. rclpy keeps each path for this long, by default 15 minutes.
+_SILENCING_SECONDS = 3.0  # Another server may accept a path a little later than this one.
 _CLOSE_SECONDS = 0.5  # Time to send the last result as the node ends.
 
 
 class FollowPathServer:
-    """Accepts every goal, as Nav2 does. A bad goal is then aborted, with an error code."""
+    """Accepts every goal, as Nav2 does. A bad goal is then aborted, with an error code.
+
+    A goal is executed only when its trip is over, since a callback that awaits keeps a core busy.
+    """
 
     def __init__(self, node: BaseNode, navigator: Navigator) -> None:
         self._node, self._navigator = node, navigator
-        self._active: dict[Goal, tuple[Any, Any]] = {}  # Each goal's handle, and its end's future.
-        self._served = False
+        self._active: dict[Goal, Any] = {}  # Each trip's handle.
+        self._served, self._silence_until, self._again = False, -math.inf, Every(0.2)
         self._server = ActionServer(
             node,
             FollowPath,
             _ACTION,
-            self._execute,
+            lambda _: FollowPath.Result(),
+            handle_accepted_callback=self._accept,
             cancel_callback=lambda _: CancelResponse.ACCEPT,
             result_timeout=_RESULT_SECONDS,
         )
-        self._cancellers: list[Any] = [
-            node.create_client(CancelGoal, f"{action}/_action/cancel_goal")
-            for action in _NAVIGATORS
-        ]
+        self._cancellers: dict[str, Any] = {
+            action: node.create_client(CancelGoal, f"{action}/_action/cancel_goal")
+            for action in (*_NAVIGATORS, _ACTION)
+        }
 
-    def cancel_navigation(self) -> None:
+    def cancel_navigation(self, *more: str) -> None:
         """Cancel all goals of Nav2's navigator, whose tree would otherwise send the path again."""
-        for client in self._cancellers:
-            if client.service_is_ready():
-                client.call_async(CancelGoal.Request())
+        for action in (*_NAVIGATORS, *more):
+            if self._cancellers[action].service_is_ready():
+                self._cancellers[action].call_async(CancelGoal.Request())
 
     def tick(self) -> None:
-        for trip, (handle, ended) in list(self._active.items()):
+        # Another server got the path too, and would drive the robot past the guard.
+        if time.monotonic() < self._silence_until and self._again.due():
+            self.cancel_navigation(_ACTION)
+        for trip, handle in list(self._active.items()):
             if handle.is_cancel_requested and not trip.outcome:
                 self._navigator.cancel()
             if trip.outcome:
                 del self._active[trip]
-                ended.set_result(None)
+                failure = "TF_ERROR" if trip.lost else "FAILED_TO_MAKE_PROGRESS"
+                code = {"refused": "INVALID_PATH", "failed": failure}.get(trip.outcome, "NONE")
+                _finish(handle, code, trip.cause, arrived=trip.outcome == "arrived")
 
     def feedback(self, speed: float) -> None:
-        for trip, (handle, _) in self._active.items():
+        for trip, handle in self._active.items():
             if trip.distance is not None and not trip.outcome:
                 handle.publish_feedback(
                     FollowPath.Feedback(distance_to_goal=trip.distance, speed=speed)
@@ -73,29 +83,19 @@ class FollowPathServer:
             self._node.executor.spin_once(timeout_sec=0.05)
             self.tick()
 
-    async def _execute(self, handle: Any) -> Any:
+    def _accept(self, handle: Any) -> None:
+        self._served = True
         if problem := self._problem(handle.request):
             self._navigator.cancel("a path that cannot be followed took its place")
             self._node.get_logger().warning(f"refused a path: {problem[1]}")
-            handle.abort()
-            return _result(*problem)
-        trip = self._navigator.request(_request(handle.request.path), self._node.now())
-        ended: Any = Future(executor=self._node.executor)
-        self._active[trip] = handle, ended
-        self._served = True
-        await ended
-        if trip.outcome == "arrived":
-            handle.succeed()
-        elif handle.is_cancel_requested:
-            handle.canceled()
+            _finish(handle, *problem)
         else:
-            handle.abort()
-        failure = "TF_ERROR" if trip.lost else "FAILED_TO_MAKE_PROGRESS"
-        codes = {"refused": "INVALID_PATH", "failed": failure}
-        return _result(codes.get(str(trip.outcome), "NONE"), trip.cause)
+            trip = self._navigator.request(_request(handle.request.path), self._node.now())
+            self._active[trip] = handle
 
     def _problem(self, goal: Any) -> tuple[str, str] | None:
         if self._node.count_publishers(f"{_ACTION}/_action/status") > 1:
+            self._silence_until = time.monotonic() + _SILENCING_SECONDS
             return "UNKNOWN", f"another node serves {_ACTION} too: do not start controller_server"
         if (name := goal.controller_id) not in ("", _CONTROLLER):
             return "INVALID_CONTROLLER", f"the controller is {_CONTROLLER}, not {name}"
@@ -111,10 +111,16 @@ def _request(path: Any) -> Request:
     return Request(frame_name(frame), points, pose_of(path.poses[-1])[2])
 
 
-def _result(code: str, text: str) -> Any:
+def _finish(handle: Any, code: str, text: str, *, arrived: bool = False) -> None:
     result = FollowPath.Result()
     if hasattr(result, "error_code"):  # Humble's has none.
         result.error_code = getattr(FollowPath.Result, code)
     if hasattr(result, "error_msg"):
         result.error_msg = text
-    return result
+
+    def end(_: Any) -> Any:
+        failed = handle.canceled if handle.is_cancel_requested else handle.abort
+        (handle.succeed if arrived else failed)()
+        return result
+
+    handle.execute(end)

@@ -25,7 +25,6 @@ from ros_ppo.safety.motion import Positions
 from ros_ppo.safety.reasons import AS_ASKED, LIMITED, Applied, awaited_by
 from ros_ppo.safety.stops import RememberedStop
 
-_SHORTEST_STALL = 0.25
 _SLOWER = 0.97
 
 
@@ -48,7 +47,7 @@ class GuardNode(BaseNode):
         at_rest = np.zeros(len(settings.action.low))
         self._last, self._sent, self._sent_wall = Applied(at_rest, ""), 0.0, 0.0
         self._look, self._second, self._clock_watch = Every(0.1), Every(1.0), ClockWatch()
-        self._stall_watch = StallWatch(max(rules.command_timeout, _SHORTEST_STALL))
+        self._stall_watch = StallWatch(rules.command_timeout)
 
         self._estop, self._sensors = Estop(self), GuardInputs(self, guard)
         self._inputs: list[Estop | Subscriber] = [self._estop, *self._sensors.subscribers]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from importlib.util import find_spec
 from typing import Any
 
 from ros_ppo.errors import RosPpoError
@@ -19,6 +20,7 @@ from ros_ppo.sensors.stamps import usable_within
 from ros_ppo.settings.sensors import Source
 
 _ODOMETRY = "nav_msgs/msg/Odometry"
+_LIMIT = "nav2_msgs/msg/SpeedLimit"
 _BATTERY = "sensor_msgs/msg/BatteryState"
 
 
@@ -41,6 +43,13 @@ class GuardInputs:
         if joints := guard.motion.joints:
             self._joint_feed = JointFeed([joints.source], control)
             self._watch(self._joint_feed, self._joints, *["joints_stale"] * 2)
+        if (
+            rules.speed_limit.topic
+            and find_spec("nav2_msgs")
+            and not self._settings.action.drives_joints
+        ):
+            limits = Subscriber(node, rules.speed_limit, _LIMIT, self._speed_limit, lasting=True)
+            self.subscribers.append(limits)
         if rules.min_battery:  # A charge changes too slowly for its age to matter.
             self._follow(rules.battery, _BATTERY, self._battery, "battery")
 
@@ -94,6 +103,10 @@ class GuardInputs:
             assert self._guard.motion.joints is not None
             states = self._joint_feed.message_for(self._guard.motion.joints.source)
             self._guard.on_joints(states.name, states.position, captured)
+
+    def _speed_limit(self, message: Any) -> None:
+        if hasattr(message, "speed_limit"):  # The topic may be a robot's own, of another type.
+            self._guard.on_speed_limit(message.speed_limit, percentage=message.percentage)
 
     def _battery(self, message: Any) -> None:
         self._guard.on_battery(message.percentage, self._node.now())

@@ -25,7 +25,7 @@ from ros_ppo.sensors.feeds import Feed
 from ros_ppo.sensors.fields import pose_of
 from ros_ppo.sensors.frames import Frames, LostError, Pose
 from ros_ppo.sensors.merger import Merger
-from ros_ppo.sensors.range_feeds import MESSAGE_TYPES, RangeSensor, UnfitSensorError
+from ros_ppo.sensors.range_feeds import CAMERA_INFO, MESSAGE_TYPES, RangeSensor, UnfitSensorError
 from ros_ppo.sensors.range_memory import GEOMETRY, RAYS
 from ros_ppo.sensors.stamps import usable_within
 from ros_ppo.settings import Settings
@@ -33,7 +33,6 @@ from ros_ppo.settings.ranges import RANGES, TEACHER, VIEW
 from ros_ppo.settings.sensors import Source
 from ros_ppo.settings.view import View
 
-_CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 _JUMP = 0.15  # Metres or radians, beyond what the base could have moved.
 
 
@@ -67,9 +66,8 @@ class RangesNode(BaseNode):
             receive = partial(self._on_message, sensor, feed)
             self._subscribers.append(Subscriber(self, *self._source_of(feed), receive, depth=1))
             if sensor.source.is_camera:
-                info = Source(topic=sensor.source.info_topic, qos=sensor.source.qos)
-                take = partial(setattr, sensor, "info")
-                self._subscribers.append(Subscriber(self, info, _CAMERA_INFO, take))
+                info, take = sensor.source.info_source, partial(setattr, sensor, "info")
+                self._subscribers.append(Subscriber(self, info, CAMERA_INFO, take, lasting=True))
         self._scans = self.create_publisher(LaserScan, RANGES, 5)
         if self._merger.pupil:
             self._views = self.create_publisher(Image, VIEW, 5)

@@ -27,7 +27,6 @@ from ros_ppo.task.topics import RobotTopics
 # The robot discovers this node a little after this node has found it.
 _DISCOVERY_SECONDS = 0.3
 _LOOK_SECONDS, _LOOK_AGAIN_SECONDS = 0.05, 0.25
-_SHORTEST_STALL = 0.25
 
 
 class RosRobot:
@@ -46,14 +45,16 @@ class RosRobot:
         self._service = node.resolve_service_name(
             under("", settings.episode.reset_service if simulated else "new_goal")
         )
-        self._needs_service = simulated or settings.goal.enabled
+        # A robot that is sent its goals need not ask for one: `goal_status` says when it has one.
+        self._asks = simulated or not (settings.goal.enabled and settings.goal.requested)
+        self._needs_service = simulated or (settings.goal.enabled and self._asks)
         self._client: Any = None
         self._reply: Any = None
         self._missing: str | None = "the graph"
         self._complete_since = math.inf
         self._next_look = 0.0
         self._unready: str | None = None
-        self._stall_watch = StallWatch(max(settings.control.sensor_timeout, _SHORTEST_STALL))
+        self._stall_watch = StallWatch(settings.control.sensor_timeout)
 
     def update(self) -> None:
         """Follow changes in the graph. Call it before each tick of the loop."""
@@ -134,7 +135,7 @@ class RosRobot:
             )
 
     def _connect_service(self) -> str | None:
-        if self._client is None:
+        if self._client is None and self._asks:
             episode = self._settings.episode
             kind: str = episode.reset_type if episode.reset == "service" else "trigger"
             if kind == "auto":

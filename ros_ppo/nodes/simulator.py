@@ -57,7 +57,9 @@ class Sensors:
         observed = settings.enabled_observations.values()
         self._cameras = cameras("image", "camera/image_raw")
         self._depths = cameras("depth", "camera/depth/image_raw")
-        infos = [each.info_topic for each in settings.range_sensors.values() if each.is_camera]
+        infos = [
+            each.info_source.topic for each in settings.range_sensors.values() if each.is_camera
+        ]
         self._infos = [offer(CameraInfo, topic) for topic in dict.fromkeys(infos)]
         self._lens = settings.arena.camera
         self._battery = offer(BatteryState, "battery_state") if settings.guard.min_battery else None

@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 import time
 
-_CATCH_UP_SECONDS = 0.2
+_CATCH_UP_SECONDS, _SHORTEST_STALL = 0.2, 0.25
 
 
 class StallWatch:
     """Call it at every tick. It uses wall time, since `/clock` waits in a queue too."""
 
     def __init__(self, longest_gap: float) -> None:
-        self._longest_gap = longest_gap
+        self._longest_gap = max(longest_gap, _SHORTEST_STALL)
         self._asked, self._caught_up = math.inf, -math.inf
 
     def catching_up(self) -> bool:

@@ -52,9 +52,12 @@ class Subscriber:
         usual_type: str,
         callback: Callable[[Any], None],
         namespace: str = "",
+        *,
         depth: int = _DEPTH,
+        lasting: bool = False,
     ) -> None:
-        self._depth = depth
+        """With `lasting`, a message stays true, so take the last one that a publisher latched."""
+        self._depth, self._lasting = depth, lasting
         self.topic: str = node.resolve_topic_name(under(namespace, source.topic))
         self._node, self._source, self._callback = node, source, callback
         compressed = self.topic.endswith(("/compressed", "/compressedDepth"))
@@ -85,6 +88,9 @@ class Subscriber:
             if self._subscription:
                 self._node.destroy_subscription(self._subscription)
             qos = best_effort_qos(self._depth) if best_effort else self._depth
+            kept = {each.qos_profile.durability for each in publishers}
+            if self._lasting and not best_effort and kept == {DurabilityPolicy.TRANSIENT_LOCAL}:
+                qos = latched_qos()
             self._subscription = self._node.create_subscription(
                 message_class(kind), self.topic, self._hear, qos
             )

@@ -45,7 +45,7 @@ class Guard:
         self.armed = not self._rules.start_disarmed
         self.missing_base: str | None = None
         self._faults: dict[str, str] = {}
-        self._min_battery = self._rules.min_battery
+        self._min_battery, self._speed_limit = self._rules.min_battery, math.inf
         self._last = Applied(NO_COMMAND, "")
         self.forget()
 
@@ -97,6 +97,11 @@ class Guard:
         self._battery_low, self._heard["battery"] = charge < needed, now
         self._clear_faults("battery")
 
+    def on_speed_limit(self, limit: float, *, percentage: bool) -> None:
+        """As in Nav2, 0 lifts the limit. One that is negative or NaN holds the robot still."""
+        metres = limit * self._settings.action.top_speed / 100 if percentage else limit
+        self._speed_limit = math.inf if limit == 0 else metres if metres > 0 else 0.0
+
     def on_joints(self, names: Sequence[str], positions: Sequence[float], now: float) -> None:
         assert self.motion.joints is not None
         self.motion.joints.receive(names, positions, now)
@@ -131,6 +136,8 @@ class Guard:
             return self._stop(reasons.INVALID, now)
 
         command = self.motion.ramped(self.motion.bounded(wanted, operator=taken_over), now)
+        if not taken_over and (speed := math.hypot(*command[:-1])) > self._speed_limit:
+            command = command * self._speed_limit / speed  # It keeps to the same arc.
         if self._space:
             command, blocked = self._space.limit(command, now, operator=taken_over)
             if blocked:

@@ -16,6 +16,8 @@ from ros_ppo.settings.sensors import Mounting
 from ros_ppo.settings.view import COLUMNS, HEIGHTS, LEAST_WIDTH, VIEW_HEIGHT, VIEW_WIDTH, View
 from ros_ppo.spec import Array
 
+# The network gives no range below its view. A thing at that limit is usually this much nearer.
+_AT_THE_BOTTOM, _NEARER = 1.05, 0.8
 _LEAST_ROWS = 0.25  # The share of the rows below the horizon that a column must show.
 
 
@@ -51,7 +53,7 @@ class ColourRanges:
             )
         if self.known.mean() < LEAST_WIDTH:
             raise RosPpoError(
-                f"it shows the floor in {self.known.mean():.0%} of the {view.field_of_view:.2f} rad "
+                f"it shows the floor in {self.known.mean():.0%} of the {view.field_of_view:g} rad "
                 f"that the policy was trained for, and {LEAST_WIDTH:.0%} is needed. Check that "
                 f"its frame on TF is an optical one, or {advice}"
             )
@@ -66,7 +68,10 @@ class ColourRanges:
         """Take the network's `[robot, COLUMNS]` ranges, which are in heights of the camera."""
         metres = np.where(self.known, heights * self.height, np.nan)
         metres[metres > SIGHT] = np.inf
-        return Sighting(self._layout._replace(metres=metres), self._blind, patience=3)
+        metres[heights * math.tan(-self._view.bottom) < _AT_THE_BOTTOM] *= _NEARER
+        # What is seen though its foot is below the view is tall, and does not leave the view.
+        low = metres > self._blind
+        return Sighting(self._layout._replace(metres=metres), self._blind, low, patience=3)
 
     def lesson(self, teacher: Scan) -> Array:
         """Return what the network should answer, from a scan round the camera. 0 is unknown."""

@@ -24,7 +24,7 @@ _FLOOR, _TILT = 0.02, 0.02
 _FOCAL, _NARROWEST_RAY = 110.0, 0.02  # The pixels a radian that are used, and radians.
 # Where the readings end within these metres, something that gives no reading may stand there.
 _FLOOR_NEEDED = 1.5
-_ONE_THING = 0.15  # Metres behind a return within which points belong to the same thing.
+_ONE_THING = 0.03  # Metres behind a return within which points belong to the same thing.
 _DENSE = 150  # With this many points a ray, two strays are ignored, and not only one.
 _MOST_POINTS = 40_000
 _FIELD_TYPES = {7: "f4", 8: "f8"}

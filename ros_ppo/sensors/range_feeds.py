@@ -24,6 +24,7 @@ from ros_ppo.settings.ranges import RangeSensorSettings
 from ros_ppo.settings.view import View
 from ros_ppo.spec import Array
 
+CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 MESSAGE_TYPES = {
     "scan": LASER_SCAN,
     "depth": "sensor_msgs/msg/Image",
@@ -111,7 +112,7 @@ class RangeSensor:
 
     def _follow_camera(self, message: Any, frame: Array) -> None:
         if self.info is None:
-            raise LostError(f"it needs a CameraInfo on {self.source.info_topic}")
+            raise LostError(f"it needs a CameraInfo on {self.source.info_source.topic}")
         name = frame_name(message.header.frame_id or self.info.header.frame_id)
         pose = pose_on_floor(name, self._settings, self._transforms)
         pose = typed_pose(self._settings.arena.camera) if pose is None else pose

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ros_ppo.compiled import compiled
-from ros_ppo.robot.sweep import from_frame, into_frame
+from ros_ppo.robot.sweep import Pose, from_frame, into_frame
 from ros_ppo.sensors.scans import Geometry, Scan, is_full_circle
 from ros_ppo.settings.body import RobotSettings
 from ros_ppo.settings.ranges import SIGHT
@@ -24,6 +24,7 @@ GEOMETRY = Geometry(-math.pi, math.tau / RAYS, 0.0, SIGHT)
 # is kept for some seconds. Beyond that, odometry drifts too much, and the planner has its own map.
 _ALWAYS_KEPT, _KEPT_A_WHILE, _KEPT_SECONDS, _FAR_SECONDS = 0.8, 2.0, 10.0, 1.0
 _SAME_PLACE, _SAME_SHARE = 0.04, 0.06  # Two ranges agree within metres, plus a share of the range.
+_CLOSE = 0.4  # Metres from the body within which a point is about to leave the view.
 _SPACING = 0.015  # Metres between the points that are kept.
 _X, _Y, _TIME, _MISSES, _HALF_WIDTH, _LOW = range(6)
 
@@ -37,7 +38,17 @@ class Sighting(NamedTuple):
     low: Array | float = 1.0
     """For each return, the share of `blind` within which that thing leaves the view."""
     patience: int = 1
-    """A remembered obstacle is dropped when this many sightings in a row see through it."""
+    """An obstacle that was seen twice is dropped when this many sightings see through it."""
+
+
+class _Rules(NamedTuple):
+    first: float
+    step: float
+    range_min: float
+    radius: float
+    now: float
+    patience: int
+    all_round: bool
 
 
 class RangeMemory:
@@ -63,18 +74,23 @@ class RangeMemory:
         # A thing that is too near to measure may be at the body's very edge.
         metres = np.maximum(scan.metres, scan.edge_ranges(self._robot), dtype=float, order="C")
         blind, low = np.full(rays, seen.blind, float), np.full(metres.shape, seen.low, float)
-        layout = (*scan.mounting[:2], first, step, scan.geometry.range_min, self._radius, time)
-        memory = (
+        all_round, limits = (
+            is_full_circle(scan.geometry, rays),
+            (scan.geometry.range_min, self._radius),
+        )
+        sensor_rules = _Rules(*map(float, (first, step, *limits, time)), seen.patience, all_round)
+        place = np.array(scan.mounting[:2], float)
+        _update(
             self._points,
             self._counts,
             sensor,
-            seen.patience,
-            is_full_circle(scan.geometry, rays),
+            robots,
+            (poses, place, metres, blind, low),
+            sensor_rules,
         )
-        _update(memory, robots, poses, (metres, blind, low), tuple(map(float, layout)))
         turns = (GEOMETRY.angle_min + GEOMETRY.angle_increment * np.arange(RAYS) - first) / step
         nearest = ((turns + 0.5) % (math.tau / abs(step))).astype(int)
-        swept = (nearest < rays) | is_full_circle(scan.geometry, rays)
+        swept = (nearest < rays) | all_round
         self._in_view[robots, sensor] = swept & ~np.isnan(metres[:, nearest.clip(max=rays - 1)])
 
     def scan(self, robots: Array, poses: Array, sensors: Array | None = None) -> Scan:
@@ -88,61 +104,81 @@ class RangeMemory:
 
 
 @compiled
-def _update(memory: tuple, robots: Array, poses: Array, sighting: tuple, layout: tuple) -> None:
-    """Keep each old point that the sighting says nothing against, and add its returns."""
-    (everything, counts, sensor, patience, all_round), (metres, blind, low) = memory, sighting
-    (ahead, left, first, step, range_min, radius, now), rays = layout, metres.shape[1]
+def _update(
+    points: Array, counts: Array, sensor: int, robots: Array, seen: tuple, rules: _Rules
+) -> None:
+    poses, place, metres, blind, low = seen
     for row, robot in enumerate(robots):
-        points, yaw, count = everything[robot, sensor], poses[row, 2] + first, 0
-        x, y = from_frame((poses[row, 0], poses[row, 1], poses[row, 2]), ahead, left)
-        for i in range(counts[robot, sensor]):
-            dx, dy, age = points[i, _X] - x, points[i, _Y] - y, now - points[i, _TIME]
-            away = math.sqrt(dx * dx + dy * dy)
-            gap = math.hypot(points[i, _X] - poses[row, 0], points[i, _Y] - poses[row, 1]) - radius
-            if gap > _ALWAYS_KEPT and age > (
-                _KEPT_SECONDS if gap < _KEPT_A_WHILE else _FAR_SECONDS
-            ):
-                continue
-            ray = int(((math.atan2(dy, dx) - yaw) / step + 0.5) % (math.tau / abs(step)))
-            # At the edge of the view, a ray may pass beside a thing that is still there.
-            inner = all_round or 0 < ray < rays - 1
-            ray = min(ray, rays - 1)
-            if inner and away > max(blind[ray] * points[i, _LOW], range_min + _SAME_PLACE):
-                beyond, tolerance = metres[row, ray] - away, _SAME_PLACE + _SAME_SHARE * away
-                points[i, _MISSES] += beyond > tolerance
-                # A new return replaces the point, unless the point is about to leave the view.
-                replaced = (
-                    -tolerance <= beyond <= (tolerance if gap > _ALWAYS_KEPT / 2 else _SPACING)
-                )
-                points[i, _MISSES] += _SPACING < beyond <= tolerance
-                if replaced or points[i, _MISSES] >= patience:
-                    continue
-            for column in range(points.shape[1]):
-                points[count, column] = points[i, column]
-            count += 1
-        old = count
-        for ray in range(rays):
-            away = metres[row, ray]
-            if not away < SIGHT:
-                continue
-            u, v = from_frame((x, y, yaw + ray * step), away, 0.0)
-            if away < _KEPT_A_WHILE and _refreshes(points, old, u, v, now):
-                continue
-            i = count if count < len(points) else _farthest(points, x, y)
-            points[i, _X], points[i, _Y], points[i, _TIME], points[i, _MISSES] = u, v, now, 0
-            points[i, _HALF_WIDTH], points[i, _LOW] = away * abs(step) / 2, low[row, ray]
-            count = max(count, i + 1)
-        counts[robot, sensor] = count
+        base = poses[row, 0], poses[row, 1], poses[row, 2]
+        x, y = from_frame(base, place[0], place[1])
+        own, eye = points[robot, sensor], (x, y, base[2] + rules.first)
+        count, confirmed = _keep(own, counts[robot, sensor], base, eye, metres[row], blind, rules)
+        counts[robot, sensor] = _add(own, count, eye, metres[row], low[row], confirmed, rules)
 
 
 @compiled
-def _refreshes(points: Array, count: int, x: float, y: float, now: float) -> bool:
-    """Return whether a point is already at a place, and note that it was seen again."""
+def _keep(
+    points: Array, count: int, base: Pose, eye: Pose, metres: Array, blind: Array, rules: _Rules
+) -> tuple:
+    """Keep the points that a sighting allows. Return how many, and which rays confirm one."""
+    rays, kept, confirmed = len(metres), 0, np.zeros(len(metres), np.bool_)
+    for i in range(count):
+        gap = math.hypot(points[i, _X] - base[0], points[i, _Y] - base[1]) - rules.radius
+        seconds = _KEPT_SECONDS if gap < _KEPT_A_WHILE else _FAR_SECONDS
+        if gap > _ALWAYS_KEPT and rules.now - points[i, _TIME] > seconds:
+            continue
+        x, y = into_frame(eye, points[i, _X], points[i, _Y])
+        ray = int((math.atan2(y, x) / rules.step + 0.5) % (math.tau / abs(rules.step)))
+        # At the edge of the view, a ray may pass beside a thing that is still there.
+        inner, ray, away = (
+            rules.all_round or 0 < ray < rays - 1,
+            min(ray, rays - 1),
+            math.hypot(x, y),
+        )
+        beyond, tolerance = metres[ray] - away, _SAME_PLACE + _SAME_SHARE * away
+        confirmed[ray] |= inner and abs(beyond) <= tolerance
+        shown = away > max(blind[ray] * points[i, _LOW], rules.range_min + _SAME_PLACE)
+        # Where the floor is out of view, a colour camera can only guess a range.
+        if inner and shown and max(away, metres[ray]) > blind[ray]:
+            # The new return replaces the point. Close to the body, the nearer of the two stays.
+            farthest = tolerance if gap > _CLOSE else _SPACING
+            points[i, _MISSES] += beyond > farthest
+            if -tolerance <= beyond <= farthest or points[i, _MISSES] >= rules.patience:
+                continue
+        for column in range(points.shape[1]):
+            points[kept, column] = points[i, column]
+        kept += 1
+    return kept, confirmed
+
+
+@compiled
+def _add(
+    points: Array, count: int, eye: Pose, metres: Array, low: Array, confirmed: Array, rules: _Rules
+) -> int:
+    """Add the returns, and return the number of points."""
+    old = count
+    for ray, away in enumerate(metres):
+        if not away < SIGHT:
+            continue
+        x, y = from_frame((eye[0], eye[1], eye[2] + ray * rules.step), away, 0.0)
+        i = _point_at(points, old, x, y) if away < _KEPT_A_WHILE else -1
+        if i < 0:
+            i = count if count < len(points) else _farthest(points, eye[0], eye[1])
+            points[i, _X], points[i, _Y], points[i, _LOW], count = x, y, 0, max(count, i + 1)
+        # What was seen only once may be noise, so one sighting can take it back, from any range.
+        sure = confirmed[ray] or ray == 0 or ray == len(metres) - 1
+        points[i, _TIME], points[i, _MISSES] = rules.now, 0 if sure else rules.patience - 1
+        points[i, _LOW] = max(points[i, _LOW], low[ray] * sure)
+        points[i, _HALF_WIDTH] = away * abs(rules.step) / 2
+    return count
+
+
+@compiled
+def _point_at(points: Array, count: int, x: float, y: float) -> int:
     for i in range(count):
         if (points[i, _X] - x) ** 2 + (points[i, _Y] - y) ** 2 < _SPACING**2:
-            points[i, _TIME], points[i, _MISSES] = now, 0
-            return True
-    return False
+            return i
+    return -1
 
 
 @compiled

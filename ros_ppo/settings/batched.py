@@ -18,7 +18,7 @@ class PretrainSettings(Group):
     """How far training varies whatever `arena.randomize` leaves fixed. Scores are without it."""
     overlap: bool = True
     """Collect while the learner learns, one update behind, unless `rollout.max_lag` is 0."""
-    frames: Annotated[CountOrZero, Field(le=10**9)] = 400_000
+    frames: Annotated[CountOrZero, Field(le=10**9)] = 450_000
     """Generated frames from which a colour camera learns its ranges, before driving is learned."""
 
 

@@ -29,6 +29,7 @@ class RangeSensorSettings(Source):
         return self.type in ("depth", "image")
 
     @property
-    def info_topic(self) -> str:
+    def info_source(self) -> Source:
         raw = self.topic.removesuffix("/compressed").removesuffix("/compressedDepth")
-        return self.camera_info or "".join(raw.rpartition("/")[:2]) + "camera_info"
+        beside = "".join(raw.rpartition("/")[:2]) + "camera_info"
+        return Source(topic=self.camera_info or beside, qos=self.qos)

@@ -203,6 +203,7 @@ class GuardSettings(Group):
     """As `observations.NAME.scan_upside_down`."""
     scan_unknown: Literal["near", "far"] = "near"
     """`far` is for a driver that gives 0 or NaN for open space. It holds for every reader."""
+    speed_limit: Source = Source(topic="speed_limit")
     geofence: Area | tuple[()] = ()
     """`[x min, y min, x max, y max]` in the frame of `guard.pose`. Empty is off."""
     pose: Source = Source(topic="odom")

@@ -5,6 +5,7 @@ A box is x, y, yaw, half its length and width, its bottom and top, and a materia
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -24,6 +25,9 @@ FLOORS, CEILING, WALLS, PICTURES, PLAIN = (
 """The materials of each kind of surface."""
 RUG_TOP = 0.02
 """Metres up to which a robot drives over a thing."""
+
+
+_STAIRS = 10
 
 
 class Kind(NamedTuple):
@@ -53,6 +57,14 @@ def _round(x: float, y: float, radius: float, z: tuple[float, float], material: 
 def _legs(deep: float, wide: float, thick: float, top: float, material: int) -> list[Box]:
     corners = [(i * (deep - thick) / 2, j * (wide - thick) / 2) for i in (-1, 1) for j in (-1, 1)]
     return [_box(x, y, thick, thick, (0, top), material) for x, y in corners]
+
+
+def _slanted(low: Box, high: Box, thick: float, material: int) -> list[Box]:
+    """A brace or a splayed leg, as a stair of small boxes. Each end is x, y and z."""
+    points = np.linspace(low, high, _STAIRS + 1)
+    (dx, dy, _), rise = points[1] - points[0], (high[2] - low[2]) / _STAIRS
+    size = math.atan2(dy, dx), (math.hypot(dx, dy) + thick) / 2, thick / 2
+    return [(x, y, *size, z, z + rise, material) for x, y, z in points[:-1].tolist()]
 
 
 def _placed(boxes: list[Box], x: float, y: float, yaw: float) -> list[Box]:
@@ -102,6 +114,10 @@ def _chair(rng: Random) -> list[Box]:
     if rng.random() < 0.25:  # An office chair.
         feet = [(0, 0, turn * math.pi / 3, 0.3, 0.02, 0.03, 0.08, frame) for turn in range(3)]
         return [*boxes, *feet, _box(0, 0, 0.05, 0.05, (0, seat), frame)]
+    if rng.random() < 0.15:
+        for x, y in itertools.product((-side / 2, side / 2), repeat=2):
+            boxes += _slanted((1.2 * x, 1.2 * y, 0), (0.6 * x, 0.6 * y, seat), thick, frame)
+        return boxes
     rails = [_box(0, y * side / 2, side, 0.02, (0.14, 0.16), frame) for y in (-1, 1)]
     return boxes + _legs(side, side, thick, seat, frame) + rails * (rng.random() < 0.3)
 
@@ -130,9 +146,11 @@ def _table(rng: Random) -> list[Box]:
 
 
 def _shelves(rng: Random) -> list[Box]:
-    deep, wide, lowest, pitch = rng.uniform((0.3, 0.7, 0.03, 0.3), (0.9, 2.5, 0.3, 0.7))
+    deep, wide, lowest, pitch = rng.uniform((0.3, 0.7, 0.03, 0.3), (1.0, 2.5, 0.8, 0.7))
     frame, board = _material(rng), _material(rng)
     boxes = _legs(deep, wide, rng.uniform(0.03, 0.08), 1.9, frame)
+    for y in (-wide / 2, wide / 2) * (rng.random() < 0.5):
+        boxes += _slanted((-deep / 2, y, rng.uniform(0.03, 0.2)), (deep / 2, y, 0.9), 0.035, frame)
     for z in (lowest, lowest + pitch):
         boxes.append(_box(0, 0, deep, wide, (z, z + 0.04), board))
         for y in rng.uniform(-0.4, 0.4, rng.integers(4)) * wide:
@@ -201,8 +219,10 @@ def rug(rng: Random) -> list[Box]:
     top, shape = rng.uniform(0.001, 0.008), rng.random()
     if shape < 0.25:
         return [_box(0, 0, 2 * deep, 2 * wide, (0, top / 8), int(rng.choice(FLOORS)))]
-    if shape < 0.5:
-        return [_box(0, 0, 3 * deep, rng.uniform(0.04, 0.2), (0, top), material)]
+    if shape < 0.6:
+        dashes, width = int(rng.choice([1, 1, 6])), rng.uniform(0.04, 0.2)
+        length = 4 * deep if dashes == 1 else deep / 4
+        return [_box(i * deep / 2, 0, length, width, (0, top), material) for i in range(dashes)]
     border = [_box(0, 0, deep + 0.2, wide + 0.2, (0, top / 2), _material(rng))]
     return [_box(0, 0, deep, wide, (0, top), material)] + border * (shape > 0.8)
 

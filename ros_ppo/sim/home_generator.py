@@ -14,7 +14,7 @@ from ros_ppo.sim.building_generator import PLOT, generate_buildings
 from ros_ppo.sim.furniture import KINDS, RUG_TOP, as_boxes, rug
 from ros_ppo.spec import Array
 
-_PIECES, _RUGS = (0.2, 0.55), (0.0, 0.12)  # For each square metre.
+_PIECES, _RUGS = (0.1, 0.55), (0.0, 0.2)  # For each square metre.
 _WEIGHTS = np.array([kind.weight for kind in KINDS]) / sum(kind.weight for kind in KINDS)
 _SHIFT = 4  # Bits of a cell's fraction, for OpenCV.
 _CORNERS = np.array([1 + 1j, 1 - 1j, -1 - 1j, -1 + 1j])

@@ -1,10 +1,12 @@
 from types import SimpleNamespace
 
 import pytest
+from cameras import depth_frame, image, info, mount
 
 from ros_ppo.doctor.findings import judge_base, judge_clock, judge_inference, judge_reset
 from ros_ppo.doctor.needs import needs_of
 from ros_ppo.doctor.topics import Publisher, judge_topic
+from ros_ppo.resources import shipped
 from ros_ppo.settings import load_settings
 
 pytest.importorskip("cv_bridge")
@@ -30,6 +32,21 @@ def camera(publishers=RELIABLE, rate=20, delay=0.01, seconds=2, stuck=False, giv
         need.receive(frame(100 if stuck else now - delay, **look), now)
     graph = {"/oak/image_raw": [IMAGE], "/camera/info": ["sensor_msgs/msg/CameraInfo"]}
     return judge_topic(need, "/camera/image_raw", publishers, graph, settings, 102.0)
+
+
+@pytest.mark.parametrize(("height", "level"), [(0.3, "ok"), (-0.1, "error")])
+def test_a_range_sensor_is_judged_with_its_camera_info_and_its_mounting(height, level):
+    settings, lens = load_settings(shipped("config/depth.yaml")), info()
+    tree = SimpleNamespace(on_base=lambda *_: mount(height=height))
+    tree.latest = lambda *frames: {}[frames]
+    needs = [each for each in needs_of(settings, tree) if each.group == "ranges.depth"]
+    findings = []
+    for need, message in zip(needs, (lens, image(depth_frame([], lens, mount())[0])), strict=True):
+        for index in range(40):
+            message.header.stamp = SimpleNamespace(sec=100 + index / 20, nanosec=0)
+            need.receive(message, 100 + index / 20)
+        findings += judge_topic(need, need.feed.source.topic, RELIABLE, {}, settings, 102.0)
+    assert [each.level for each in findings] == ["ok", level]
 
 
 def test_a_healthy_camera_is_described():

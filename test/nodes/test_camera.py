@@ -17,6 +17,7 @@ from sensor_msgs.msg import CameraInfo, Image, LaserScan  # noqa: E402
 from benchmarks.rig import metrics  # noqa: E402
 from ros_ppo.learning.pretrain import pretrain  # noqa: E402
 from ros_ppo.nodes import applied  # noqa: E402
+from ros_ppo.nodes.topics import latched_qos  # noqa: E402
 from ros_ppo.resources import shipped  # noqa: E402
 from ros_ppo.runs.checkpoints import Checkpoints  # noqa: E402
 from ros_ppo.settings.files import read_parameters  # noqa: E402
@@ -27,12 +28,13 @@ BOXES = [((3.0, -5, 0), (3.1, 5, 2.5)), ((1.2, -4, 0), (1.4, 4, 0.08))]
 
 
 class DepthRobot:
-    """Drives straight at a low step. Its time passes only with its own ticks."""
+    """Drives straight at a low step, at half of the commanded speed."""
 
     def __init__(self, node):
         self._node, self.x, self.speed, self.frozen, self._frame = node, 0.0, 0.0, False, None
         self._images = node.create_publisher(Image, "camera/depth/image_raw", 5)
-        self._infos = node.create_publisher(CameraInfo, "camera/depth/camera_info", 5)
+        infos = node.create_publisher(CameraInfo, "camera/depth/camera_info", latched_qos())
+        infos.publish(CameraInfo(width=80, height=60, k=np.array(info(80, 60).k, float)))
         self._poses = node.create_publisher(Odometry, "odom", 5)
         node.create_subscription(Twist, "cmd_vel", lambda m: setattr(self, "speed", m.linear.x), 1)
         self.timer = node.create_timer(0.1, self._tick)
@@ -50,7 +52,6 @@ class DepthRobot:
         frame = Image(height=60, width=80, encoding="32FC1", step=320, data=self._frame.tobytes())
         frame.header.stamp, frame.header.frame_id = odometry.header.stamp, "base_link"
         self._poses.publish(odometry)
-        self._infos.publish(CameraInfo(width=80, height=60, k=np.array(lens.k, float)))
         self._images.publish(frame)
 
 

@@ -9,8 +9,9 @@ pytest.importorskip("nav2_msgs", reason="run `make tf-env`")
 
 from action_msgs.msg import GoalStatus  # noqa: E402
 from floor import CLOSET, EAST, WEST, two_rooms  # noqa: E402
-from geometry_msgs.msg import PoseStamped, TransformStamped  # noqa: E402
+from geometry_msgs.msg import PoseStamped, TransformStamped, Twist  # noqa: E402
 from nav2_msgs.action import FollowPath  # noqa: E402
+from nav2_msgs.msg import SpeedLimit  # noqa: E402
 from nav_msgs.msg import OccupancyGrid, Odometry, Path  # noqa: E402
 from rclpy.action import ActionClient, ActionServer, CancelResponse  # noqa: E402
 from std_msgs.msg import Bool, Float32  # noqa: E402
@@ -168,6 +169,42 @@ def test_a_stop_cancels_the_navigator_so_that_it_does_not_retry(graph, stop):
         canceller.call_async(Trigger.Request())
     base.until(lambda: estop.publish(Bool(data=stop == "estop")) or (cancelled and result.done()))
     assert result.result().status == GoalStatus.STATUS_ABORTED
+
+
+def test_a_second_controller_server_is_told_to_stop(graph):
+    base, node, cancelled = Base(graph), graph.node, []
+    ActionServer(
+        node,
+        FollowPath,
+        "follow_path",
+        lambda _: Result(),
+        handle_accepted_callback=lambda _: None,
+        cancel_callback=lambda handle: cancelled.append(handle) or CancelResponse.ACCEPT,
+    )
+    client, goal = ActionClient(node, FollowPath, "follow_path"), FollowPath.Goal()
+    goal.path.header.frame_id, goal.path.poses = "map", [pose_at(*WEST), pose_at(*EAST)]
+    graph.start("goal", {**PATIENT, "goal.source": "nav2"})
+    base.until(lambda: "follow_path" in base.status.waiting_for)
+    graph.wait_until(lambda: client.send_goal_async(goal) and cancelled, interval=0.5)
+    assert base.status.state != "driving"
+
+
+def test_the_guard_obeys_nav2s_speed_limit(graph):
+    node, speeds, command = graph.node, [], Twist()
+    node.create_subscription(Twist, "cmd_vel", lambda m: speeds.append(m.linear.x), 1)
+    limits = node.create_publisher(SpeedLimit, "speed_limit", 1)
+    commands, command.linear.x = node.create_publisher(Twist, "cmd_vel_raw", 1), 0.2
+    graph.start("guard")
+    for limit, speed in ((25.0, 0.05), (0.0, 0.2)):
+        graph.wait_until(
+            lambda limit=limit, speed=speed: (
+                limits.publish(SpeedLimit(percentage=True, speed_limit=limit))
+                or commands.publish(command)
+                or speeds[-3:] == pytest.approx([speed] * 3)
+            ),
+            interval=0.05,
+        )
+    assert max(speeds) == pytest.approx(0.2)
 
 
 def test_follow_path_ends_in_each_of_the_controller_servers_ways(graph):

@@ -37,6 +37,12 @@ def test_it_brakes_to_the_gap_before_a_wall_and_only_then_calls_it_an_obstacle(s
     assert trial.gap() == pytest.approx(0.1, abs=0.015) and abs(trial.velocity[0]) < 0.02
 
 
+def test_a_robot_that_is_blocked_ahead_keeps_its_turn():
+    trial = Trial(robot(), [wall(0.27)])
+    assert trial.drive([0.3, 1.0], 0.5)
+    assert trial.velocity[2] > 0.5 and abs(trial.place) < 0.01 and not trial.reasons["obstacle"]
+
+
 @pytest.mark.parametrize("body", [{}, {"corners": CART}, {"corners": CART, **NOSE}])
 @pytest.mark.parametrize("speed", [0.2, 2.0])
 def test_it_passes_a_gap_that_is_20_cm_wider_than_the_robot_at_full_speed(body, speed):

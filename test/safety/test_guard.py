@@ -31,6 +31,18 @@ def ask(guard, command, now):
     return applied.command.round(6).tolist(), applied.reason
 
 
+@pytest.mark.parametrize(
+    ("limit", "percentage", "share"),
+    [(0.05, False, 0.25), (50, True, 0.5), (0, False, 1), (9, False, 1), (math.nan, False, 0)],
+)
+def test_a_speed_limit_slows_the_policy_along_its_arc(limit, percentage, share):
+    guard = make()
+    guard.on_speed_limit(0.01, percentage=False)
+    guard.on_speed_limit(limit, percentage=percentage)
+    commands = [ask(guard, [0.2, 0.8], 0.1 * step)[0] for step in range(5)]
+    assert commands[-1] == pytest.approx([0.2 * share, 0.8 * share])
+
+
 @settings(derandomize=True, max_examples=50, deadline=None)
 @given(st.lists(st.tuples(st.floats(), st.floats(), st.floats(0.001, 0.3)), max_size=20))
 def test_no_input_gets_past_the_limits(inputs):

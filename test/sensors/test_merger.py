@@ -115,6 +115,21 @@ def test_a_person_who_stood_close_is_forgotten_on_leaving():
     assert [robot.look([WALL]) for _ in range(2)][-1].metres[AHEAD] > 1.9
 
 
+def test_a_low_foot_is_not_forgotten_for_the_pole_on_it():
+    robot, lamp = (
+        Robot(),
+        [((1.0, -0.15, 0), (1.3, 0.15, 0.06)), ((1.12, -0.03, 0), (1.18, 0.03, 2))],
+    )
+    scans = [robot.look([WALL, *lamp], (x, 0.0, 0.0)) for x in np.arange(0, 0.76, 0.05)]
+    assert scans[-1].metres[AHEAD] == pytest.approx(0.25, abs=0.03)
+
+
+def test_one_false_return_does_not_stay_below_the_view():
+    robot = Robot()
+    robot.look([WALL, ((0.4, -0.1, 0), (0.45, 0.1, 0.05))])
+    assert robot.look([WALL], (0.05, 0.0, 0.0)).metres[AHEAD] > 1.9
+
+
 def test_a_lidar_does_not_clear_what_only_the_camera_sees():
     robot = Robot(changes={"ranges.lidar.topic": "scan"})
     geometry = {"angle_min": -math.pi, "angle_increment": math.tau / 360}

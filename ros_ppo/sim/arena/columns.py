@@ -18,7 +18,7 @@ from ros_ppo.sim.furniture import MATERIALS, RUG_TOP
 from ros_ppo.spec import Array
 
 ENTERS, LEAVES, BOTTOM, TOP, MATERIAL, INTO_X, INTO_Y = range(7)
-_MOST_CUTS = 32
+_MOST_CUTS = 48
 
 
 class Columns(NamedTuple):

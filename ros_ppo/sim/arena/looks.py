@@ -36,7 +36,7 @@ _RANGES = {
     "exposure": (0.25, 0.6),  # The mean brightness that the camera aims at,
     "adaptation": (0.2, 1.0),  # and how far it gets there.
     "gamma": (0.55, 1.2),
-    "blur": (0.08, 0.3),
+    "blur": (0.0, 0.25),
     "smear": (-0.3, 0.12),  # More blur along the rows, from turning.
 }
 LOOK = np.dtype(
@@ -60,7 +60,8 @@ def draw_looks(rng: np.random.Generator, count: int) -> Array:
     colours[:, WALLS] **= 0.6
     # The hardest things to see have nearly the floor's colour.
     alike = colours[:, :1] * rng.uniform(0.75, 1.3, (*shape, 1))
-    materials["colour"] = np.where(chances[3, ..., None] < 0.12, alike, colours)
+    chances[3][:, WALLS] = np.minimum(chances[3][:, WALLS], chances[3][:, :1] / 1.5)
+    materials["colour"] = np.where(chances[3, ..., None] < 0.1, alike, colours)
     materials["contrast"] = 0.02 + 0.8 * chances[4] ** 2.5
     materials["contrast"][:, FLOORS] = 0.02 + 0.7 * chances[4][:, FLOORS] ** 1.8
     materials["contrast"][:, PICTURES] = 0.3 + 0.6 * chances[4][:, PICTURES]

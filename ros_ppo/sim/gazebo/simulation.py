@@ -43,7 +43,10 @@ class Gazebo:
         drive: Callable[[Sequence[float]], None] | None = None,
     ) -> None:
         self._settings, self._lockstep = settings.gazebo, settings.lockstep
-        kinds = settings.camera_topics.values()
+        # `gazebo.camera_topic` may be a depth camera too.
+        kinds = [
+            "image" if k == "camera/image_raw" else v for k, v in settings.camera_topics.items()
+        ]
         # Gazebo renders only what is listened to. Without a camera, a room's steps still need one.
         has_lead = "depth" in kinds or (settings.map and not settings.gazebo.world)
         unused = {
