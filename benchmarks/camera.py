@@ -109,7 +109,7 @@ def measure(args):
     files = [args.params_file, *([shipped("config/teach.yaml")] if args.teach else [])]
     parameters = {"use_sim_time": True, "gazebo.speed": args.speed, "arena.sensor_rate_hz": 10.0}
     parameters |= {"gazebo.goal": "", "gazebo.obstacles": "", "gazebo.contact_topic": ""}
-    parameters |= {"goal.source": "rviz", **parse_assignments(args.p)}
+    parameters |= {"goal.source": "rviz", "exit_with_run": False, **parse_assignments(args.p)}
     settings = Layers.of(files, parameters).settings()
     world, results, started = World(args.world, settings), [], time.monotonic()
     with tempfile.TemporaryDirectory() as folder:

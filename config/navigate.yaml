@@ -2,7 +2,7 @@
 # It reads `scan` and `odom`, and takes goals from `goal_pose`. It starts armed, with no heartbeat.
 /**:
   ros__parameters:
-    total_steps: 1200000
+    total_steps: 500000
 
     # Your robot.
     robot:
@@ -35,17 +35,16 @@
     episode: {reset: none, max_steps: 800}
 
     # Learning.
-    # With a long horizon and a large prize, a risk costs more than the seconds that it saves.
-    reward: {progress: 5.0, success: 35.0, collision: -15.0, step: -0.02}
-    shaping: {near_miss: 5.0, off_course: 0.2, idle: 0.5}
+    # The route gives the direction, so a short horizon is enough, and it learns in fewer steps.
+    reward: {progress: 5.0, success: 10.0, collision: -20.0, step: -0.02}
+    shaping: {near_miss: 3.0, off_course: 0.2, idle: 1.0}
     policy: {hidden_sizes: [64, 64], activation: elu, initial_std: 0.5}
     evaluation: {checks: 1, episodes: 200}   # too few to tell the last weights from earlier, worse ones
-    pretrain.overlap: false       # these were tuned on steps that are never an update old
-    rollout: {steps: 4096, segment_steps: 32}
     ppo:
-      learning_rate: 0.002
+      learning_rate: 0.0015
       minibatch_size: 512
-      gamma: 0.995
+      gamma: 0.96
+      gae_lambda: 0.8
       final_std: 0.1
       entropy_bonus: 0.0
       epochs: 4

@@ -2,8 +2,9 @@
 # The robot drives by the depth camera meanwhile. docs/camera.md has the steps.
 /**:
   ros__parameters:
-    total_steps: 10000            # 17 minutes of driving
+    total_steps: 7000             # 12 minutes of driving at 10 Hz; longer if frames are late
     ranges.depth: {type: depth, topic: camera/depth/image_raw, teacher: true}
     arena.camera.range_min: 0.2
+    control.mode: realtime
     rollout: {steps: 512, segment_steps: 64}
     ppo: {learning_rate: 0.00002, final_std: 0.0}   # the driving is learned already

@@ -81,8 +81,10 @@ def add_scan(
             ray = int(turn / abs(step))
             after = 0 if (ray + 1.5) * abs(step) > math.tau else ray + 1
             # The obstacle is gone if the rays on both sides of it reach farther.
-            if away < reach and max(ray, after) < rays and (
-                ranges[ray] > away + 2 * CELL and ranges[after] > away + 2 * CELL
+            if (
+                away < reach
+                and max(ray, after) < rays
+                and (ranges[ray] > away + 2 * CELL and ranges[after] > away + 2 * CELL)
             ):
                 vanished |= settled
                 continue

@@ -126,7 +126,7 @@ class ShapingSettings(Group):
     off_course: NonNegative = 0.0
     """For each radian of `goal_bearing`. Without it, a wary policy may stand facing a wall."""
     idle: NonNegative = 0.0
-    """For neither driving nor turning. Without it, a wary policy may stand before a narrow gap."""
+    """For neither driving nor turning or, with the route behind, for not turning towards it."""
 
 
 class TaskSettings(Group):

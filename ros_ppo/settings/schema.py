@@ -148,7 +148,8 @@ class Settings(Group):
 
     @property
     def teachers(self) -> list[str]:
-        return [name for name, each in self.range_sensors.items() if each.teacher]
+        """The sensors that teach the colour camera, if there is one."""
+        return [k for k, each in self.range_sensors.items() if each.teacher and self.sees_by_colour]
 
     @property
     def sees_by_colour(self) -> bool:
@@ -278,8 +279,10 @@ class Settings(Group):
         for name, each in sensors.items():
             if each.topic == RANGES:
                 raise ValueError(f"ranges.{name}.topic is the merged scan itself")
-            if each.teacher and (each.type == "image" or len(colour) != 1):
-                raise ValueError(f"ranges.{name}.teacher needs one other sensor of type image")
+            if each.teacher and (each.type == "image" or len(colour) > 1):
+                raise ValueError(
+                    f"ranges.{name}.teacher is no colour camera, and can teach only one"
+                )
 
     def flat(self) -> dict[str, Any]:
         """Return every value under its ROS parameter name."""

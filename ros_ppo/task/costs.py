@@ -20,6 +20,7 @@ from ros_ppo.spec import Array, Arrays
 
 _FAR = 1e3  # Metres, for a sector with no return.
 _WIDEST_SECTOR = 0.4  # Radians. A wider one does not say whether its return is in the way.
+_BEHIND = 1.2  # Radians.
 _SLOW_DRIVE, _SLOW_TURN = 0.2, 0.4  # Shares of the top speeds, above which a robot is not idle.
 
 
@@ -47,8 +48,14 @@ def off_course(settings: Settings, observation: Arrays, commands: Array) -> Arra
 
 
 def idle(settings: Settings, observation: Arrays, commands: Array) -> Array:
-    turn = np.abs(commands[:, -1]) / settings.action.top_turn_rate
-    return (1 - _speed(settings, commands) / _SLOW_DRIVE).clip(0) * (1 - turn / _SLOW_TURN).clip(0)
+    """Neither driving nor turning. With the route behind, only a turn towards it counts."""
+    speed, turn = _speed(settings, commands), commands[:, -1] / settings.action.top_turn_rate
+    useful = np.abs(turn)
+    if settings.bearing_observation and settings.action.low[0] >= 0 and commands.shape[1] == 2:
+        bearing = observation[settings.bearing_observation][:, -1]
+        behind = np.abs(bearing) > _BEHIND
+        speed, useful = speed * ~behind, np.where(behind, turn * np.sign(bearing), useful)
+    return (1 - speed / _SLOW_DRIVE).clip(0) * (1 - useful / _SLOW_TURN).clip(0, 2)
 
 
 COSTS: dict[str, Callable[[Settings, Arrays, Array], Array]] = {

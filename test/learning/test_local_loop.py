@@ -57,7 +57,8 @@ def test_a_run_that_had_hints_is_fine_tuned_and_resumed_without_them(tmp_path):
     metrics_of(tmp_path / "sim")
     given = {**QUICK, "init_from": str(tmp_path / "sim"), "run_dir": str(tmp_path / "robot")}
     for steps in (64, 128):
-        learner = Learner(layers_for({**given, "total_steps": steps}).settings())
+        layers = layers_for({**given, "total_steps": steps}).fixed({"evaluation.arena": False})
+        learner = Learner(layers.settings())
         train(learner, ArenaTask(learner.settings, 4))
         summary = learner.finish()
         assert summary["step"] == steps and "value_loss" in summary and "hint_loss" not in summary

@@ -80,8 +80,7 @@ def test_a_rate_tuned_under_the_first_release_is_kept(run):
 def test_every_node_of_a_resumed_run_gets_its_settings(run, job):
     own = resume(run).settings
     for plan in job({"run_dir": str(run)}):
-        in_arena = job is jobs.demo and plan.executable == "learner"
-        assert plan.settings == with_changes(own, {"evaluation.arena": in_arena})
+        assert plan.settings == with_changes(own, {"evaluation.arena": job is jobs.demo})
 
 
 def test_a_bare_learner_resumes_with_the_settings_of_its_run(run, graph):

@@ -282,7 +282,7 @@ def test_a_depth_camera_answers_for_the_colour_frame_at_its_own_pose():
     ("changes", "cause"),
     [
         ({"guard.scan.topic": "scan"}, "set guard.scan.topic to ranges"),
-        ({"ranges.depth.teacher": True}, "needs one other sensor of type image"),
+        ({"ranges.depth.teacher": True, "ranges.depth.type": "image"}, "is no colour camera"),
         ({"ranges.depth.topic": "ranges"}, "the merged scan itself"),
         ({"ranges.depth.typ": "depth"}, "did you mean ranges.depth.type"),
     ],

@@ -64,6 +64,16 @@ def test_only_a_robot_that_neither_drives_nor_turns_is_idle(command, cost):
     assert reward(robot, {}, command) == pytest.approx(-cost)
 
 
+@pytest.mark.parametrize(("command", "cost"), [((0.5, 0), 1), ((0, 0.4), 0), ((0, -0.4), 2)])
+def test_with_the_route_behind_only_a_turn_towards_it_is_not_idle(command, cost):
+    robot = {
+        "action.high": [0.5, 1.0],
+        "shaping.idle": 1.0,
+        "observations.way.topic": "goal_bearing",
+    }
+    assert reward(robot, {"way": np.array([2.5])}, command) == pytest.approx(-cost)
+
+
 def test_only_the_newest_frame_counts():
     frames = {"observations.scan.frames": 2, "observations.way.frames": 2}
     seen = {"scan": np.repeat([0.2, 1.0], 8), "way": np.array([3.0, 1.0])}

@@ -37,7 +37,7 @@ class ArenaRanges:
 
     def __init__(self, arena: Arena, rng: np.random.Generator) -> None:
         self._arena, self._rng, settings = arena, rng, arena.settings
-        self._sensors = [each for each in settings.range_sensors.values() if not each.teacher]
+        self._sensors = [v for k, v in settings.range_sensors.items() if k not in settings.teachers]
         points = 768 + 2 * settings.arena.scanner.rays
         self.memory = RangeMemory(settings.robot, len(self._sensors), len(arena.robots), points)
         self._camera = Camera.of(settings.arena.camera, settings.arena.width, settings.arena.height)
