@@ -54,7 +54,8 @@ class Pursuit(nn.Module):
         speed = torch.where(bearing.abs() > tuned["turn_above"], 0.0, speed)
         turn = torch.where(speed > 0, speed * curvature, 3 * bearing)
         mean = torch.stack([2 * speed / top_speed - 1, turn / top_turn], 1)
-        return torch.cat([mean, 0 * mean], 1), memory
+        unused = sum(0 * each[:, :1] for each in seen.values())  # Or the graph would drop them.
+        return torch.cat([mean, unused.expand_as(mean)], 1), memory
 
 
 def model_like(path, settings, tuning):
