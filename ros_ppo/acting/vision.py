@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
-
 import onnx
 import onnx.compose
 import onnx.utils
+from pydantic import TypeAdapter, ValidationError
 
 from ros_ppo.acting.sessions import open_session
+from ros_ppo.errors import RosPpoError
 from ros_ppo.settings.view import PREFIX, VIEW_KEY, View
 from ros_ppo.spec import Array
 
@@ -20,7 +20,11 @@ class Vision:
 
     def __init__(self, model: bytes) -> None:
         self._session = open_session(model)
-        self.view = View(**json.loads(self._session.get_modelmeta().custom_metadata_map[VIEW_KEY]))
+        try:
+            text = self._session.get_modelmeta().custom_metadata_map[VIEW_KEY]
+            self.view = TypeAdapter(View).validate_json(text)
+        except ValidationError:
+            raise RosPpoError(f"the model's {VIEW_KEY} is damaged: export it again") from None
 
     def __call__(self, views: Array) -> Array:
         ranges: Array = self._session.run([OUTPUT], {INPUT: views})[0]

@@ -10,13 +10,17 @@ from collections.abc import Sequence
 from typing import Any
 
 from geometry_msgs.msg import TwistStamped
+from sensor_msgs.msg import LaserScan
 
 from ros_ppo.deployment import gazebo_interpreter
 from ros_ppo.errors import RosPpoError
 from ros_ppo.nodes.commands import to_message
 from ros_ppo.nodes.runtime import run
 from ros_ppo.nodes.simulator import SimulatorNode, to_stamp
+from ros_ppo.sensors.scanner import Scanner
+from ros_ppo.settings.ranges import RANGES
 from ros_ppo.sim.gazebo.simulation import Gazebo
+from ros_ppo.sim.readings import NANOSECONDS
 
 _POLL_SECONDS = 0.002
 
@@ -35,10 +39,13 @@ class GazeboNode(SimulatorNode):
                 raise RosPpoError("gazebo.ros_command_topic must differ from action.topic")
         self._gazebo = Gazebo(self.settings, self.seed, self._base and self._drive_over_ros)
         self._failure: RosPpoError | None = None
-        self._stop_at, self._published_clock = math.inf, 0
+        self._stop_at, self._published_clock, self._offset = math.inf, 0, 0
         self._await_controller()
         self._gazebo.reset()
         self.open_topics(guidance=self._gazebo.guidance, reset_service=True)
+        if self.settings.range_sensors and self._gazebo.guidance:
+            self._merged = Scanner(RANGES, self.settings, None)
+            self.create_subscription(LaserScan, RANGES, self._on_ranges, 1)
         partition = os.environ.get("GZ_PARTITION", "")
         self.get_logger().info(
             f"Gazebo {self._gazebo.release} is ready; `GZ_PARTITION={partition} gz sim -g` shows it"
@@ -78,14 +85,20 @@ class GazeboNode(SimulatorNode):
             self._stop_at = math.inf
             gazebo.drive((0.0, 0.0))
         if reading:
-            offset = 0 if self.use_sim_time else self.get_clock().now().nanoseconds - clock
-            self.publish([reading], gazebo.time + offset)
+            self._offset = 0 if self.use_sim_time else self.get_clock().now().nanoseconds - clock
+            self.publish([reading], gazebo.time + self._offset)
         return _POLL_SECONDS
 
     def close(self) -> None:
         # A server that we did not start outlives us, and its base would drive on.
         self._gazebo.drive((0.0, 0.0))
         self._gazebo.close()
+
+    def _on_ranges(self, message: LaserScan) -> None:
+        """Plan the route round what the robot's own sensors show."""
+        if scan := self._merged.read(message).scan:
+            stamp = message.header.stamp
+            self._gazebo.see(scan, stamp.sec * NANOSECONDS + stamp.nanosec - self._offset)
 
     def _share_clock(self) -> int:
         if (clock := self._gazebo.clock) > self._published_clock:

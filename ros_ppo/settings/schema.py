@@ -273,6 +273,8 @@ class Settings(Group):
             return
         if self.lockstep or self.team.robots or self.action.drives_joints:
             raise ValueError("ranges needs one mobile robot, and control.mode realtime")
+        if not self.guard.pose.topic:
+            raise ValueError("ranges remembers obstacles by odometry, so set guard.pose.topic")
         if self.guard.stop_gap and self.guard.scan.topic != RANGES:
             raise ValueError("ranges lists sensors, so set guard.scan.topic to ranges")
         colour = [each for each in sensors.values() if each.type == "image"]

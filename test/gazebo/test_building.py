@@ -8,8 +8,17 @@ import pytest
 from floor import in_cells, two_rooms
 
 from ros_ppo.navigation.maps import Map, load_map
+from ros_ppo.resources import shipped
 from ros_ppo.sensors.fields import pose_of
+from ros_ppo.settings.files import read_parameters
 from ros_ppo.sim.gazebo.building import wall_boxes
+
+
+def to_walls(building, x, y, angles):
+    away = np.arange(0, 8, 0.005)[:, None]
+    cells = in_cells(building, np.stack([x + away * np.cos(angles), y + away * np.sin(angles)], -1))
+    u, v = np.clip(cells, 0, (119, 99)).astype(int).T
+    return away[building.free[v, u].argmin(1), 0]
 
 
 def test_the_walls_enclose_the_floor_and_cover_none_of_it():
@@ -50,12 +59,30 @@ def test_a_lidar_robot_sees_the_maps_walls_and_is_stopped_by_them(
     assert first["odom"].header.frame_id == "map" and first["goal_distance"].data >= 2.0
     (x, y, yaw), scan = pose_of(first["odom"]), first["scan"]
     angles = yaw + 1.0 + scan.angle_min + scan.angle_increment * np.arange(90)
-    away = np.arange(0, 8, 0.005)[:, None]
-    cells = in_cells(building, np.stack([x + away * np.cos(angles), y + away * np.sin(angles)], -1))
-    u, v = np.clip(cells, 0, (119, 99)).astype(int).T
-    expected = away[building.free[v, u].argmin(1), 0]
+    expected = to_walls(building, x, y, angles)
     assert np.quantile(abs(expected - scan.ranges), 0.9) < 0.05
 
     walls = building.to_world(np.argwhere(~building.free)[:, ::-1] + 0.5)
     gap = min(math.dist(pose_of(reading["odom"])[:2], each) for each in walls) - 0.025
     assert reading["collision"].data and gap == pytest.approx(0.25, abs=0.05)
+
+
+def test_a_depth_camera_gives_the_ranges_of_the_maps_walls(gazebo_python, graph, tmp_path):
+    from nav_msgs.msg import Odometry
+    from sensor_msgs.msg import LaserScan
+
+    parameters = read_parameters(shipped("config/depth.yaml"))
+    parameters |= {"map": two_rooms(tmp_path), "gazebo.obstacles": "", "use_sim_time": True}
+    parameters |= {"control.sensor_timeout": 5.0, "control.max_latency": 5.0}
+    building, scans, poses = load_map(parameters["map"]), [], []
+    graph.node.create_subscription(LaserScan, "ranges", scans.append, 1)
+    graph.node.create_subscription(Odometry, "odom", poses.append, 1)
+    for name in ("gazebo", "ranges"):
+        graph.start(name, parameters)
+    graph.wait_until(lambda: poses and scans and scans[-1].intensities, 180)
+    (x, y, yaw), scan = pose_of(poses[-1]), scans[-1]
+    rays = np.flatnonzero(scan.intensities)
+    angles = yaw + scan.angle_min + scan.angle_increment * rays
+    expected = to_walls(building, x, y, angles).clip(max=4)
+    assert len(rays) > 35
+    assert np.median(abs(expected - np.take(scan.ranges, rays).clip(max=4))) < 0.06

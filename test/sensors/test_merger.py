@@ -283,6 +283,7 @@ def test_a_depth_camera_answers_for_the_colour_frame_at_its_own_pose():
     [
         ({"guard.scan.topic": "scan"}, "set guard.scan.topic to ranges"),
         ({"ranges.depth.teacher": True, "ranges.depth.type": "image"}, "is no colour camera"),
+        ({"guard.pose.topic": ""}, "remembers obstacles by odometry"),
         ({"ranges.depth.topic": "ranges"}, "the merged scan itself"),
         ({"ranges.depth.typ": "depth"}, "did you mean ranges.depth.type"),
     ],

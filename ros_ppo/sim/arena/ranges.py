@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from ros_ppo.sim.arena.world import Arena
 
 _RAYS_A_COLUMN = 4
-# The errors of a colour camera's network, as measured on generated frames. Deviations are shares
+# The errors of a colour camera's network, roughly as on generated frames. Deviations are shares
 # of the range: one for a whole frame, one for a few columns, and what each metre adds to both.
 _FRAME_ERROR, _COLUMN_ERROR, _GROWTH = 0.02, 0.025, 0.6
 _MISSES, _FALSE_ALARMS = 0.03, 0.002

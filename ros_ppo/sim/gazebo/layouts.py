@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,6 +12,7 @@ from ros_ppo.navigation.routes import TOPICS
 from ros_ppo.robot.body import body_of
 from ros_ppo.sensors.scans import Geometry, Scan, measured
 from ros_ppo.settings import Settings
+from ros_ppo.settings.ranges import RANGES
 from ros_ppo.sim.placement import place
 from ros_ppo.sim.readings import NANOSECONDS, Reading
 from ros_ppo.sim.trip_source import draw_trip
@@ -25,6 +27,9 @@ class Layouts:
         self._rng = np.random.default_rng(seed)
         self.guide = Guide(settings)
         self.topics = TOPICS if self._rules.goal else ()
+        has_scanner = settings.scan_topic not in ("", RANGES)
+        self.plans_by_scanner = bool(has_scanner and self.guide.routes and self.topics)
+        self._poses: deque[tuple[int, tuple[float, float, float]]] = deque(maxlen=32)
 
     def draw(self) -> ModelPoses:
         """Return each model's `(x, y, yaw)`."""
@@ -36,6 +41,7 @@ class Layouts:
         if rules.goal:
             places[rules.goal] = (*goal[0].tolist(), 0.0)
             self.guide.forget()
+            self._poses.clear()
             self.guide.plan(tuple(pose.tolist()), goal, adopt=False)
         return places
 
@@ -43,13 +49,20 @@ class Layouts:
         """Return the reading with the distance and bearings that the goal node would give."""
         if not self._rules.goal:
             return reading
-        if reading.scan and self.guide.routes and self._settings.scan_topic:
+        self._poses.append((stamp, reading.pose))
+        if reading.scan and self.plans_by_scanner:
             geometry, mounting = Geometry(*reading.scan[1:]), self._settings.mounting("scan")
             scan = Scan(measured(reading.scan.ranges, geometry), geometry, mounting)
             self.guide.see(reading.pose, scan, stamp / NANOSECONDS)
         values = self.guide.follow(reading.pose, stamp / NANOSECONDS)
         guidance = dict(zip(TOPICS, values, strict=True))
         return reading._replace(guidance=guidance, replanned=self.guide.replanned)
+
+    def see(self, scan: Scan, stamp: int) -> None:
+        """Take a merged scan, which the ranges node made of the reading at that time."""
+        if self._poses and self._poses[0][0] <= stamp + NANOSECONDS // 1000:
+            _, pose = min(self._poses, key=lambda each: abs(each[0] - stamp))
+            self.guide.see(pose, scan, stamp / NANOSECONDS)
 
     def _in_room(self) -> tuple[Array, Array, Array]:
         rules = self._rules

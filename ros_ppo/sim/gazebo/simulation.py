@@ -14,7 +14,6 @@ import numpy as np
 from ros_ppo.errors import RosPpoError
 from ros_ppo.resources import shipped
 from ros_ppo.settings import Settings
-from ros_ppo.settings.ranges import RANGES
 from ros_ppo.sim.gazebo.building import write_world
 from ros_ppo.sim.gazebo.layouts import Layouts
 from ros_ppo.sim.gazebo.sensors import RobotSensors
@@ -54,10 +53,9 @@ class Gazebo:
             "camera_topic": has_lead and "image" not in kinds,
         }
         self._settings = self._settings.model_copy(update={k: "" for k, v in unused.items() if v})
-        self._plans_by_scan = settings.scan_topic not in ("", RANGES)
         self._period = round(settings.period * NANOSECONDS)
         self._layouts = Layouts(settings, seed)
-        self.guidance = self._layouts.topics
+        self.guidance, self.see = self._layouts.topics, self._layouts.see
         self._commands_heard: Callable[[], bool] = lambda: True
         self._polled, self._silence = time.monotonic(), 0.0
         self._last_report: object = None
@@ -78,8 +76,7 @@ class Gazebo:
 
     def want_scan(self, wanted: bool) -> None:
         scanned = self._sensors.scanner
-        planning = self._plans_by_scan and self._layouts.guide.routes and self.guidance
-        self._sensors.want_scan(wanted or bool(planning))
+        self._sensors.want_scan(wanted or self._layouts.plans_by_scanner)
         if self._sensors.scanner and not scanned:
             self._unsettled_steps = _SCANNER_START_STEPS
 
