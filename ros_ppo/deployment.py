@@ -140,7 +140,8 @@ def simulated_nodes(
 ) -> list[NodePlan]:
     """Return each copy's `robot_nodes` and simulator, with its own seed and namespace."""
     nodes: list[NodePlan] = []
-    if not node_plan(layers, agent, namespace).settings.scan_topic:
+    settings = node_plan(layers, agent, namespace).settings
+    if settings.goal.enabled and not settings.scan_topic:
         # The simulator can publish a scan, but this robot has no scanner to plan by.
         layers = layers.fixed({"goal.scan.topic": ""})
     for copy in range(copies):
