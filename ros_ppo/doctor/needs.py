@@ -78,7 +78,8 @@ def needs_of(settings: Settings, transforms: TransformSource | None = None) -> l
         sensor, group = RangeSensor(source, settings, transforms, view), f"ranges.{name}"
         if source.is_camera:  # It comes first, since a frame is judged with it.
             add(group, source.info_source, CAMERA_INFO, partial(setattr, sensor, "info"))
-        read = partial(sensor.view_of if view else sensor.read, pose=(0.0, 0.0, 0.0))
+        look: Callable[..., object] = sensor.view_of if view else sensor.read
+        read = partial(look, pose=(0.0, 0.0, 0.0))
         add(group, source, MESSAGE_TYPES[source.type], read, steady=True, paces=True)
     distance, collision, guard = settings.distance, settings.collision, settings.guard
     add("distance", distance, _FLOAT, _number_at(distance.field), steady=True, paces=True)

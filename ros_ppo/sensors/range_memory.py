@@ -74,11 +74,16 @@ class RangeMemory:
         # A thing that is too near to measure may be at the body's very edge.
         metres = np.maximum(scan.metres, scan.edge_ranges(self._robot), dtype=float, order="C")
         blind, low = np.full(rays, seen.blind, float), np.full(metres.shape, seen.low, float)
-        all_round, limits = (
-            is_full_circle(scan.geometry, rays),
-            (scan.geometry.range_min, self._radius),
+        all_round, nearest_range = is_full_circle(scan.geometry, rays), scan.geometry.range_min
+        sensor_rules = _Rules(
+            float(first),
+            float(step),
+            float(nearest_range),
+            self._radius,
+            float(time),
+            seen.patience,
+            all_round,
         )
-        sensor_rules = _Rules(*map(float, (first, step, *limits, time)), seen.patience, all_round)
         place = np.array(scan.mounting[:2], float)
         _update(
             self._points,

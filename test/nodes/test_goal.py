@@ -1,6 +1,8 @@
 """The goal node over real DDS: TF, and a scripted client in the place of Nav2's navigator."""
 
 import math
+import subprocess
+import sys
 
 import pytest
 
@@ -171,22 +173,29 @@ def test_a_stop_cancels_the_navigator_so_that_it_does_not_retry(graph, stop):
     assert result.result().status == GoalStatus.STATUS_ABORTED
 
 
+# Two answers to one goal confuse an action client, so it gets a process of its own.
+RIVAL = """
+import os, rclpy
+from nav2_msgs.action import FollowPath
+from rclpy.action import ActionClient, ActionServer
+
+rclpy.init()
+node = rclpy.create_node("controller_server")
+server = ActionServer(
+    node, FollowPath, "follow_path", lambda _: FollowPath.Result(),
+    handle_accepted_callback=lambda _: None, cancel_callback=lambda _: os._exit(0),
+)
+client = ActionClient(node, FollowPath, "follow_path")
+node.create_timer(0.5, lambda: client.send_goal_async(FollowPath.Goal()))
+rclpy.spin(node)
+"""
+
+
 def test_a_second_controller_server_is_told_to_stop(graph):
-    base, node, cancelled = Base(graph), graph.node, []
-    ActionServer(
-        node,
-        FollowPath,
-        "follow_path",
-        lambda _: Result(),
-        handle_accepted_callback=lambda _: None,
-        cancel_callback=lambda handle: cancelled.append(handle) or CancelResponse.ACCEPT,
-    )
-    client, goal = ActionClient(node, FollowPath, "follow_path"), FollowPath.Goal()
-    goal.path.header.frame_id, goal.path.poses = "map", [pose_at(*WEST), pose_at(*EAST)]
-    graph.start("goal", {**PATIENT, "goal.source": "nav2"})
-    base.until(lambda: "follow_path" in base.status.waiting_for)
-    graph.wait_until(lambda: client.send_goal_async(goal) and cancelled, interval=0.5)
-    assert base.status.state != "driving"
+    goal = graph.start("goal", {**PATIENT, "goal.source": "nav2"})
+    rival = subprocess.run([sys.executable, "-c", RIVAL], env=graph.environment, timeout=120)
+    assert rival.returncode == 0
+    graph.wait_until(lambda: "another node serves follow_path too" in goal.output)
 
 
 def test_the_guard_obeys_nav2s_speed_limit(graph):
