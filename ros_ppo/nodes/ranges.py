@@ -30,7 +30,6 @@ from ros_ppo.sensors.range_memory import GEOMETRY, RAYS
 from ros_ppo.sensors.stamps import usable_within
 from ros_ppo.settings import Settings
 from ros_ppo.settings.ranges import RANGES, TEACHER, VIEW
-from ros_ppo.settings.sensors import Source
 from ros_ppo.settings.view import View
 
 _JUMP = 0.15  # Metres or radians, beyond what the base could have moved.
@@ -57,14 +56,18 @@ class RangesNode(BaseNode):
         self._odometry = Feed(settings.guard.pose, "nav_msgs/msg/Odometry", control)
         frames = Frames(self._transforms, settings)
         self._poses = Localisation(settings, frames, settings.guard.pose.topic)
-        self._subscribers = [Subscriber(self, *self._source_of(self._odometry), self._on_pose)]
+        self._subscribers = [
+            Subscriber(self, self._odometry.source, self._odometry.usual_type, self._on_pose)
+        ]
         self._feeds: list[Feed] = []
         for sensor in filter(None, [*self._merger.sensors, self._merger.pupil]):
             self._feeds.append(
                 feed := Feed(sensor.source, MESSAGE_TYPES[sensor.source.type], control)
             )
             receive = partial(self._on_message, sensor, feed)
-            self._subscribers.append(Subscriber(self, *self._source_of(feed), receive, depth=1))
+            self._subscribers.append(
+                Subscriber(self, feed.source, feed.usual_type, receive, depth=1)
+            )
             if sensor.source.is_camera:
                 info, take = sensor.source.info_source, partial(setattr, sensor, "info")
                 self._subscribers.append(Subscriber(self, info, CAMERA_INFO, take, lasting=True))
@@ -87,10 +90,6 @@ class RangesNode(BaseNode):
         if self._second.due():
             self.report(self._awaited(self._clock_time()), {})
         return 0.2
-
-    @staticmethod
-    def _source_of(feed: Feed) -> tuple[Source, str]:
-        return feed.source, feed.usual_type
 
     def _clock_time(self) -> float:
         if (now := self.now()) < self._time:

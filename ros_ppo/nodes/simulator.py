@@ -105,9 +105,10 @@ class Sensors:
             image.step = len(frame.data) // frame.height
             del image.data[:]
             image.data.frombytes(frame.data)
-            for publisher in self._infos:
-                camera = Camera.of(self._lens, frame.width, frame.height)
-                publisher.publish(info_message(camera, image.header))
+            if self._infos:
+                info = info_message(Camera.of(self._lens, frame.width, frame.height), image.header)
+                for publisher in self._infos:
+                    publisher.publish(info)
             for publisher in publishers:
                 publisher.publish(image if publisher.msg_type is Image else _compressed(image))
 

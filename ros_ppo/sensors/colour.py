@@ -9,7 +9,7 @@ import numpy as np
 
 from ros_ppo.errors import RosPpoError
 from ros_ppo.sensors.cameras import Camera
-from ros_ppo.sensors.range_memory import Sighting
+from ros_ppo.sensors.range_memory import Sighting, rays_at
 from ros_ppo.sensors.scans import Geometry, Scan
 from ros_ppo.settings.ranges import SIGHT
 from ros_ppo.settings.sensors import Mounting
@@ -75,7 +75,6 @@ class ColourRanges:
 
     def lesson(self, teacher: Scan) -> Array:
         """Return what the network should answer, from a scan round the camera. 0 is unknown."""
-        rays = np.rint((self._layout.bearings + math.pi) / teacher.geometry.angle_increment)
-        chosen = rays.astype(int) % len(teacher.metres)
+        chosen = rays_at(self._layout.bearings)
         known = self.known & np.take(teacher.in_view, chosen)
         return np.where(known, teacher.metres[chosen].clip(max=2 * SIGHT) / self.height, 0)

@@ -11,7 +11,7 @@ from ros_ppo.compiled import compiled
 from ros_ppo.errors import RosPpoError
 from ros_ppo.robot.body import body_of
 from ros_ppo.sensors.cameras import Camera
-from ros_ppo.sensors.range_memory import GEOMETRY, RAYS, RangeMemory, Sighting
+from ros_ppo.sensors.range_memory import GEOMETRY, RAYS, RangeMemory, Sighting, rays_at
 from ros_ppo.sensors.scans import Geometry, Scan, bearings
 from ros_ppo.settings import Settings
 from ros_ppo.settings.arena import CameraSettings
@@ -73,7 +73,7 @@ def cloud_sighting(cloud: Any, pose: Array, origin: Array, settings: Settings) -
     """Take a `PointCloud2`, the matrix from its frame to the base's, and where its sensor is."""
     x, y, rise = (_points_of(cloud) @ pose[:3, :3].T + pose[:3, 3] - origin).T.astype(np.float32)
     run, height = np.hypot(x, y), float(origin[2])
-    rays = np.rint((np.arctan2(y, x) / math.tau + 0.5) * RAYS).astype(int) % RAYS
+    rays = rays_at(np.arctan2(y, x))
     blind = _blind(*_slopes(rays, rise / run.clip(1e-3), RAYS), height, settings)
     layout = Scan(blind, GEOMETRY, Mounting(*origin[:2].tolist()))
     return _sighting((rays, run[None], rise[None]), layout, height, blind, settings)

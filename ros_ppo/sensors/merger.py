@@ -13,7 +13,7 @@ from ros_ppo.robot.body import body_of
 from ros_ppo.robot.sweep import from_frame
 from ros_ppo.sensors.frames import Pose, TransformSource
 from ros_ppo.sensors.range_feeds import BlankError, FrozenError, RangeSensor, UnfitSensorError
-from ros_ppo.sensors.range_memory import RangeMemory, Sighting
+from ros_ppo.sensors.range_memory import RangeMemory, Sighting, rays_at
 from ros_ppo.sensors.scans import Scan
 from ros_ppo.settings import Settings
 from ros_ppo.settings.view import View
@@ -117,8 +117,7 @@ class Merger:
     def _is_covered(self, view: Scan, pose: Pose) -> bool:
         """Return whether remembered obstacles fill a sensor's view from nearby."""
         scan, settings = self._scan_from(pose), self._settings
-        looked = view.bearings[~np.isnan(view.metres[0])]
-        rays = np.rint((looked + math.pi) / scan.geometry.angle_increment).astype(int)
+        rays = rays_at(view.bearings[~np.isnan(view.metres[0])])
         nearest = math.hypot(*view.mounting[:2]) + settings.arena.camera.range_min
         close = max(body_of(settings.robot).radius, nearest) + _CLOSE
-        return bool((scan.metres.take(rays, mode="wrap") < close).mean() > _COVERED)
+        return bool((scan.metres[rays] < close).mean() > _COVERED)

@@ -29,6 +29,11 @@ _SPACING = 0.015  # Metres between the points that are kept.
 _X, _Y, _TIME, _MISSES, _HALF_WIDTH, _LOW = range(6)
 
 
+def rays_at(bearings: Array) -> Array:
+    """Return the rays of the merged scan that are nearest to bearings on the base."""
+    return np.rint((bearings - GEOMETRY.angle_min) / GEOMETRY.angle_increment).astype(int) % RAYS
+
+
 class Sighting(NamedTuple):
     """One sensor's `[robot, ray]` scan, and what it cannot see."""
 
