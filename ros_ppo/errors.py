@@ -2,4 +2,4 @@
 
 
 class RosPpoError(ValueError):
-    """Something the user can put right. The message names the cause."""
+    """A problem that the user can correct. The message names the cause."""

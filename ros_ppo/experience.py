@@ -1,4 +1,4 @@
-"""What a step and an episode come to. The task makes these, and the rest passes them on."""
+"""The outcome of a step, and the summary of an episode."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ TRUNCATIONS = ("timeout", "interrupted", "success_at_limit")
 class Outcome:
     """What a step led to. Arrays are `[stream, ...]`, and `endings` has an entry for each stream.
 
-    An agent whose episode is over is not `active` until its team's is too. Where an operator took
+    An agent that has finished is not `active` until its team's next episode. Where an operator took
     over, `executed` is the command that the robot really got. `costs` are the named parts of the
     `custom` term that come from `shaping`.
     """
@@ -51,7 +51,7 @@ class Episode(BaseModel):
 
 
 def stack_frames(stack: Array, frame: Array) -> Array:
-    """Return a stack of frames along the last axis, with its oldest dropped for a new one."""
+    """Return a stack of frames along the last axis, with the oldest dropped and `frame` added."""
     size = frame.shape[-1]
     return frame if stack.shape[-1] == size else np.concatenate([stack[..., size:], frame], -1)
 

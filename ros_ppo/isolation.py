@@ -27,7 +27,8 @@ _REMOTE_PREFIXES = (
 _LOCAL_ONLY = {
     "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
     "GZ_IP": "127.0.0.1",
-    # Fast DDS reads a profiles file in the working folder. Its manual and its code differ here.
+    # Fast DDS reads a profiles file in the working folder. Its manual and its code give
+    # different names for the variable that prevents this, so both are set.
     "SKIP_DEFAULT_XML": "1",
     "SKIP_DEFAULT_XML_FILE": "1",
 }
@@ -57,8 +58,9 @@ def simulation_environment(domain: int | None = None) -> dict[str, str]:
 
 
 def release_domain(environment: Mapping[str, str]) -> None:
-    """Give back the domain that `simulation_environment` chose, once its nodes have ended."""
+    """Release a simulation's domain and delete its stops folder. Its nodes must have ended."""
     _claims.pop(int(environment["ROS_DOMAIN_ID"])).close()
+    shutil.rmtree(environment["ROS_PPO_STOPS_DIR"], ignore_errors=True)
 
 
 def how_to_join(environment: Mapping[str, str]) -> str:
@@ -73,7 +75,7 @@ def how_to_join(environment: Mapping[str, str]) -> str:
 
 
 def _claim_domain() -> int:
-    """Take a domain that no node on this host is in, and hold it until release or exit."""
+    """Choose a domain that no node on this host uses, and reserve it until release or exit."""
     for domain in random.SystemRandom().sample(_DOMAINS, len(_DOMAINS)):
         if str(domain) == os.environ.get("ROS_DOMAIN_ID"):
             continue

@@ -1,4 +1,4 @@
-"""Loads the user's own code. Only a parameter may name it, never a message or a policy."""
+"""Loads the user's own code. Only a parameter may name such code, never a message or a policy."""
 
 from __future__ import annotations
 

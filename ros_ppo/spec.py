@@ -16,8 +16,10 @@ __all__ = ["ActionSpec", "ObservationSpec", "Spec"]
 Array = NDArray[Any]
 Arrays = dict[str, Array]
 _Value = TypeVar("_Value")
+MODEL_FORMAT = "1"
+"""The version of an exported policy, in its metadata as `ros_ppo.format`."""
 HINT = "hint:"
-"""Begins the name of each hint among a collector's observations. See `settings.hints`."""
+"""The prefix of each hint's name among a collector's observations. See `settings.hints`."""
 
 
 class _Frozen(BaseModel):
@@ -108,7 +110,7 @@ def under(prefix: str, named: Mapping[str, _Value]) -> dict[str, _Value]:
 class Spec(_Frozen):
     """What a policy sees and does. A team has several `agents`, which share it.
 
-    `meaning` has the parameters that say what the numbers stand for, where they are known.
+    `meaning` has the parameters that define the observations' scales and order, if known.
     """
 
     observations: dict[str, ObservationSpec]
@@ -139,7 +141,7 @@ class Spec(_Frozen):
         return Spec(observations=seen, action=self.action, meaning=meaning)
 
     def differences(self, other: Spec) -> list[str]:
-        """Say, a line each, what `other` has in place of what this spec expects."""
+        """Return a line of text for each way in which `other` differs from this spec."""
         expected, found = (each.model_dump(exclude={"meaning"}) for each in (self, other))
         return _differences(expected, found, "") + [
             f"{name} is {other.meaning[name]}, not {value}"

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -14,6 +15,14 @@ def test_a_domain_is_held_until_released_and_can_then_be_taken_again():
         assert other["ROS_DOMAIN_ID"] != held["ROS_DOMAIN_ID"]
         release_domain(other)
     release_domain(held)
+
+
+def test_releasing_a_domain_deletes_its_stops_folder():
+    environment = simulation_environment()
+    folder = Path(environment["ROS_PPO_STOPS_DIR"])
+    (folder / "domain-7.estop").write_text("")
+    release_domain(environment)
+    assert not folder.exists()
 
 
 WAYS_OUT = {

@@ -16,13 +16,11 @@ from ros_ppo.acting.sessions import open_session
 from ros_ppo.acting.vision import Vision, separated
 from ros_ppo.errors import RosPpoError
 from ros_ppo.settings.view import VIEW_KEY
-from ros_ppo.spec import Array, Arrays, Spec
-
-_KNOWN_FORMAT = "1"
+from ros_ppo.spec import MODEL_FORMAT, Array, Arrays, Spec
 
 
 class Decision(NamedTuple):
-    """`[stream, ...]`: the action as buffers hold it, and the command that it stands for."""
+    """`[stream, ...]` arrays: the action as buffers store it, and the command for the robot."""
 
     action: Array
     command: Array
@@ -35,7 +33,7 @@ def with_weights(graph: bytes, weights: Arrays, metadata: Mapping[str, str] | No
     """Return a complete ONNX model from a graph without weights."""
     model = onnx.load_from_string(graph)
     for initializer in model.graph.initializer:
-        # `SessionOptions.add_initializer` would spare this copy, but can give wrong outputs.
+        # `SessionOptions.add_initializer` would avoid this copy, but can give wrong outputs.
         if not initializer.raw_data:  # Frozen weights are there already.
             initializer.raw_data = weights[initializer.name].tobytes()
     for key, value in (metadata or {}).items():
@@ -48,12 +46,12 @@ class Actor:
 
     _graph = b""
     vision: Vision | None = None
-    """The network that makes ranges of a colour camera's frames, if the policy has one."""
+    """The network that computes ranges from a colour camera's frames, if the policy has one."""
 
     def __init__(self, model: bytes) -> None:
         self._session = open_session(model)
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
-        if self.metadata.get("ros_ppo.format") != _KNOWN_FORMAT:
+        if self.metadata.get("ros_ppo.format") != MODEL_FORMAT:
             raise RosPpoError("not a model that this version's `ros-ppo export` writes")
         if VIEW_KEY in self.metadata:
             actor, vision = separated(model)
@@ -62,15 +60,16 @@ class Actor:
         shapes = {each.name: each.shape for each in self._session.get_inputs()}
         self.memory_size: int = shapes["memory"][1] if "memory" in shapes else 0
         self._outputs = [each.name for each in self._session.get_outputs()]
-        self._fed: Arrays = {}
+        self._weight_inputs: Arrays = {}
 
     @classmethod
     def from_graph(cls, graph: bytes, weights: Arrays, previous: Actor | None = None) -> Actor:
-        """Return a learner's actor. Its graph may hold frozen weights, which are slow to open.
+        """Return an actor from a learner's graph and weights.
 
-        Then the others are fed to each run, and it shares the session of a `previous` actor.
+        A graph with frozen weights is slow to open. For such a graph, the trained weights become
+        inputs of each run, so that the ONNX Runtime session of the `previous` actor can be reused.
         """
-        if previous and previous._fed and previous._graph == graph:
+        if previous and previous._weight_inputs and previous._graph == graph:
             actor = copy.copy(previous)
         else:
             model = onnx.load_from_string(graph)
@@ -84,7 +83,9 @@ class Actor:
                     del held[place]
             actor = cls(model.SerializeToString())
         inputs = [each for each in actor._session.get_inputs() if each.name.startswith("actor.")]
-        actor._fed = {each.name: weights[each.name].reshape(each.shape) for each in inputs}
+        actor._weight_inputs = {
+            each.name: weights[each.name].reshape(each.shape) for each in inputs
+        }
         actor._graph = graph
         return actor
 
@@ -102,9 +103,9 @@ class Actor:
         action_mask: Array | None = None,
         sampler: Sampler | None = None,
     ) -> Decision:
-        """Decide for a `[stream, ...]` observation: with `sampler`, or else greedily.
+        """Choose actions for a `[stream, ...]` observation: with `sampler`, or else greedily.
 
-        A `memory` of None is that of an episode's start. A greedy decision has no `log_prob`.
+        A `memory` of None means the start of an episode. A greedy decision has no `log_prob`.
         """
         spec = self.spec.action
         inputs = checked_observation(observation, self.spec.observations)
@@ -115,7 +116,9 @@ class Actor:
             inputs["memory"] = checked("memory", memory, (self.memory_size,), "float32", streams)
         if spec.masked:
             inputs["action_mask"] = self._checked_mask(action_mask, streams)
-        command, distribution, *state = self._session.run(self._outputs, inputs | self._fed)
+        command, distribution, *state = self._session.run(
+            self._outputs, inputs | self._weight_inputs
+        )
         if not np.isfinite(distribution).all():
             raise RosPpoError("the policy gave NaN or infinity: check the observations")
         next_memory = state[0] if state else None

@@ -1,4 +1,4 @@
-"""A policy's file as the agent of a robot."""
+"""Loads a policy file, and matches the robot's settings to it."""
 
 from __future__ import annotations
 
@@ -28,7 +28,8 @@ _MIN_TIMEOUT_PERIODS = 1.5
 def load_policy(settings: Settings) -> tuple[Actor, Settings]:
     """Return the actor in `settings.model`, and settings that give it the inputs it trained on.
 
-    For a file from `ros-ppo export`, settings are adapted where that is safe. Others must match.
+    For a file from `ros-ppo export`, settings are adapted where that is safe. For any other file,
+    they must already match.
     """
     if not settings.model:
         raise RosPpoError("set the parameter model to an ONNX file, as from `ros-ppo export`")
@@ -41,13 +42,13 @@ def load_policy(settings: Settings) -> tuple[Actor, Settings]:
             raise RosPpoError("ranges has a colour camera, and the model was not trained with one")
         if actor is None:
             return ForeignActor(session, settings), settings
-        return actor, _following(actor, settings)
+        return actor, _adapted(actor, settings)
     except RosPpoError as error:
         raise _mismatch(str(error)) from None
 
 
 def trained_parameters(model: str) -> dict[str, Any]:
-    """Return the parameters that an exported policy was trained with. A foreign one has none."""
+    """Return the parameters that an exported policy was trained with. Other files have none."""
     stored = _stored_in(_open(model).get_modelmeta().custom_metadata_map)
     return stored_parameters(stored, Path(model).parent) if stored else {}
 
@@ -59,7 +60,7 @@ def for_deployment(settings: Settings) -> Settings:
 
 
 def with_critic_only(deployed: Settings, original: Settings) -> Settings:
-    """Give back the `critic_only` observations, and their costs, that `for_deployment` removed."""
+    """Restore the `critic_only` observations, and their costs, that `for_deployment` removed."""
     values = original.flat()
     return with_changes(deployed, {name: values[name] for name in _without_critic_only(original)})
 
@@ -73,7 +74,7 @@ def _without_critic_only(settings: Settings) -> dict[str, Any]:
     if settings.bearing_observation in hidden:
         changes["shaping.off_course"] = 0.0
     topic = settings.guard.scan.topic
-    if any(each.topic == topic for each in hidden.values()):  # It may describe the scanner.
+    if any(each.topic == topic for each in hidden.values()):  # The guard needs its mounting.
         mounting = settings.mounting(topic)
         changes["guard.scan_yaw"] = mounting.yaw
         changes["guard.scan_upside_down"] = mounting.upside_down
@@ -95,8 +96,16 @@ def _stored_in(metadata: Mapping[str, str]) -> dict[str, Any]:
         raise RosPpoError("the model's ros_ppo.settings are damaged: export it again") from None
 
 
+def check_inputs(actor: Actor, spec: Spec) -> None:
+    """Raise unless the observations in `spec` fit the model's inputs."""
+    # The model scales its own actions, so the robot's action bounds may differ.
+    sensed = Spec(observations=spec.observations, action=actor.spec.action)
+    if differences := actor.spec.differences(sensed):
+        raise _mismatch("; ".join(differences))
+
+
 class DeployedPolicy(PolicyRunner):
-    """Acts greedily, and refuses readings of another size than its inputs."""
+    """Acts greedily, and refuses observations that do not fit the model's inputs."""
 
     def __init__(self, actor: Actor, settings: Settings) -> None:
         robots = len(settings.team.robots) or 1
@@ -109,15 +118,13 @@ class DeployedPolicy(PolicyRunner):
 
     def missing(self, spec: Spec) -> str | None:
         if not self._checked:
-            # The model scales its own actions, so the node's bounds may differ.
-            sensed = Spec(observations=spec.observations, action=self.actor.spec.action)
-            if differences := self.actor.spec.differences(sensed):
-                raise _mismatch("; ".join(differences))
+            check_inputs(self.actor, spec)
             self._checked = True
         return None
 
 
-def _following(actor: Actor, settings: Settings) -> Settings:
+def _adapted(actor: Actor, settings: Settings) -> Settings:
+    """Return the settings with the scales and the rate that the actor was trained with."""
     stored = _stored_in(actor.metadata)
     trained = (trained_spec(actor.spec, stored) if stored else actor.spec).for_actor().meaning
     settings = _with_observations(actor.spec, trained, settings)
@@ -127,12 +134,12 @@ def _following(actor: Actor, settings: Settings) -> Settings:
         raise RosPpoError(f"action.low has {len(settings.action.low)} dimensions, not {size}")
     given, changes = meaning_of(settings), {}
     for name, value in trained.items():
-        if name.endswith(".field"):  # A path belongs to its topic's type of message.
+        if name.endswith(".field"):  # A field path is valid only for the same topic.
             topic = name.removesuffix("field") + "topic"
             if stored.get(topic) == settings.flat().get(topic) and given.get(name) != value:
                 changes[name] = value
         elif name not in given or conflicts(value, given[name]):
-            if not _can_follow(name, value, given.get(name), settings):
+            if not _can_adapt(name, value, given.get(name), settings):
                 found = given.get(name, "not set")
                 raise RosPpoError(f"{name} is {found}, but it was trained with {value}")
             changes[name] = value
@@ -144,7 +151,7 @@ def _following(actor: Actor, settings: Settings) -> Settings:
 
 
 def _with_observations(spec: Spec, trained: dict[str, Any], settings: Settings) -> Settings:
-    """Add or drop the last action, which needs no sensor. The others must be the same."""
+    """Add or drop `last_action`, which needs no sensor. The other observations must match."""
     changes: dict[str, Any] = {}
     for name, each in settings.enabled_observations.items():
         if name not in spec.observations and each.type == "last_action":
@@ -160,7 +167,7 @@ def _with_observations(spec: Spec, trained: dict[str, Any], settings: Settings) 
     return settings
 
 
-def _can_follow(name: str, trained: Any, given: Any, settings: Settings) -> bool:
+def _can_adapt(name: str, trained: Any, given: Any, settings: Settings) -> bool:
     if name == RATE:  # The period of a lock-step simulator and the guard's timeout stay fixed.
         in_time = settings.guard.command_timeout * trained >= _MIN_TIMEOUT_PERIODS
         return not settings.lockstep and (in_time or not settings.guarded)

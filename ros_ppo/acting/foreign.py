@@ -18,9 +18,9 @@ _DTYPES = {"tensor(uint8)": np.uint8, "tensor(float)": np.float32, "tensor(doubl
 
 
 class ForeignActor(Actor):
-    """Its inputs are the observations by name, and its output `action` is in the robot's units.
+    """The model's inputs are the observations by name. Its output `action` is in robot units.
 
-    Its batch may have any size or size 1. It may have a `memory` and a `next_memory`.
+    The batch size may be dynamic or 1. An input `memory` and an output `next_memory` are optional.
     """
 
     def __init__(self, session: Any, settings: Settings) -> None:
@@ -36,7 +36,7 @@ class ForeignActor(Actor):
                 f"the model's inputs are {', '.join(taken)}, "
                 f"but the observations are {', '.join(observed)}"
             )
-        specs = {name: self._fitted(name, each, settings) for name, each in observed.items()}
+        specs = {name: self._input_spec(name, each, settings) for name, each in observed.items()}
         self.spec = Spec(observations=specs, action=settings.action.spec())
         # An output's stated shape may be dynamic, so only running the model shows it.
         blank = {name: np.zeros((1, *each.shape), each.dtype) for name, each in specs.items()}
@@ -75,10 +75,11 @@ class ForeignActor(Actor):
         if action.shape != (1, len(self._low)) or action.dtype.kind != "f":
             raise RosPpoError(
                 f"the model's output {self._outputs[0]} is {action.dtype} "
-                f"{_text(action.shape[1:])}, but the action is float32 {_text(self._low.shape)}"
+                f"{_shape_text(action.shape[1:])}, "
+                f"but the action is float32 {_shape_text(self._low.shape)}"
             )
         if state and state[0].shape != memory.shape:
-            raise RosPpoError(f"the model's next_memory is not {_text(memory.shape[1:])}")
+            raise RosPpoError(f"the model's next_memory is not {_shape_text(memory.shape[1:])}")
         return [action, *state]
 
     def _chosen_outputs(self, names: list[str]) -> list[str]:
@@ -87,7 +88,9 @@ class ForeignActor(Actor):
             raise RosPpoError("the model has an input memory, but no output next_memory")
         actions = ["action"] if "action" in names else [n for n in names if n != "next_memory"]
         if len(actions) != 1:
-            raise RosPpoError(f"the model's outputs are {', '.join(names)}: name one action")
+            raise RosPpoError(
+                f"the model's outputs are {', '.join(names)}: name one of them `action`"
+            )
         return [*actions, *state]
 
     def _memory_size(self) -> int:
@@ -98,8 +101,10 @@ class ForeignActor(Actor):
             raise RosPpoError("the model's input memory must be float32 [batch, a fixed size]")
         return size
 
-    def _fitted(self, name: str, each: ObservationSettings, settings: Settings) -> ObservationSpec:
-        """Return the input's spec. A size that only a message shows is checked when one arrives."""
+    def _input_spec(
+        self, name: str, each: ObservationSettings, settings: Settings
+    ) -> ObservationSpec:
+        """Return the input's spec. Sizes that depend on a message are checked when it arrives."""
         taken, shape = self._inputs[name], known_shape(each, settings)
         dtype, batch, stated = _DTYPES.get(taken.type), taken.shape[:1], taken.shape[1:]
         fixed = [size if isinstance(size, int) else None for size in (*batch, *stated)]
@@ -111,7 +116,7 @@ class ForeignActor(Actor):
         if not fits or dtype is None or (dtype == np.uint8) != (wanted == "uint8"):
             raise RosPpoError(
                 f"the model's input {name} is {taken.type} {taken.shape}, "
-                f"but observations.{name} gives {wanted} {_text(shape)}"
+                f"but observations.{name} gives {wanted} {_shape_text(shape)}"
             )
         sizes = [ours or theirs for ours, theirs in zip(shape, fixed[1:], strict=True)]
         if None in sizes:
@@ -121,5 +126,5 @@ class ForeignActor(Actor):
         )
 
 
-def _text(shape: Sequence[int | None]) -> str:
+def _shape_text(shape: Sequence[int | None]) -> str:
     return f"[{', '.join(['batch', *(str(size or 'size') for size in shape)])}]"

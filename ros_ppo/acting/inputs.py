@@ -1,4 +1,4 @@
-"""Checks what a caller gives an actor, so that a wrong input is named."""
+"""Checks an actor's inputs, so that an error names the wrong one."""
 
 from __future__ import annotations
 

@@ -22,14 +22,14 @@ from ros_ppo.wire.messages import Graph, Hello, Message, Segment, Status, Weight
 _log = logging.getLogger(__name__)
 _HELLO_SECONDS, _JOINING_HELLO_SECONDS = 0.5, 0.1
 _UNREACHABLE_SECONDS = 2.0
-_FREE_SECONDS = 10.0
+_REJOIN_SECONDS = 10.0
 
 
 class LearnerClient:
     """An `Agent` that explores for a learner. `clock` is wall time.
 
-    It follows only a learner whose status names this collector, so recorded or foreign
-    messages cannot take it over. After 10 s without its learner it is free to join another run.
+    It joins only a learner whose status names this collector, so recorded or foreign messages
+    cannot control it. After 10 s without a status from its learner, it may join another run.
     """
 
     def __init__(
@@ -47,49 +47,49 @@ class LearnerClient:
         self._reward_weights = settings.reward
         self._spec: Spec | None = None
         self.run = self._recorded_run = NO_RUN
-        self._heard = self._greeted = -math.inf
-        self._offer: tuple[str, Weights] | None = None
+        self._status_time = self._hello_sent = -math.inf
+        self._new_weights: tuple[str, Weights] | None = None
         self._graph = Graph(graph_id="", graph=b"")
 
     @property
-    def _held(self) -> list[Segment]:
+    def _unsent(self) -> list[Segment]:
         return self.recorder.segments if self.recorder else []
 
     @property
     def held_steps(self) -> int:
-        return sum(segment.steps for segment in self._held)
+        return sum(segment.steps for segment in self._unsent)
 
     @property
     def connected(self) -> bool:
-        recent = self._clock() - self._heard < _UNREACHABLE_SECONDS
+        recent = self._clock() - self._status_time < _UNREACHABLE_SECONDS
         return recent and self.identity in self.status.allowances
 
     def on_status(self, run: str, _sender: str, status: Message) -> None:
         if not isinstance(status, Status):
             raise RefusedError("foreign")
-        if self.identity in status.refusals and (run == self.run or self._free):
+        if self.identity in status.refusals and (run == self.run or self._may_join):
             raise RosPpoError(
                 f"the learner refused this collector: {status.refusals[self.identity]}"
             )
         if run != self.run:
-            if not self._free:
+            if not self._may_join:
                 raise RefusedError("foreign", "a second learner is using this topic_prefix")
             if self.identity not in status.allowances:
                 return
             self.run = run
         if status.reward_changes != self.status.reward_changes:
             self.tune(status.reward_changes)
-        self.status, self._heard = status, self._clock()
+        self.status, self._status_time = status, self._clock()
 
     def on_weights(self, run: str, _sender: str, weights: Message) -> None:
-        if not isinstance(weights, Weights) or (run != self.run and not self._free):
+        if not isinstance(weights, Weights) or (run != self.run and not self._may_join):
             raise RefusedError("foreign", "weights from another run")
         if run == self._recorded_run and weights.version < self.version:
             raise RefusedError("repeated")
-        self._offer = (run, weights)  # Latched weights can come before the learner's status.
+        self._new_weights = (run, weights)  # Latched weights can come before the learner's status.
 
     def on_graph(self, run: str, _sender: str, graph: Message) -> None:
-        if not isinstance(graph, Graph) or (run != self.run and not self._free):
+        if not isinstance(graph, Graph) or (run != self.run and not self._may_join):
             raise RefusedError("foreign", "a graph from another run")
         if graph.graph_id != self._graph.graph_id:
             self._graph = graph
@@ -129,12 +129,12 @@ class LearnerClient:
 
     def swap_weights(self) -> None:
         """Load the newest weights. It takes milliseconds, so call it when no command is due."""
-        if not (self._offer and self.recorder and self._offer[0] == self._recorded_run):
+        if not (self._new_weights and self.recorder and self._new_weights[0] == self._recorded_run):
             return
-        weights = self._offer[1]
+        weights = self._new_weights[1]
         if weights.graph_id not in ("", self._graph.graph_id):
             return
-        self._offer = None
+        self._new_weights = None
         if weights.version == self.version:
             return
         graph = self._graph.graph if weights.graph_id else weights.graph
@@ -151,44 +151,44 @@ class LearnerClient:
         """Send what is due: at most one segment, so that a backlog delays no command."""
         if self.recorder:
             self.recorder.store()
-        for segment in self._held:
+        for segment in self._unsent:
             segment.timing = segment.timing or timing()
-        while len(self._held) > 1 and self.held_steps > self._settings.rollout.backlog_steps:
-            self.steps_discarded += self._held.pop(0).steps
-        if self._held and self.connected and self.run == self._recorded_run:
-            self._send(self.run, self._held.pop(0))
+        while len(self._unsent) > 1 and self.held_steps > self._settings.rollout.backlog_steps:
+            self.steps_discarded += self._unsent.pop(0).steps
+        if self._unsent and self.connected and self.run == self._recorded_run:
+            self._send(self.run, self._unsent.pop(0))
         interval = _HELLO_SECONDS if self.connected else _JOINING_HELLO_SECONDS
-        if self._clock() - self._greeted > interval:
-            self.greet()
+        if self._clock() - self._hello_sent > interval:
+            self.send_hello()
 
-    def greet(self, *, leaving: bool = False) -> None:
+    def send_hello(self, *, leaving: bool = False) -> None:
         if self._spec is None:
             return
-        self._greeted, recorder = self._clock(), self.recorder
+        self._hello_sent, recorder = self._clock(), self.recorder
         hello = Hello(
             name=self._name,
             spec=self._spec,
             version=self.version,
             steps_taken=recorder.steps if recorder else 0,
             steps_sent=recorder.steps_cut - self.held_steps if recorder else 0,
-            segments_sent=recorder.segments_cut - len(self._held) if recorder else 0,
+            segments_sent=recorder.segments_cut - len(self._unsent) if recorder else 0,
             leaving=leaving,
             graph_id=self._graph.graph_id,
         )
         # The counts belong to the recorded run, and mean nothing to another.
-        ours = not self._free and self.run == self._recorded_run
+        ours = not self._may_join and self.run == self._recorded_run
         self._send(self.run if ours else NO_RUN, hello)
 
     @property
-    def _free(self) -> bool:
-        return self._clock() - self._heard > _FREE_SECONDS
+    def _may_join(self) -> bool:
+        return self._clock() - self._status_time > _REJOIN_SECONDS
 
     @property
     def version(self) -> int:
         return self.recorder.version if self.recorder else -1
 
     def _start_recording(self, spec: Spec) -> None:
-        # The name gives each collector other noise, even if all have one seed.
+        # The name gives each collector different noise, even if all have the same seed.
         seed = [self._settings.seed, zlib.crc32(self._name.encode()), self.status.version]
         self.recorder = Recorder(spec, spec.agents, self._settings, np.random.default_rng(seed))
         self._recorded_run = self.run

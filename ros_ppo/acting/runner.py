@@ -13,7 +13,7 @@ from ros_ppo.settings.parameters import REWARD_TERMS
 from ros_ppo.settings.robot import RewardSettings
 from ros_ppo.spec import Array, Arrays
 
-# A team's episode takes the first of these that any of its agents came to, or else is a success.
+# A team's episode has the first of these endings that any agent had. Otherwise it is a success.
 _TEAM_ENDINGS: tuple[Ending, ...] = ("collision", "guard_stop", "interrupted", "timeout", "done")
 
 
@@ -47,7 +47,7 @@ class PolicyRunner:
         return self._decision.command
 
     def observe(self, outcome: Outcome) -> None:
-        """Take in what the last `act` led to."""
+        """Record the outcome of the last `act`."""
         self.memory = self._decision.next_memory
         for name, reward in zip(
             REWARD_TERMS, (outcome.reward_terms * self._weights).T, strict=True
@@ -62,7 +62,7 @@ class PolicyRunner:
                 self._end(stream, ending)
 
     def interrupt(self) -> None:
-        """End every episode under way, with no outcome for the last `act`."""
+        """End every running episode, with no outcome for the last `act`."""
         for stream, ending in enumerate(list(self._endings)):
             if not ending and self._lengths[stream // self._agents]:
                 self._end(stream, "interrupted")

@@ -12,8 +12,8 @@ _LOG_SQRT_TAU = 0.5 * math.log(math.tau)
 class Sampler:
     """Draws the actions of successive steps.
 
-    Each step's normal noise is standard, and has `correlation` with the last step's: a robot that
-    only shakes in place explores nothing. Log-probabilities are those of one step on its own.
+    Each step's noise is standard normal, and has `correlation` with the previous step's noise. With
+    independent noise, a robot may only shake in place. Log-probabilities ignore the correlation.
     """
 
     def __init__(self, rng: np.random.Generator, correlation: float = 0.0) -> None:

@@ -11,7 +11,7 @@ from ros_ppo.errors import RosPpoError
 
 
 def open_session(model: bytes | Path) -> Any:
-    """Open a model on one thread. Given a path, it may keep its weights in a file beside it."""
+    """Open a model on one thread. A model file may have its weights in a separate file."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4

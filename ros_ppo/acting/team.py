@@ -10,7 +10,7 @@ TEAM_STATE = "team_state"
 
 
 def with_team_state(spec: Spec) -> Spec:
-    """Add the critic-only `team_state`. A lone agent, or a team with only images, has none."""
+    """Add the critic-only `team_state`. A single agent, or a team with only images, has none."""
     shared = [each for name, each in spec.observations.items() if not name.startswith(HINT)]
     size = sum(each.shape[0] for each in shared if not each.is_image)
     if spec.agents == 1 or not size:
@@ -20,7 +20,7 @@ def with_team_state(spec: Spec) -> Spec:
 
 
 def add_team_state(observation: Arrays, agents: int) -> Arrays:
-    """Give each of `[stream, ...]` the vectors of its whole team, beginning with its own."""
+    """Add `team_state` to each stream: the vector observations of its team, its own first."""
     vectors = [a for k, a in sorted(observation.items()) if a.ndim == 2 and not k.startswith(HINT)]
     if agents == 1 or not vectors:
         return observation

@@ -1,4 +1,4 @@
-"""The network that makes ranges of a colour camera's view, and its place in a policy's file."""
+"""The network that computes ranges from a colour camera, and how a policy file stores it."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ INPUT, OUTPUT = f"{PREFIX}view", f"{PREFIX}ranges"
 
 
 class Vision:
-    """Takes `[batch, height, width, 3]` views, and gives ranges in heights of the camera."""
+    """Takes `[batch, height, width, 3]` views, and gives ranges divided by the camera's height."""
 
     def __init__(self, model: bytes) -> None:
         self._session = open_session(model)

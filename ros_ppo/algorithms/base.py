@@ -32,7 +32,7 @@ class NonFiniteUpdateError(RosPpoError):
 
 
 class Algorithm(ABC):
-    """A subclass sets `model`, `optimizers` and `explorer` in `__init__`, and writes `learn`.
+    """A subclass sets `model`, `optimizers` and `explorer` in `__init__`, and implements `learn`.
 
     `model` and `optimizers` hold all that a checkpoint saves. `explorer` is the part of `model`
     that robots run. Its `act(observations, memory)` returns `(distribution, next memory)`: logits,
@@ -40,10 +40,10 @@ class Algorithm(ABC):
     """
 
     on_policy: ClassVar[bool] = True
-    """True waits for `rollout.steps` recent steps. False takes each segment, of any age."""
+    """If true, an update waits for `rollout.steps` recent steps. If false, it takes any segment."""
 
     takes_hints = False
-    """True gets a `hints` column in its rollouts, where the run has hints."""
+    """If true, rollouts have a `hints` column when the run has hints."""
 
     class Parameters(Group):
         """Subclass this to declare `algorithm_parameters.*`. `self.parameters` has the values."""
@@ -77,7 +77,7 @@ class Algorithm(ABC):
 
     @abstractmethod
     def learn(self, segments: list[Sourced], step: int) -> Statistics:
-        """Learn from segments that follow the run's first `step` steps. Return figures to log."""
+        """Learn from segments that follow the run's first `step` steps. Return metrics to log."""
 
     @property
     def encoders(self) -> Encoders | None:
@@ -121,7 +121,7 @@ class Algorithm(ABC):
 
     @contextmanager
     def undone_unless_finite(self) -> Iterator[Statistics]:
-        """Yield a dict to fill with statistics. They and the whole state must end up finite."""
+        """Yield a dict to fill with statistics. Undo the update if they or the state hold NaN."""
         before = self.state()
         statistics: Statistics = {}
         try:
@@ -146,7 +146,7 @@ class Algorithm(ABC):
 
 
 def means(history: Iterable[Mapping[str, Tensor]]) -> Statistics:
-    """Average each figure over the gradient steps that gave it."""
+    """Average each metric over the gradient steps that reported it."""
     values: dict[str, list[Tensor]] = {}
     for figures in history:
         for name, value in figures.items():

@@ -20,9 +20,9 @@ _log = logging.getLogger(__name__)
 
 
 class OffPolicy(Algorithm):
-    """Stores every step, and asks `update` for `updates_per_step` gradient steps for each.
+    """Stores every step, and takes `updates_per_step` gradient steps for each through `update`.
 
-    The first `recorded` slots that the replay ever wrote hold recorded driving.
+    Replay samples whose index is below `recorded` come from demonstrations.
     """
 
     on_policy = False

@@ -24,8 +24,8 @@ _CRITIC_COLUMNS = ("value", "return", "critic_memory")
 class Minibatch:
     """Tensors of shape `[time, sequence, ...]`. With shuffled steps, time has length 1.
 
-    Padding and inactive steps hold zeros. `valid` marks the steps that may enter a loss, and
-    `starts` those before which memory is cleared.
+    Padding and inactive steps hold zeros. `valid` marks the steps that count in a loss.
+    `starts` marks the steps before which memory is cleared.
     """
 
     observations: dict[str, torch.Tensor]

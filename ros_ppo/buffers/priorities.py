@@ -1,10 +1,10 @@
-"""Sampling in proportion to priority, without scanning."""
+"""Sampling in proportion to priority, with a sum tree."""
 
 import numpy as np
 
 from ros_ppo.spec import Array
 
-# A wide tree has few levels, and NumPy's cost is in the number of calls.
+# A wide tree has few levels, so it needs few NumPy calls, which are the main cost.
 _FAN_OUT = 16
 _RUNNING_SUM = np.triu(np.ones((_FAN_OUT, _FAN_OUT + 1)), 1)
 _ONES = np.ones(_FAN_OUT)

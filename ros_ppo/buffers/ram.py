@@ -23,7 +23,7 @@ def free_bytes() -> int:
 
 
 def _cgroup_limits() -> Iterator[int]:
-    """Beyond one of these, an allocation succeeds, and the kernel kills the process later."""
+    """Yield the limits. An allocation above one succeeds, but the process is killed later."""
     for line in _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.exists() else []:
         _, controller, path = line.split(":", 2)
         name = "memory.limit_in_bytes" if controller else "memory.max"  # Version 1, or 2.

@@ -27,8 +27,8 @@ class ReplaySample:
     """Tensors of shape `[batch, ...]`. The target is `reward + discount * value(next)`.
 
     `reward_terms` are the first step's, unweighted. `outcome` is the discounted return that really
-    followed, or minus infinity unless the episode is stored up to a termination. `indices` names
-    the transitions for `update_priorities`, and is never reused.
+    followed, or minus infinity unless the episode is stored up to a termination. `indices`
+    identify the transitions for `update_priorities`. An index is never reused.
     """
 
     observations: dict[str, torch.Tensor]
@@ -119,7 +119,7 @@ class ReplayBuffer:
     ) -> None:
         """Store a transition at the highest priority. `reward` is a number, or its terms.
 
-        One that begins where the last one of its `stream` ended shares that frame.
+        If it begins where the last transition of its `stream` ended, the two share that frame.
         """
         before, after = self._checked(observation), self._checked(next_observation)
         action, terms = np.asarray(action, np.float32), np.atleast_1d(reward)
@@ -221,7 +221,7 @@ class ReplayBuffer:
         return arrays
 
     def _continues(self, serial: int, observation: Arrays) -> bool:
-        """Whether frame `serial` ends this observation's stack, which the next write keeps."""
+        """Whether the stack that ends at frame `serial` is `observation`, and stays stored."""
         oldest = serial
         for _ in range(self._depth - 1):
             if oldest > max(self.written - self.capacity, _NONE):

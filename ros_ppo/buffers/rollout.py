@@ -12,7 +12,7 @@ from ros_ppo.errors import RosPpoError
 from ros_ppo.spec import Array, Arrays, Spec
 
 Layout = dict[str, tuple[tuple[int, ...], str]]
-# What a step holds when it is stored without the column; otherwise zero.
+# Optional columns that default to true. The others default to zero.
 _DEFAULT_TRUE = ("active", "action_mask")
 
 
@@ -42,7 +42,7 @@ class Rollout:
 
     @property
     def valid(self) -> Array:
-        """`[time, stream]`: true where the policy acted, so that the step may enter a loss."""
+        """`[time, stream]`: true where the policy acted, so that the step counts in a loss."""
         return self.active & ~self.columns["takeover"]
 
     @property

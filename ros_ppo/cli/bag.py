@@ -42,6 +42,6 @@ def _run(args: argparse.Namespace) -> int:
             raise RosPpoError("no step could be kept: see above, and check control.mode")
         write_segments(output, specs[0][1], segments)
     finally:  # Print after writing, so that a closed pipe cannot lose the recording.
-        print("\n".join(bag.account for bag in bags), flush=True)
+        print("\n".join(bag.summary for bag in bags), flush=True)
     print(f"Wrote {args.output}. Train with demonstrations.path set to it.")
     return 0

@@ -1,4 +1,4 @@
-"""The process that `Robot-v0` starts for each robot: its node, with the guard and others beside it.
+"""The process that `Robot-v0` starts for each robot: the bridge node, its guard and others.
 
 It is a separate process, so it can stop the robot even if the caller's Python hangs or exits.
 """

@@ -19,7 +19,7 @@ def add_commands(subparsers: Any) -> None:
     doctor = subparsers.add_parser("doctor", help="check a running robot, and move nothing")
     add_parameter_options(doctor)
     doctor.add_argument("--namespace", default="", help="the robot's namespace")
-    doctor.add_argument("--seconds", type=float, default=5.0, help="to listen for (default: 5)")
+    doctor.add_argument("--seconds", type=float, default=5.0, help="how long to listen (5)")
     doctor.set_defaults(run=_doctor)
 
 

@@ -33,7 +33,7 @@ _SEED_OFFSET = 1000  # So that the episodes scored are not the first ones traine
 
 def add_commands(subparsers: Any) -> None:
     parser = subparsers.add_parser("eval", help="score a policy, acting greedily")
-    parser.add_argument("policy", nargs="?", metavar="RUN_DIR", help="or an ONNX file")
+    parser.add_argument("policy", nargs="?", metavar="RUN_DIR", help="a run, or an ONNX file")
     parser.add_argument("--model", metavar="FILE", help="an ONNX file, in place of a run")
     parser.add_argument("--checkpoint", help="best, latest, or a saved one's name")
     parser.add_argument(
@@ -141,7 +141,7 @@ class Scoring:
             return scores or self._with_nodes(run_dir, record, Path(folder, "episodes"))
 
     def _in_batched_arena(self, run_dir: Path | None, record: dict[str, Any]) -> dict | None:
-        from ros_ppo.acting.deployed import DeployedPolicy, load_policy, with_critic_only
+        from ros_ppo.acting.deployed import check_inputs, load_policy, with_critic_only
         from ros_ppo.learning.evaluation import arena_for, evaluate
         from ros_ppo.runs.evaluations import SCORE_SEED
         from ros_ppo.sim.arena.observations import NotInArenaError
@@ -155,9 +155,9 @@ class Scoring:
             except NotInArenaError as error:
                 lacking = str(error)
             else:
-                DeployedPolicy(actor, settings).missing(task.spec.for_actor())
+                check_inputs(actor, task.spec.for_actor())
                 return evaluate(actor, task, episodes, run_dir, record)
-        _log.info("%s: running it over ROS, where other nodes can add to it", lacking)
+        _log.info("%s: scoring over ROS, where your own nodes can publish what is missing", lacking)
         return None
 
     def _with_nodes(self, run_dir: Path | None, record: dict[str, Any], folder: Path) -> dict:

@@ -15,7 +15,7 @@ from ros_ppo.isolation import how_to_join, simulation_environment
 def add_commands(subparsers: Any) -> None:
     parser = subparsers.add_parser("isolate", help="open a shell that reaches no other host")
     parser.add_argument("--domain-id", type=int, help="the ROS domain; by default an unused one")
-    parser.add_argument("command", nargs=argparse.REMAINDER, help="to run in place of a shell")
+    parser.add_argument("command", nargs=argparse.REMAINDER, help="run this instead of a shell")
     parser.set_defaults(run=_isolate)
 
 

@@ -42,7 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             file=sys.stderr,
         )
     except MemoryError as error:
-        print(f"error: these settings need more memory than there is: {error}", file=sys.stderr)
+        print(f"error: these settings need more memory than is free: {error}", file=sys.stderr)
     except BrokenPipeError:  # As under `| head`. Python would flush again as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except KeyboardInterrupt:

@@ -9,12 +9,12 @@ from ros_ppo.settings.files import parameter_file_text, parse_assignments
 from ros_ppo.settings.layers import Layers, Resolved
 
 _FLAGS = {"steps": "total_steps", "run_dir": "run_dir", "seed": "seed", "model": "model"}
-_MOST_EPISODES = 1_000_000
+_MAX_EPISODES = 1_000_000
 
 
 def episode_count(text: str) -> int:
-    if not 0 <= int(text) <= _MOST_EPISODES:
-        raise argparse.ArgumentTypeError(f"must be from 0 to {_MOST_EPISODES}")
+    if not 0 <= int(text) <= _MAX_EPISODES:
+        raise argparse.ArgumentTypeError(f"must be from 0 to {_MAX_EPISODES}")
     return int(text)
 
 
@@ -25,7 +25,7 @@ def add_parameter_options(parser: argparse.ArgumentParser) -> None:
         default=[],
         dest="params_files",
         metavar="FILE",
-        help="a ROS parameter file; may be repeated, and the later wins",
+        help="a ROS parameter file; may be repeated, and later files override earlier ones",
     )
     parser.add_argument(
         "-p",

@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from ros_ppo.deployment import STOP_SIGNALS, NodePlan, replacement_guard
@@ -49,11 +49,10 @@ def run_nodes(
     Raises `RosPpoError` if a node fails, and `KeyboardInterrupt` on SIGINT, SIGTERM or SIGHUP.
     """
     signals: list[int] = []
-    handlers = {
-        number: signal.signal(number, lambda number, _: signals.append(number))
-        for number in STOP_SIGNALS
-    }
-    with tempfile.TemporaryDirectory(prefix="ros_ppo-") as folder:
+    with (
+        _handling(STOP_SIGNALS, lambda number, _: signals.append(number)),
+        tempfile.TemporaryDirectory(prefix="ros_ppo-") as folder,
+    ):
         group = NodeGroup(Path(folder), environment)
         try:
             for plan in plans:
@@ -63,24 +62,26 @@ def run_nodes(
                 time.sleep(_POLL_SECONDS)
         finally:
             group.stop()
-            for number, handler in handlers.items():
-                signal.signal(number, handler)
     watch()
     if signals:
         raise KeyboardInterrupt
 
 
-@contextmanager
-def interrupt_on_signals() -> Iterator[None]:
+def interrupt_on_signals() -> AbstractContextManager[None]:
     """Treat SIGTERM and SIGHUP as Ctrl-C, so that this process saves its work."""
     under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
     taken = [each for each in STOP_SIGNALS if not (under_nohup and each == signal.SIGHUP)]
-    handlers = {each: signal.signal(each, signal.default_int_handler) for each in taken}
+    return _handling(taken, signal.default_int_handler)
+
+
+@contextmanager
+def _handling(signals: Sequence[int], handler: Callable[..., object]) -> Iterator[None]:
+    previous = {number: signal.signal(number, handler) for number in signals}
     try:
         yield
     finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
+        for number, restored in previous.items():
+            signal.signal(number, restored)
 
 
 class NodeGroup:
@@ -109,7 +110,7 @@ class NodeGroup:
         return next((plan.executable for plan, p in self._running if p.poll() is not None), None)
 
     def finished(self) -> bool:
-        """Return whether the job is done. Raises if a node has ended that should not have."""
+        """Return whether the job is done. Raises if a node has ended unexpectedly."""
         ended = [(plan, p.returncode) for plan, p in self._running if p.poll() is not None]
         if any(plan.executable in ("learner", "policy") and not code for plan, code in ended):
             return True

@@ -1,4 +1,4 @@
-"""`report`, `export` and `parameters`: the commands that only read."""
+"""`report`, `export` and `parameters`: the commands that start no nodes and train nothing."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ def add_commands(subparsers: Any) -> None:
     export.add_argument("--checkpoint", help="best, latest, or a saved one's name")
     export.set_defaults(run=_export)
 
-    parameters = subparsers.add_parser("parameters", help="print the reference of the parameters")
+    parameters = subparsers.add_parser("parameters", help="print the parameter reference")
     parameters.set_defaults(run=_parameters)
 
 

@@ -24,13 +24,13 @@ def think_time(settings: Settings) -> float:
     wanted = settings.control.think_time or min(
         _THINK_PERIODS * settings.period, _LONGEST_THINK_TIME
     )
-    # After longer, the guard would stop the robot in a step that looks normal.
+    # With a longer time, the guard's timeout would stop the robot, and the step would not show it.
     unguarded = 0.9 * (settings.guard.command_timeout - settings.period)
     return min(wanted, unguarded if settings.guarded else math.inf)
 
 
 class Caller:
-    """The `Agent` that stands for the program. `results` are not yet delivered to it.
+    """The `Agent` that represents the calling program. `results` wait to be sent to it.
 
     A result is a step's outcome, or else the cause of an interruption.
     """
@@ -74,11 +74,11 @@ class CallersLoop(EpisodeLoop):
 
     @property
     def held(self) -> bool:
-        """Whether it waits for something that has no time limit, such as a person."""
+        """Whether the loop waits for something that has no time limit, such as a person."""
         return bool(self._hold())
 
     def first_observation(self) -> Arrays | None:
-        """Hand an episode that has had no step to the caller, if there is one."""
+        """Start the caller's episode and return its observation, or None if none is ready."""
         self._agent.start_over()
         if not self.deciding or self._steps:
             return None
@@ -86,7 +86,7 @@ class CallersLoop(EpisodeLoop):
         return self.observation
 
     def abandon(self) -> None:
-        """End any episode under way, since the caller has no more use for it."""
+        """End the current episode, if there is one, at the caller's request."""
         self._agent.start_over()
         self._agent.wants_episode = False
 
@@ -102,7 +102,7 @@ class CallersLockstepLoop(CallersLoop, LockstepLoop):
     def abandon(self) -> None:
         super().abandon()
         if self.deciding or self._state == self._stepping:
-            self._in_step, self._state = self.deciding, self._idle
+            self._synchronized, self._state = self.deciding, self._idle
 
     def _idle(self, now: float) -> float:
         # The robot publishes only when it is asked, so reading its spec needs a reset.
@@ -117,18 +117,22 @@ class CallersLockstepLoop(CallersLoop, LockstepLoop):
 
 
 class CallersRealtimeLoop(CallersLoop, RealtimeLoop):
-    """A caller that takes longer than `think_time` has its robot stopped, and its episode cut."""
+    """If an action takes longer than `think_time`, the robot stops and the episode is truncated."""
 
     def __init__(self, settings: Settings, *others: Any) -> None:
         super().__init__(settings, *others)
-        self._think_time, self._asked, self._amending = think_time(settings), -math.inf, False
+        self._think_time, self._action_requested, self._keep_events = (
+            think_time(settings),
+            -math.inf,
+            False,
+        )
 
     @property
     def held(self) -> bool:
         return super().held or self._state == self._awaiting_operator
 
     def first_observation(self) -> Arrays | None:
-        if self.deciding and not self._steps:  # The robot may have stood here for long.
+        if self.deciding and not self._steps:  # The first observation may be old by now.
             try:
                 self._begin()
             except InvalidReadingError as error:
@@ -146,11 +150,11 @@ class CallersRealtimeLoop(CallersLoop, RealtimeLoop):
         if self._agent.wants_episode:
             return RealtimeLoop._idle(self, now)
         if self._hold():
-            self._moves = []  # The robot may be somewhere else by the time that this is over.
+            self._moves = []  # Cancel recovery: the robot may be moved during the hold.
         return self._wait(self._read_spec(now) if self._agent.wants_spec else None)
 
     def _read_spec(self, now: float) -> str | None:
-        """Look at the sensors with no reset, and return what that waits for."""
+        """Read the spec from the sensors, without a reset. Return what is still missing."""
         if self.spec:
             return None
         if missing := self._robot.missing():
@@ -164,9 +168,9 @@ class CallersRealtimeLoop(CallersLoop, RealtimeLoop):
         return None
 
     def _act(self, now: float) -> bool:
-        # What happens while the caller thinks is kept for the next step.
+        # Events that happen while the caller chooses an action belong to the next step.
         self._mark(self.commands if self._steps else self._zeros)
-        self._asked, self._state = now, self._deciding
+        self._action_requested, self._state = now, self._deciding
         return False
 
     def _deciding(self, now: float) -> float:
@@ -176,16 +180,16 @@ class CallersRealtimeLoop(CallersLoop, RealtimeLoop):
         elif not self._stopped(now):
             # Before its first step the robot stands still, and only the readings grow old.
             limit = self._think_time if self._steps else self.settings.control.sensor_timeout
-            if self._agent.in_episode and now - self._asked > limit:
+            if self._agent.in_episode and now - self._action_requested > limit:
                 self._abort("paused", f"no action came within {limit:.3g} s")
             elif self._agent.command is not None:
-                self._state, self._amending = self._stepping, True
+                self._state, self._keep_events = self._stepping, True
                 RealtimeLoop._act(self, now)
-                self._amending = False
+                self._keep_events = False
         return self._wait(None)
 
     def _mark(self, commands: Array) -> None:
-        if self._amending:  # Keep all that has happened while the caller chose.
+        if self._keep_events:  # Keep the events since the last observation.
             self.team[0].command = commands[0]
         else:
             super()._mark(commands)

@@ -14,16 +14,16 @@ _LONGEST_TIMEOUT = 30.0
 
 
 class LockstepLoop(EpisodeLoop):
-    """Uses wall time. It sends no command until it has seen that the robot waits for one."""
+    """Uses wall time. It sends no command until it has confirmed that the robot is in lock-step."""
 
     def __init__(
         self, settings: Settings, team: list[RobotTopics], robot: Robot, agent: Agent
     ) -> None:
         super().__init__(settings, team, robot, agent)
         self._timeout = settings.control.lockstep_timeout
-        self._in_step = False  # Whether no stray message can be on its way.
+        self._synchronized = False  # True when no answer to an earlier request can still arrive.
         self._problem: str | None = None
-        self._unanswered = 0  # The requests to which an answer may yet come.
+        self._unanswered = 0  # Resets and commands that may still be answered.
 
     def _idle(self, now: float) -> float:
         if missing := self._hold() or self._robot.missing():
@@ -54,24 +54,24 @@ class LockstepLoop(EpisodeLoop):
         except InvalidReadingError as error:
             self._restart("invalid_reading", str(error))
         else:
-            self._quiet_since, self._heard = now, sum(feed.count for feed in self.feeds)
+            self._quiet_since, self._message_count = now, sum(feed.count for feed in self.feeds)
             self._state = self._confirming
         return 0.0
 
     def _confirming(self, now: float) -> float:
-        # After a timeout, the answer to an earlier request may still come. The last one counts.
-        if sum(feed.count for feed in self.feeds) != self._heard:
-            self._in_step, self._state = False, self._starting
+        # After a timeout, the answer to an earlier request may still come. Use the last answer.
+        if sum(feed.count for feed in self.feeds) != self._message_count:
+            self._synchronized, self._state = False, self._starting
         elif missing := self._hold() or self._agent_missing():
             return self._wait(missing)
-        elif self._in_step or now - self._quiet_since >= _QUIET_SECONDS:
-            self._in_step, self._problem, self._state = True, None, self._deciding
+        elif self._synchronized or now - self._quiet_since >= _QUIET_SECONDS:
+            self._synchronized, self._problem, self._state = True, None, self._deciding
         return self._wait(self._problem)
 
     def _deciding(self, _: float) -> float:
         if self._steps and self._answered_twice():
             return 0.0
-        # The world stands still, so a hold only delays the step.
+        # The simulation is paused, so a hold only delays the step.
         if missing := self._hold() or self._agent_missing():
             return self._wait(missing)
         self._decide()
@@ -81,7 +81,7 @@ class LockstepLoop(EpisodeLoop):
     def _stepping(self, now: float) -> float:
         if now - self._since > self._timeout and self._failed():  # The collision stopped a sensor.
             self._finish_step()
-            self._in_step, self._state = False, self._idle
+            self._synchronized, self._state = False, self._idle
             return 0.0
         if not self._answered(now):
             return self._wait(None)
@@ -120,5 +120,5 @@ class LockstepLoop(EpisodeLoop):
                 )
 
     def _restart(self, kind: str, cause: str) -> None:
-        self._in_step, self._problem = False, f"a valid answer ({cause})"
+        self._synchronized, self._problem = False, f"a valid answer ({cause})"
         self._interrupt(kind, cause)

@@ -1,1 +1,1 @@
-"""The doctor's rules: what was heard on the graph, judged against the settings."""
+"""The doctor's rules: they compare the live ROS graph with the settings."""

@@ -16,10 +16,10 @@ class Finding(NamedTuple):
 
 
 def judge_base(
-    topic: str, listeners: Sequence[str], rivals: Sequence[str], settings: Settings
+    topic: str, subscribers: Sequence[str], publishers: Sequence[str], settings: Settings
 ) -> Finding:
-    """Judge the command topic, given its subscribers' `action.type`s and who else publishes."""
-    wanted, kinds = settings.action.type, sorted(set(listeners))
+    """Judge the command topic, given its subscribers' `action.type`s and its other publishers."""
+    wanted, kinds = settings.action.type, sorted(set(subscribers))
     if not kinds and wanted == "auto":
         remedy = "start the base or change action.topic; if the graph is hidden, set action.type"
         return Finding("error", topic, "no base subscribes to it", remedy)
@@ -31,10 +31,10 @@ def judge_base(
         return Finding("error", topic, text, f"set action.type to {kinds[0]}")
     if wanted == "auto" and len(kinds) > 1:
         text = f"its subscribers take {' and '.join(kinds)}"
-        return Finding("error", topic, text, "set action.type to the base's")
-    if rivals:
+        return Finding("error", topic, text, "set action.type to the base's type")
+    if publishers:
         remedy = f"stop it; a joystick belongs on {settings.guard.teleop.topic}"
-        return Finding("warning", topic, f"{', '.join(rivals)} publishes commands too", remedy)
+        return Finding("warning", topic, f"{', '.join(publishers)} publishes commands too", remedy)
     return Finding("ok", topic, f"the base takes {wanted if wanted != 'auto' else kinds[0]}")
 
 
@@ -56,10 +56,12 @@ def judge_clock(use_sim_time: bool, published: bool, speed: float) -> Finding:
     """`speed` is the node's seconds for each second of wall time."""
     if use_sim_time and speed <= 0:
         remedy = "start or unpause the simulator, or set use_sim_time to false"
-        return Finding("error", "clock", "use_sim_time is true, but /clock stands still", remedy)
+        return Finding(
+            "error", "clock", "use_sim_time is true, but /clock does not advance", remedy
+        )
     if published and not use_sim_time:
         remedy = "set use_sim_time to true, if this robot is simulated"
-        return Finding("warning", "clock", "/clock is published, but not followed", remedy)
+        return Finding("warning", "clock", "/clock is published, but not used", remedy)
     return Finding("ok", "clock", f"simulated, at {speed:.1f}x" if use_sim_time else "wall time")
 
 

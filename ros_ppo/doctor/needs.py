@@ -1,4 +1,4 @@
-"""The topics that the settings ask for."""
+"""The topics that the settings require."""
 
 from __future__ import annotations
 
@@ -30,9 +30,9 @@ _ODOMETRY = "nav_msgs/msg/Odometry"
 
 @dataclass
 class Need:
-    """A topic that the parameters under `group` ask for, and what was heard on it.
+    """A topic that the parameters under `group` require, and the messages received on it.
 
-    A `steady` topic stops the robot by going silent; one that `paces` is awaited at each step.
+    If a `steady` topic goes silent, the robot stops. Each step waits for a topic that `paces`.
     """
 
     group: str
@@ -76,10 +76,10 @@ def needs_of(settings: Settings, transforms: TransformSource | None = None) -> l
     for name, source in settings.range_sensors.items():
         view = View.of(settings) if source.type == "image" else None
         sensor, group = RangeSensor(source, settings, transforms, view), f"ranges.{name}"
-        if source.is_camera:  # It comes first, since a frame is judged with it.
+        if source.is_camera:  # CameraInfo comes first, since reading a frame needs it.
             add(group, source.info_source, CAMERA_INFO, partial(setattr, sensor, "info"))
-        look: Callable[..., object] = sensor.view_of if view else sensor.read
-        read = partial(look, pose=(0.0, 0.0, 0.0))
+        reader_of: Callable[..., object] = sensor.view_of if view else sensor.read
+        read = partial(reader_of, pose=(0.0, 0.0, 0.0))
         add(group, source, MESSAGE_TYPES[source.type], read, steady=True, paces=True)
     distance, collision, guard = settings.distance, settings.collision, settings.guard
     add("distance", distance, _FLOAT, _number_at(distance.field), steady=True, paces=True)

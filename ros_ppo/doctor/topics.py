@@ -35,7 +35,7 @@ def judge_topic(
     settings: Settings,
     now: float,
 ) -> list[Finding]:
-    """Judge one topic, given the types of all in the `graph`, at the end of the listening."""
+    """Judge one topic, given the types of all in the `graph`, after listening has ended."""
     problems = list(_connection_problems(need, topic, publishers, graph, settings))
     if not problems and need.steady and need.feed.trouble:
         cause, _, remedy = need.feed.trouble.partition(". ")
@@ -77,7 +77,7 @@ def _connection_problems(
     elif types and named and named.replace("/msg/", "/") != types[0].replace("/msg/", "/"):
         yield "error", f"it is {types[0]}, not {named}", f"remove {group}.message_type"
     elif best_effort and source.qos == "reliable":
-        text = "the publisher is best effort, which a reliable subscriber cannot hear"
+        text = "the publisher is best effort, which a reliable subscriber cannot receive"
         yield "error", text, f"set {group}.qos to auto"
     elif steady and not need.heard and not settings.lockstep:
         lossy = (best_effort or source.qos == "best_effort") and "Image" in need.feed.usual_type
@@ -110,8 +110,8 @@ def _coverage_problems(need: Need, settings: Settings) -> Iterator[_Problem]:
     each = settings.enabled_observations.get(need.group.removeprefix("observations."))
     is_scan = each and each.type == "scan" and need.group.startswith("observations.")
     if each and is_scan and (unseen := len(unseen_sectors(need.reading.valid(), each))):
-        text = f"it does not sweep {unseen} of the {each.beams} sectors, so they never change"
-        remedy = f"check its mounting; train with {need.group}.field_of_view set to the sweep"
+        text = f"it does not cover {unseen} of the {each.beams} sectors, so they never change"
+        remedy = f"check its mounting; train with {need.group}.field_of_view set to match it"
         yield "warning", text, remedy
 
 

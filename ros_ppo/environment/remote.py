@@ -1,4 +1,4 @@
-"""The caller's end of one robot, whose nodes run in processes of their own."""
+"""The client of one robot, whose nodes run in separate processes."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ _shapes_in_use: dict[str, dict[str, tuple[int, ...]]] = {}
 
 
 class RemoteRobot:
-    """`nodes` begins with the collector. They are started when the robot is first needed."""
+    """`nodes` begins with the collector. The nodes start when the robot is first needed."""
 
     def __init__(
         self, nodes: Sequence[NodePlan], environment: Mapping[str, str], timeout: float
@@ -40,7 +40,7 @@ class RemoteRobot:
         if self.settings.team.robots:
             raise RosPpoError("Robot-v0 has no teams: leave out team.robots, and give namespaces")
         plans = [(n.executable, n.namespace, n.settings.flat(), n.use_sim_time) for n in nodes]
-        self._order = {"nodes": plans, "timeout": timeout}
+        self._start_message = {"nodes": plans, "timeout": timeout}
         self._key = json.dumps([plans, environment.get("ROS_DOMAIN_ID")])
         self._action = self.settings.action.spec()
         self._connection: Connection | None = None
@@ -68,11 +68,11 @@ class RemoteRobot:
 
     def begin_reset(self) -> None:
         self._observation = None
-        self._ask("reset")
+        self._request("reset")
 
     def first_observation(self, *, wait: bool) -> Arrays | None:
-        """Return the newest observation of a robot that stands at an episode's start."""
-        self._ask("observe", wait=wait)
+        """Return the newest observation of a robot that is ready to start an episode."""
+        self._request("observe", wait=wait)
         self._observation = self._reply()[1] or None
         return _copied(self._observation) if self._observation else None
 
@@ -88,13 +88,13 @@ class RemoteRobot:
                 if values[0] in range(self._action.choices[0]):
                     return np.array(self._action.commands[int(values[0])])
         self._observation = None
-        self._ask("stop")
+        self._request("stop")
         raise RosPpoError(f"the action {action!r} is not one of {self.action_space()}")
 
     def begin_step(self, command: Array) -> None:
         # If the caller is interrupted before `finish_step`, it must reset.
         self._before, self._observation = self._observation, None
-        self._ask("step", command=command.tolist())
+        self._request("step", command=command.tolist())
 
     def finish_step(self) -> Step:
         fields, observation = self._reply()
@@ -120,12 +120,12 @@ class RemoteRobot:
             self._end()
 
     def _read_shapes(self) -> dict[str, tuple[int, ...]]:
-        self._ask("spec")
+        self._request("spec")
         spec = Spec.model_validate(self._reply()[0]["spec"])
         _shapes_in_use[self._key] = {name: each.shape for name, each in spec.observations.items()}
         return _shapes_in_use[self._key]
 
-    def _ask(self, ask: str, **fields: Any) -> None:
+    def _request(self, ask: str, **fields: Any) -> None:
         connection = self._connection or self._start()
         self._requests += 1
         with contextlib.suppress(OSError):  # The node has exited. `_reply` reports the cause.
@@ -141,13 +141,12 @@ class RemoteRobot:
             if "error" in fields:
                 self.close()
                 raise RosPpoError(fields["error"])
-            if fields["number"] == self._requests:  # Others answer calls that were interrupted.
+            if fields["number"] == self._requests:  # Other replies are for interrupted calls.
                 return fields, observation
 
     def _start(self) -> Connection:
         connection, theirs = Pipe()
-        environment = {"OPENBLAS_NUM_THREADS": "1", **self._environment}
-        environment.setdefault("RCUTILS_CONSOLE_OUTPUT_FORMAT", "[{name}] {message}")
+        environment = {"RCUTILS_CONSOLE_OUTPUT_FORMAT": "[{name}] {message}", **self._environment}
         with theirs:
             process = subprocess.Popen(
                 [sys.executable, "-m", "ros_ppo.cli.bridge", str(theirs.fileno())],
@@ -158,7 +157,7 @@ class RemoteRobot:
             )
         self._end = weakref.finalize(self, _end, process, connection, os.getpid())
         self._connection = connection
-        calls.send(connection, self._order)
+        calls.send(connection, self._start_message)
         return connection
 
 

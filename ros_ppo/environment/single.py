@@ -8,8 +8,8 @@ from typing import Any
 
 import gymnasium
 
-from ros_ppo.environment.fleet import Fleet
 from ros_ppo.environment.remote import Step
+from ros_ppo.environment.robots import RobotGroup
 from ros_ppo.spec import Arrays
 
 
@@ -30,8 +30,8 @@ class RobotEnv(gymnasium.Env[Any, Any]):
         timeout: float = 60.0,
         render_mode: None = None,
     ) -> None:
-        self._fleet = Fleet([namespace], params_file, overrides, simulator, timeout)
-        (self._robot,) = self._fleet.robots
+        self._group = RobotGroup([namespace], params_file, overrides, simulator, timeout)
+        (self._robot,) = self._group.robots
         self.settings = self._robot.settings
         self.action_space = self._robot.action_space()
         self.observation_space = self._robot.observation_space()
@@ -50,4 +50,4 @@ class RobotEnv(gymnasium.Env[Any, Any]):
         return self._robot.finish_step()
 
     def close(self) -> None:
-        self._fleet.close()
+        self._group.close()

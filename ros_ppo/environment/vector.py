@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from ros_ppo.environment.fleet import Fleet
+from ros_ppo.environment.robots import RobotGroup
 from ros_ppo.errors import RosPpoError
 from ros_ppo.spec import Array, Arrays
 
@@ -18,8 +18,8 @@ from ros_ppo.spec import Array, Arrays
 class RobotVectorEnv(VectorEnv[Any, Any, Any]):
     """Robots that step together, each with its own episodes. It takes `RobotEnv`'s arguments.
 
-    A robot is reset in the step after its episode's end. In real time the others cannot wait for
-    that, so until it is ready its steps are `truncated` again, and have `info["resetting"]`.
+    A robot is reset in the step after its episode's end. In real time the other robots cannot wait
+    for a reset. Until it ends, that robot's steps are `truncated` and have `info["resetting"]`.
     """
 
     metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP}
@@ -30,8 +30,10 @@ class RobotVectorEnv(VectorEnv[Any, Any, Any]):
         if not namespaces and not others.get("simulator"):
             raise RosPpoError("give the robots' namespaces, as in namespaces=['left', 'right']")
         others.pop("render_mode", None)
-        self._fleet = Fleet(namespaces or [f"sim_{n}" for n in range(min(num_envs, 999))], **others)
-        self._robots = self._fleet.robots
+        self._group = RobotGroup(
+            namespaces or [f"sim_{n}" for n in range(min(num_envs, 999))], **others
+        )
+        self._robots = self._group.robots
         self.num_envs, self.settings = len(self._robots), self._robots[0].settings
         self.single_action_space = self._robots[0].action_space()
         self.single_observation_space = observed = self._robots[0].observation_space()
@@ -50,7 +52,7 @@ class RobotVectorEnv(VectorEnv[Any, Any, Any]):
         for robot in self._robots:
             robot.begin_reset()
         seen: list[Arrays | None] = [None]
-        while not all(seen):  # Until all stand ready at once, so that every observation is new.
+        while not all(seen):  # All must be ready at once, so that every observation is fresh.
             time.sleep(0.01)
             seen = [robot.first_observation(wait=False) for robot in self._robots]
         self._seen = [each for each in seen if each]
@@ -84,7 +86,7 @@ class RobotVectorEnv(VectorEnv[Any, Any, Any]):
         return self._stacked(), rewards, terminated, truncated, infos
 
     def close_extras(self, **_: Any) -> None:
-        self._fleet.close()
+        self._group.close()
 
     def _stacked(self) -> Arrays:
         expected = self._shapes

@@ -16,13 +16,13 @@ from ros_ppo.plugins import cause
 from ros_ppo.spec import Arrays
 from ros_ppo.wire.framing import MAX_PIECES, PIECE_BYTES
 
-_MOST_BYTES = (MAX_PIECES - 8) * PIECE_BYTES  # One message, minus room for its other fields.
+_MAX_BYTES = (MAX_PIECES - 8) * PIECE_BYTES  # One message, minus room for its other fields.
 _TOLERANCE = 0.02  # Above a GPU's rounding, on outputs that are scaled to 1.
 _EXTREME_RANGES = ((0, 0), (1, 1), (-10, 10))  # Scans and images saturate at 0 and 1.
 
 
 def checked_graph(algorithm: Algorithm) -> ActorGraph:
-    """Return the explorer's graph. Refuse networks that would not train, save or export right."""
+    """Return the explorer's graph. Refuse networks that cannot be trained, saved or exported."""
     name = f"algorithm {algorithm.settings.algorithm}"
     if missing := [
         key for key in ("model", "optimizers", "explorer") if not hasattr(algorithm, key)
@@ -35,8 +35,8 @@ def checked_graph(algorithm: Algorithm) -> ActorGraph:
         graph = ActorGraph(algorithm.explorer, algorithm.spec)
         weights = graph.weights(algorithm.explorer)
         size = len(graph.serialized) + sum(each.nbytes for each in weights.values())
-        if size > _MOST_BYTES:
-            raise RosPpoError(f"the actor takes {size >> 20} MiB, of at most {_MOST_BYTES >> 20}")
+        if size > _MAX_BYTES:
+            raise RosPpoError(f"the actor takes {size >> 20} MiB: the limit is {_MAX_BYTES >> 20}")
         actor = Actor.from_graph(graph.serialized, weights)
         for streams in (1, 3):  # It was traced on 2.
             _compare(actor, algorithm, _sample(algorithm, streams))
@@ -82,7 +82,7 @@ def _inputs(algorithm: Algorithm, sample: Arrays) -> tuple[dict[str, Tensor], Te
 
 @torch.no_grad()
 def _check_tracing(algorithm: Algorithm) -> None:
-    """No set of samples reaches every branch, so look for the branches themselves."""
+    """Refuse Python branches on tensor values. Comparing outputs on samples could miss them."""
     network, (tensors, memory) = algorithm.explorer, _inputs(algorithm, _sample(algorithm, 2))
     frozen = frozen_names(network)
     weights = [each for key, each in network.state_dict().items() if key not in frozen]

@@ -1,4 +1,4 @@
-"""The learner's record of its collectors, their segments, and what became of each step."""
+"""The learner's record of its collectors, their segments, and how each step was used."""
 
 from __future__ import annotations
 
@@ -129,7 +129,7 @@ class Fleet:
         share = math.ceil(room / max(len(self), 1))
         return {sender: member.segments + share for sender, member in self._present.items()}
 
-    def accounts(self) -> dict[str, float]:
+    def step_counts(self) -> dict[str, float]:
         """Return counts such that collected = trained + dropped + lost + pending."""
         counts = self._counts
         unsent = {key: each.taken - each.position for key, each in counts.members.items()}

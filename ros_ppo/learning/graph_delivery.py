@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 _FIRST_TIMEOUT_SECONDS = 60.0
-_MOST_WAITING = 4096
+_MAX_WAITING = 4096
 
 
 class GraphDelivery:
@@ -20,7 +20,7 @@ class GraphDelivery:
         if not lacking:
             self._waiting_since.pop(collector, None)
             return False
-        if len(self._waiting_since) >= _MOST_WAITING:
+        if len(self._waiting_since) >= _MAX_WAITING:
             self._waiting_since.clear()
         if now - self._waiting_since.setdefault(collector, now) < self._timeout:
             return False

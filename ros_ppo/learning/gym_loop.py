@@ -16,9 +16,9 @@ from ros_ppo.runs.resume import with_run
 from ros_ppo.settings import Settings
 from ros_ppo.settings.layers import Layers, Parameters, Rank
 from ros_ppo.sim import Simulator
-from ros_ppo.sim.environments import ARENA, Environments, Task, is_instance
+from ros_ppo.sim.environments import ARENA, Environments, EnvSource, is_instance
 
-_COPIES, _MOST_COPIES = 8, 4096
+_COPIES, _MAX_COPIES = 8, 4096
 _MINIBATCH = 256
 _LONGEST_EPISODE = 10_000
 _SHORTEST_HORIZON = 10
@@ -29,7 +29,7 @@ _OFF_POLICY_SEGMENT_STEPS = 250
 
 
 def train_gym(
-    env_id: Task,
+    env_id: EnvSource,
     parameters: Parameters | Layers | None = None,
     *,
     copies: int | None = None,
@@ -37,9 +37,9 @@ def train_gym(
 ) -> Row:
     """Train, or resume, then evaluate greedily. Return what `summary.json` holds.
 
-    `env_id` is an id, a function that makes an environment, or an environment. That one is a single
-    copy, and is left open. `parameters` has ROS parameter names. Those left out take defaults
-    that suit the task.
+    `env_id` is an id, a function that makes an environment, or an environment. An environment is
+    used as the only copy, and is not closed. `parameters` has ROS parameter names. Parameters that
+    are left out get defaults that suit the task.
     """
     if evaluation_episodes < 1:
         raise RosPpoError("the number of evaluation episodes must be at least 1")
@@ -66,11 +66,11 @@ def train_gym(
 
 
 def layers_for(
-    env_id: Task, given: Parameters | Layers, copies: int | None = None
+    env_id: EnvSource, given: Parameters | Layers, copies: int | None = None
 ) -> tuple[Layers, int]:
     """Return the settings for a task, and how many copies of it to step side by side."""
-    if copies is not None and not 1 <= copies <= _MOST_COPIES:
-        raise RosPpoError(f"the number of copies must be at least 1, and at most {_MOST_COPIES}")
+    if copies is not None and not 1 <= copies <= _MAX_COPIES:
+        raise RosPpoError(f"the number of copies must be at least 1, and at most {_MAX_COPIES}")
     if is_instance(env_id):
         if (copies or 1) > 1:
             raise RosPpoError("several copies need a function that makes the environment")
@@ -118,8 +118,10 @@ def _copies_of(run: Settings) -> int:
     return max(1, round(run.rollout.steps / run.rollout.segment_steps))
 
 
-def open_simulator(env_id: Task, settings: Settings, copies: int = 1, seed: int = 0) -> Simulator:
-    if env_id == ARENA:  # In the robot's units, so that its runs and bags suit the nodes too.
+def open_simulator(
+    env_id: EnvSource, settings: Settings, copies: int = 1, seed: int = 0
+) -> Simulator:
+    if env_id == ARENA:  # In the robot's units, so that its runs and bags work with the nodes.
         from ros_ppo.sim.arena.task import ArenaTask  # Other tasks need no OpenCV and no numba.
 
         return ArenaTask(settings, copies, seed)

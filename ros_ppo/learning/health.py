@@ -17,7 +17,7 @@ Metrics = Mapping[str, Any]
 _MIN_STEPS = 32
 _BLACK = 4 / 255
 _SATURATED = 0.97
-# A run may go without progress for a share of its steps, within these bounds.
+# Warn after this share of the run without progress, kept within these updates and steps.
 _PATIENCE_SHARE, _PATIENCE_UPDATES, _MIN_PATIENCE_STEPS = 0.25, (25, 100), 30_000
 _MIN_EPISODES = 10
 _JITTER_METRES, _COMMANDED_METRES = 0.1, 5.0
@@ -85,7 +85,7 @@ class Health:
             yield "the goal distance never changes: check distance.topic and distance.field"
 
     def _only_jitters(self, rollout: Rollout) -> bool:
-        """Whether the goal distance shows only noise, after metres of commanded driving."""
+        """Whether the goal distance shows only noise, although much motion was commanded."""
         if self._has_moved or self._settings.action.drives_joints:
             return False
         progress = self._reward_term(rollout, "progress")[rollout.active]
@@ -151,7 +151,7 @@ class Health:
         if metrics.get("episodes", 0) < _MIN_EPISODES:
             return
         self._first_scored_step = min(self._first_scored_step, metrics["step"])
-        # The first return is no baseline: short episodes end first, so the mean falls for a while.
+        # Compare with the lowest return: short episodes end first, so the mean falls at the start.
         lowest = self._lowest_return = min(self._lowest_return, metrics["episode_return"])
         gained = metrics["episode_return"] - lowest > 0.25 * max(abs(lowest), 1.0)
         success = max(metrics.get("success_rate", 0), metrics.get("greedy_success_rate", 0))

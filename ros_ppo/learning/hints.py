@@ -16,7 +16,7 @@ from ros_ppo.settings.view import COLUMNS
 from ros_ppo.spec import HINT, Array, Arrays, ObservationSpec, Spec
 from ros_ppo.wire.messages import Segment
 
-_LEAST_REACH = 0.4  # Metres.
+_MIN_REACH = 0.4  # Metres.
 
 
 def collected_spec(spec: Spec, settings: Settings) -> Spec:
@@ -50,14 +50,14 @@ def learned_segment(segment: Segment, settings: Settings, *, targets: bool = Fal
 def _target(values: Array, hint: ObservationSettings, settings: Settings) -> Array:
     """Return an angle's sine and cosine, or how near each sector of a scan is.
 
-    Nearness is 1 on contact, and falls by e for each second of driving.
+    Nearness is `exp(-t)`, where `t` is the seconds to contact at top speed.
     """
     if hint.type != "scan":
         return np.concatenate([np.sin(values), np.cos(values)], -1)
     edges, (x, y, *_) = sector_edges(hint), settings.mounting(hint.topic)
     body = body_of(settings.robot).edge_ranges(x, y, (edges[:-1] + edges[1:]) / 2)
     gaps = (values * hint.max_range - body).clip(0)
-    return np.exp(-gaps / max(settings.action.top_speed, _LEAST_REACH))
+    return np.exp(-gaps / max(settings.action.top_speed, _MIN_REACH))
 
 
 def _without(named: Arrays | dict[str, ObservationSpec]) -> dict:

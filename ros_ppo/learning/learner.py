@@ -49,7 +49,7 @@ _CLIP_SECONDS = 20.0
 
 
 class Progress(BaseModel):
-    """How far a run has come. Each checkpoint holds it, as its record."""
+    """A run's progress. Each checkpoint stores it as its `record`."""
 
     run: str
     spec: Spec | None = None
@@ -70,7 +70,7 @@ class Progress(BaseModel):
 class Learner:
     """Opens or resumes the run in `settings.run_dir`. Call `start` once the spec is known.
 
-    `check_in` is for the greedy checks that pick `best`, in a simulator other than the arena.
+    `check_in` opens the task for the greedy checks that pick `best`, if that is not the arena.
     """
 
     algorithm: Algorithm
@@ -271,14 +271,14 @@ class Learner:
         step = max(self.saved_step or 0, self.metrics.get("step", 0))
         summary = {**self.metrics, **(figures or {}), "finished": step >= self.settings.total_steps}
         with closing(self.directory):
-            # Without a checkpoint, these files would make the next try refuse the folder.
+            # Without a checkpoint, these files would make the next start refuse the folder.
             if self.saved_step is not None:
                 self._clips.save()
                 write_summary(self.directory.path, summary)
         return summary
 
     def _is_best(self, mean_return: float, steps: int) -> tuple[bool, dict[str, float]]:
-        """Return whether the update is the best so far, and the figures of any greedy check."""
+        """Return whether the update is the best so far, and the scores of any greedy check."""
         progress = self.progress
         if self._selection:
             if not self._selection.due(progress.step - steps, progress.step):

@@ -21,7 +21,7 @@ _Batches = Generator[list[Segment], None, None]
 
 
 def seed_of(learner: Learner) -> int:
-    """A resumed run must not live through its first episodes again."""
+    """Return a seed that depends on the step, so that a resumed run does not repeat episodes."""
     return learner.settings.seed + (learner.progress.step << 20)
 
 
@@ -30,7 +30,7 @@ def train(learner: Learner, simulator: Simulator, *, overlap: bool = False) -> N
     if learner.saved_step is None:
         learner.start(simulator.spec)
     collector = _Collector(learner, simulator)
-    batches = (_overlapping if overlap else _in_turns)(learner, collector)
+    batches = (_overlapping if overlap else _alternating)(learner, collector)
     bar = progress_bar(learner.settings.total_steps, "steps", learner.progress.step)
     with bar, logging_redirect_tqdm(), closing(batches):
         while not learner.finished:
@@ -41,7 +41,7 @@ def train(learner: Learner, simulator: Simulator, *, overlap: bool = False) -> N
             show_update(bar, learner.update([("local", each) for each in segments]))
 
 
-def _in_turns(learner: Learner, collector: _Collector) -> _Batches:
+def _alternating(learner: Learner, collector: _Collector) -> _Batches:
     while True:
         yield collector.collect(learner.actor(), learner.progress.version)
 
@@ -50,13 +50,13 @@ def _overlapping(learner: Learner, collector: _Collector) -> _Batches:
     """Each batch after the first is exactly one update old, so a run is still repeatable."""
     with ThreadPoolExecutor(1) as thread:
         try:
-            coming = thread.submit(collector.collect, learner.actor(), learner.progress.version)
+            future = thread.submit(collector.collect, learner.actor(), learner.progress.version)
             while True:
-                segments = coming.result()
-                coming = thread.submit(collector.collect, learner.actor(), learner.progress.version)
+                segments = future.result()
+                future = thread.submit(collector.collect, learner.actor(), learner.progress.version)
                 yield segments
         finally:
-            collector.abandoned.set()
+            collector.cancelled.set()
 
 
 class _Collector:
@@ -65,14 +65,14 @@ class _Collector:
         self._recorder = Recorder(simulator.spec, simulator.streams, learner.settings, rng)
         self._simulator = simulator
         self._rollout, self._on_policy = learner.settings.rollout, learner.algorithm.on_policy
-        self.abandoned = threading.Event()
+        self.cancelled = threading.Event()
 
     def collect(self, actor: Actor, version: int) -> list[Segment]:
         """Return the segments of one update."""
         recorder, simulator = self._recorder, self._simulator
         recorder.set_actor(actor, version, on_policy=self._on_policy)
         recorder.segments = []
-        while not (self._enough(recorder.segments) or self.abandoned.is_set()):
+        while not (self._enough(recorder.segments) or self.cancelled.is_set()):
             commands = recorder.act(simulator.observation, simulator.action_mask)
             recorder.observe(simulator.step(commands))
         return recorder.segments

@@ -14,7 +14,7 @@ from ros_ppo.plugins import cause
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Spec
 
-_NUMBERS_BYTES = 64  # A step's action, reward, flags and estimates.
+_NUMBERS_BYTES = 64  # For a step's action, reward, flags and value estimates.
 
 
 def check_rollouts_fit(spec: Spec, settings: Settings, *, on_policy: bool, copies: int = 1) -> None:

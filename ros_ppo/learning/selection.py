@@ -15,7 +15,7 @@ from ros_ppo.settings import Settings
 from ros_ppo.spec import Spec
 
 _log = logging.getLogger(__name__)
-_STEPS_PER_EPISODE = 200  # Training steps for each episode of a check, at least.
+_STEPS_PER_EPISODE = 200  # A check has at most one episode for this many training steps.
 
 
 class Selection:
@@ -61,6 +61,6 @@ def select_by(
         if not open_task and (lines := spec.differences(arena_for(settings, 1, CHECK_SEED).spec)):
             raise RosPpoError("; ".join(lines))
     except RosPpoError as error:
-        _log.info("the return in training picks `best`, as the batched arena differs: %s", error)
+        _log.info("`best` goes by the training return, since the batched arena differs: %s", error)
         return None
     return Selection(settings, open_task or arena_for, checkpoints)

@@ -23,9 +23,9 @@ from ros_ppo.wire.messages import Segment
 
 _BATCH = 64
 _RATE, _WARM_UP, _PASSES = 4e-3, 0.02, 3  # For generated frames. The warm-up is a share of them.
-# For a robot's frames, which are few: each is used often, at a rate that keeps what was learned.
+# A robot gives few frames, so each is used often. A low learning rate prevents forgetting.
 _TAUGHT_RATE, _TAUGHT_PASSES, _FRAMES_KEPT = 6e-4, 24, 20_000
-_NEAR = 1.5  # Metres within which the figures count an obstacle.
+_NEAR = 1.5  # Metres within which an obstacle counts in the error metrics.
 
 
 class VisionLearner:
@@ -59,19 +59,19 @@ class VisionLearner:
         }
 
     def learn_generated(self, views: Array, ranges: Array) -> dict[str, float]:
-        """Learn from the next part of `pretrain.frames`. Return the errors on it before that."""
+        """Learn from the next part of `pretrain.frames`. Return the errors before learning."""
         figures, total = self._errors(views, ranges), self._settings.pretrain.frames
         order = np.concatenate([self._rng.permutation(len(views)) for _ in range(_PASSES)])
         for start in range(0, len(order), _BATCH):
             done = (self.frames + (start + 1) / _PASSES) / total
             rate = _RATE * min(done / _WARM_UP, 1, 2 * (1 - done) + 0.01)
             chosen = order[start : start + _BATCH]
-            self._descend(views[chosen], ranges[chosen], rate)
+            self._gradient_step(views[chosen], ranges[chosen], rate)
         self.frames, self.model = self.frames + len(views), self._network.exported()
         return figures
 
     def learn_taught(self, segments: Iterable[Segment], progress: float) -> dict[str, float]:
-        """Learn from a robot's new frames and its earlier ones. Return the errors on the new."""
+        """Learn from a robot's new and earlier frames. Return the errors on the new frames."""
         seen = [each.rollout for each in segments if VIEW_HINT in each.rollout.observations]
         if not seen:
             return {}
@@ -84,11 +84,11 @@ class VisionLearner:
         for _ in range(math.ceil(_TAUGHT_PASSES * len(views) / _BATCH)):
             chosen = (self._taught[i] for i in self._rng.integers(len(self._taught), size=_BATCH))
             views, ranges = map(np.array, zip(*chosen, strict=True))
-            self._descend(views, ranges, _TAUGHT_RATE * max(1 - progress, 0.1))
+            self._gradient_step(views, ranges, _TAUGHT_RATE * max(1 - progress, 0.1))
         self.model = self._network.exported()
         return figures
 
-    def _descend(self, views: Array, ranges: Array, rate: float) -> None:
+    def _gradient_step(self, views: Array, ranges: Array, rate: float) -> None:
         seen, wanted = (torch.from_numpy(each).to(self._device) for each in (views, ranges))
         if self._rng.random() < 0.5:
             seen, wanted = seen.flip(2), wanted.flip(1)
@@ -106,9 +106,10 @@ class VisionLearner:
 
 
 def range_errors(found: Array, true: Array) -> dict[str, float]:
-    """Compare metres, where a true range of 0 is unknown.
+    """Return error metrics for ranges in metres. A true range of 0 is unknown.
 
-    A near obstacle is missed if it is put a third farther, and a false one is at half the range.
+    A miss is a near obstacle whose predicted range is over 4/3 of the true range. A false alarm is
+    a near prediction below half of the true range.
     """
     found, true = found[true > 0].clip(max=SIGHT), true[true > 0].clip(max=SIGHT)
     if not (near := true < _NEAR).any():

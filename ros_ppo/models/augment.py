@@ -11,7 +11,7 @@ from ros_ppo.settings.learning import AugmentSettings
 
 
 def augment(observations: Mapping[str, Tensor], settings: AugmentSettings) -> dict[str, Tensor]:
-    """Change each image of a `[batch, ...]` on its own. Depth is only shifted."""
+    """Augment each image of a `[batch, ...]` independently. Depth is only shifted."""
     changed = dict(observations)
     for key, images in observations.items():
         if images.ndim != 4:

@@ -15,7 +15,7 @@ UNAVAILABLE_LOGIT = -1e9
 
 
 class Score(NamedTuple):
-    """Sums over the action's dimensions."""
+    """Each field is summed over the action's dimensions."""
 
     log_prob: Tensor
     entropy: Tensor

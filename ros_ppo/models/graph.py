@@ -14,14 +14,13 @@ from torch import Tensor, nn
 
 from ros_ppo.models.distributions import UNAVAILABLE_LOGIT
 from ros_ppo.models.user_encoder import frozen_names
-from ros_ppo.spec import Arrays, Spec
+from ros_ppo.spec import MODEL_FORMAT, Arrays, Spec
 
-GRAPH_FORMAT = "1"
-OPSET = 17
+_OPSET = 17
 
 
 class _Deployed(nn.Module):
-    """An actor's `act`, with tensors for arguments, and the greedy command as one more output."""
+    """An actor's `act`, with tensor arguments, and the greedy command as one more output."""
 
     def __init__(self, actor: Any, spec: Spec, names: list[str]) -> None:
         super().__init__()
@@ -45,6 +44,28 @@ class _Deployed(nn.Module):
         return low + (distribution[:, : spec.size].clamp(-1, 1) + 1) / 2 * (high - low)
 
 
+def trace_onnx(
+    module: nn.Module, inputs: dict[str, Tensor], outputs: list[str], **options: Any
+) -> onnx.ModelProto:
+    """Export a copy of a module, for any batch size. `options` go to `torch.onnx.export`."""
+    file: Any = io.BytesIO()
+    with warnings.catch_warnings():
+        # The tracing exporter is deprecated, but takes 0.1 s where the other takes 7 s.
+        warnings.simplefilter("ignore")
+        torch.onnx.export(
+            copy.deepcopy(module).cpu().eval(),
+            tuple(inputs.values()),
+            file,
+            input_names=list(inputs),
+            output_names=outputs,
+            dynamic_axes={name: {0: "batch"} for name in [*inputs, *outputs]},
+            opset_version=_OPSET,
+            dynamo=False,
+            **options,
+        )
+    return onnx.load_from_string(file.getvalue())
+
+
 class ActorGraph:
     """An actor's graph, and the names of the weights that it needs.
 
@@ -62,25 +83,10 @@ class ActorGraph:
         if actor.memory_size:
             inputs["memory"] = torch.zeros(2, actor.memory_size)
             outputs.append("next_memory")
-        file: Any = io.BytesIO()
         torch.backends.mha.set_fastpath_enabled(False)  # Frozen attention would not export.
-        with warnings.catch_warnings():
-            # The tracing exporter is deprecated, but takes 0.1 s where the other takes 7 s.
-            warnings.simplefilter("ignore")
-            torch.onnx.export(
-                _Deployed(copy.deepcopy(actor).cpu(), spec, list(inputs)),
-                tuple(inputs.values()),
-                file,
-                input_names=list(inputs),
-                output_names=outputs,
-                dynamic_axes={name: {0: "batch"} for name in [*inputs, *outputs]},
-                opset_version=OPSET,
-                dynamo=False,
-                # Without these two, weights would be folded together, or merged where equal.
-                do_constant_folding=False,
-                keep_initializers_as_inputs=True,
-            )
-        model = onnx.load_from_string(file.getvalue())
+        # Without these options, weights would be folded together, or merged where equal.
+        options = {"do_constant_folding": False, "keep_initializers_as_inputs": True}
+        model = trace_onnx(_Deployed(actor, spec, list(inputs)), inputs, outputs, **options)
         del model.graph.input[len(inputs) :]
         changing = {f"actor.{key}" for key in actor.state_dict().keys() - frozen_names(actor)}
         self._names = [each.name for each in model.graph.initializer if each.name in changing]
@@ -88,7 +94,7 @@ class ActorGraph:
             if initializer.name in changing:
                 initializer.ClearField("raw_data")
         metadata = {
-            "ros_ppo.format": GRAPH_FORMAT,
+            "ros_ppo.format": MODEL_FORMAT,
             "ros_ppo.spec": spec.for_actor().model_dump_json(),
         }
         if actions := getattr(actor, "remembered_actions", 0):

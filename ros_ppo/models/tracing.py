@@ -20,7 +20,7 @@ _TORCH = str(Path(torch.__file__).parent)
 def find_python_read(forward: Callable[[], object], variables: list[Tensor]) -> str | None:
     """Return the `file:line` where `forward` reads a value that depends on the `variables`.
 
-    An assertion does not count, since the export is right without it.
+    An assertion does not count, since the export is correct without it.
     """
     with _Reads(variables) as reads:
         forward()
@@ -30,7 +30,7 @@ def find_python_read(forward: Callable[[], object], variables: list[Tensor]) -> 
                 forward()
         except (AssertionError, ValueError):
             continue
-        except Exception:  # The other branch need not suit this input.
+        except Exception:  # The other branch may fail on this input.
             pass
         return place
     return None
@@ -43,7 +43,7 @@ class _Reads(TorchFunctionMode):
         super().__init__()
         self.places: list[str] = []
         self._inverted = inverted
-        # By storage, so that views count. Holding the tensors stops reuse of their addresses.
+        # Keyed by storage, so that views count. Keeping the tensors prevents reuse of addresses.
         self._variables = dict(_storages(variables))
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:

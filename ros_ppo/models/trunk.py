@@ -18,10 +18,11 @@ _log = logging.getLogger(__name__)
 
 @dataclass
 class Split:
-    """Two graphs of calls into a module. The tensors between them are stored as `[batch, size]`.
+    """A module as two graphs: the frozen trunk (`before`) and the trained head (`after`).
 
-    `forms` has each value between them for batches of 1 and of 2: a tensor's shape, or else the
-    value itself, such as an `x.size(0)`.
+    The tensors that pass between them are stored as one `[batch, size]`. `forms` describes each
+    passed value: whether it is a tensor, then its shape for batch sizes 1 and 2. For a value that
+    is not a tensor, such as `x.size(0)`, it has the value in place of the shape.
     """
 
     before: fx.Graph

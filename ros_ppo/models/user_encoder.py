@@ -17,7 +17,7 @@ from ros_ppo.spec import ObservationSpec
 
 _log = logging.getLogger(__name__)
 _Network = TypeVar("_Network", bound=nn.Module)
-_MOST_FEATURES = 1 << 17
+_MAX_FEATURES = 1 << 17
 
 
 class UserEncoder(nn.Module):
@@ -76,10 +76,10 @@ class UserEncoder(nn.Module):
         if not isinstance(output, Tensor) or output.ndim != 2 or len(output) != len(sample):
             found = list(output.shape) if isinstance(output, Tensor) else type(output).__name__
             raise RosPpoError(f"it gives {found} for {list(sample.shape)}, not [batch, features]")
-        if output.dtype != torch.float32 or not 0 < output.shape[1] <= _MOST_FEATURES:
+        if output.dtype != torch.float32 or not 0 < output.shape[1] <= _MAX_FEATURES:
             raise RosPpoError(
                 f"it gives {output.shape[1]} features of {output.dtype}, "
-                f"not 1 to {_MOST_FEATURES} of float32"
+                f"not 1 to {_MAX_FEATURES} of float32"
             )
         if not output.isfinite().all():
             raise RosPpoError("it gives NaN or infinity")

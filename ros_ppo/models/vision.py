@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-import copy
-import io
 import json
-import warnings
-from typing import Any
 
 import onnx
 import onnx.compose
@@ -15,13 +11,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ros_ppo.models.devices import training_dtype
-from ros_ppo.models.graph import OPSET
+from ros_ppo.models.graph import trace_onnx
 from ros_ppo.settings.view import PREFIX, VIEW_HEIGHT, VIEW_KEY, VIEW_WIDTH, View
 
 _ROWS = VIEW_HEIGHT // 2
-_LEAST_ANGLE = 0.01  # Radians below the horizon, which is far beyond sight.
-# The answer is the row with this probability that the floor ends nearer. Below a half, it errs
-# on the safe side.
+_MIN_ANGLE = 0.01  # Radians below the horizon, which gives a range far beyond the limit.
+# The output is this quantile of the predicted row. Below 0.5, errors tend to be too near, which
+# is safer.
 _QUANTILE = 0.4
 
 
@@ -58,20 +54,20 @@ class RangeNetwork(nn.Module):
         self.row_scores = nn.Parameter(torch.zeros(_ROWS, 1))
 
     def forward(self, views: Tensor) -> Tensor:
-        """Return `[batch, columns]` ranges from right to left, in heights of the camera."""
-        chances = self.logits(views).softmax(1)
-        nearer = chances.cumsum(1) - chances
-        row = ((_QUANTILE - nearer) / (chances + 1e-9)).clamp(0, 1).sum(1)
+        """Return `[batch, columns]` ranges from right to left, divided by the camera's height."""
+        probabilities = self.logits(views).softmax(1)
+        nearer = probabilities.cumsum(1) - probabilities
+        row = ((_QUANTILE - nearer) / (probabilities + 1e-9)).clamp(0, 1).sum(1)
         angle = -self.view.bottom - row / _ROWS * (self.view.top - self.view.bottom)
-        return 1 / angle.clamp(min=_LEAST_ANGLE).tan()
+        return 1 / angle.clamp(min=_MIN_ANGLE).tan()
 
     def logits(self, views: Tensor, precision: str = "float32") -> Tensor:
         """Return `[batch, rows, columns]`, from the bottom right of the view."""
-        # Logarithms turn the exposure and the colour of the light into an offset. It is taken from
-        # the middle, which every camera shows.
+        # Logarithms turn the exposure and the colour of the light into an offset. That offset is
+        # measured in the middle of the view, which every camera covers, and subtracted.
         logs = views.flatten(2).float().add_(12).log_()
-        usual = logs.unflatten(2, (-1, 3))[:, 16:40:2, 24:72:4].mean((1, 2))
-        inputs = logs.sub_(usual.repeat(1, VIEW_WIDTH)[:, None]).unflatten(2, (-1, 3))
+        offset = logs.unflatten(2, (-1, 3))[:, 16:40:2, 24:72:4].mean((1, 2))
+        inputs = logs.sub_(offset.repeat(1, VIEW_WIDTH)[:, None]).unflatten(2, (-1, 3))
         half = training_dtype(precision, views.device) == torch.bfloat16
         with torch.autocast(views.device.type, torch.bfloat16, enabled=half):
             fine = self.fine(inputs.permute(0, 3, 1, 2))
@@ -93,19 +89,7 @@ class RangeNetwork(nn.Module):
         return (errors * (ranges > 0)).sum() / (ranges > 0).sum().clamp(min=1)
 
     def exported(self) -> bytes:
-        file: Any = io.BytesIO()
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # The tracing exporter is deprecated, but quick.
-            torch.onnx.export(
-                copy.deepcopy(self).cpu().eval(),
-                (torch.zeros(2, VIEW_HEIGHT, VIEW_WIDTH, 3, dtype=torch.uint8),),
-                file,
-                input_names=["view"],
-                output_names=["ranges"],
-                dynamic_axes={"view": {0: "batch"}, "ranges": {0: "batch"}},
-                opset_version=OPSET,
-                dynamo=False,
-            )
-        model = onnx.compose.add_prefix(onnx.load_from_string(file.getvalue()), PREFIX)
+        views = torch.zeros(2, VIEW_HEIGHT, VIEW_WIDTH, 3, dtype=torch.uint8)
+        model = onnx.compose.add_prefix(trace_onnx(self, {"view": views}, ["ranges"]), PREFIX)
         onnx.helper.set_model_props(model, {VIEW_KEY: json.dumps(self.view._asdict())})
         return model.SerializeToString()

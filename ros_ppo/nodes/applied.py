@@ -1,4 +1,4 @@
-"""`guard/applied`: a `DiagnosticStatus` whose message is the reason, and values the command.
+"""`guard/applied`: a `DiagnosticStatus` with the reason in `message`, the command in `values`.
 
 Its `hardware_id` names an input that is at fault, and what is wrong with it.
 """

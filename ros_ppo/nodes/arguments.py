@@ -1,4 +1,4 @@
-"""A node's command line. We read its parameters ourselves, by the same rules as `ros-ppo` does."""
+"""A node's command line. Its parameters are read by the rules of `ros-ppo`, not by rclpy."""
 
 from __future__ import annotations
 
@@ -42,9 +42,8 @@ class NodeArguments:
         name = self._remapped(("__node", "__name"), default_name) or default_name
         namespace = self._remapped(("__ns",), default_name).rstrip("/")
         files = [path for option, path in self._options if option in _FILE]
-        return Layers.of(
-            files, parse_assignments(self._rules(_ASSIGN, name))
-        ), f"{namespace}/{name}"
+        assignments = parse_assignments(self._rules(_ASSIGN, name))
+        return Layers.of(files, assignments), f"{namespace}/{name}"
 
     def _remapped(self, keys: Sequence[str], node: str) -> str:
         rules = (rule.partition(":=") for rule in self._rules(_REMAP, node))

@@ -21,7 +21,7 @@ from ros_ppo.settings import Settings
 from ros_ppo.spec import Array
 
 _MARGIN_SECONDS = 0.25
-_RESCUE_SECONDS = 1.0
+_STOP_SECONDS = 1.0
 
 
 class BaseConnection:
@@ -38,10 +38,10 @@ class BaseConnection:
         self._settings, self._clock, self._on_guard = settings, clock, on_guard
         topic = under(namespace, settings.action.topic)
         self._output = CommandOutput(node, settings, topic + "_raw" * settings.guarded)
-        self._rescue = CommandOutput(node, settings, topic)
-        self._rescue_due = Every(0.05)
+        self._direct = CommandOutput(node, settings, topic)
+        self._direct_stop_due = Every(0.05)
         self._claim = TopicClaim(node, node.resolve_topic_name(f"{topic}_raw"), patient=True)
-        # A lone arm in lock-step is never stopped, so what its numbers mean need not be known.
+        # A single arm in lock-step is never sent a stop, so `action.quantity` need not be known.
         never_stopped = settings.lockstep and len(settings.team.robots) < 2
         self._motion = (
             None if never_stopped and settings.action.drives_joints else motion_for(settings)
@@ -51,22 +51,22 @@ class BaseConnection:
             source, kind = self._motion.joints.source, JOINT_STATE
             self._joints = Subscriber(node, source, kind, self._on_joints, namespace)
         self._guard_heard = self._guard_heard_wall = -math.inf
-        self._lost_since = self._rescued_since = math.inf
-        self._left_moving = self._has_sent = False
+        self._lost_since = self._stopping_since = math.inf
+        self._may_be_moving = self._has_sent = False
         if not settings.lockstep:
             node.create_subscription(
                 applied.TYPE, under(namespace, applied.TOPIC), self._on_applied, 10
             )
 
     def connect(self) -> str | None:
-        """Look at the graph, and return what is missing from it, if anything."""
+        """Connect to the topics, and return what is missing from the ROS graph, if anything."""
         if self._joints and not self._joints.connect():
             return f"a publisher on {self._joints.topic}"
         missing = self._output.connect()
-        return self._a_guard if missing and self._settings.guarded else missing
+        return self._missing_guard if missing and self._settings.guarded else missing
 
     def check(self) -> str | None:
-        """Return why commands cannot go out now, if they cannot. Raises if another node drives."""
+        """Return what commands must wait for, if anything. Raises if another node drives."""
         self._claim.renew()
         if (rival := self._claim.rival) and rival.holds:
             raise RosPpoError(
@@ -75,8 +75,8 @@ class BaseConnection:
             )
         if self._settings.guarded and self._guard_is_silent():
             self._stop_in_place_of_the_guard()
-            return self._a_guard
-        self._rescue.disconnect()
+            return self._missing_guard
+        self._direct.disconnect()
         if not self._claim.held:
             return "any other collector or policy of this robot to answer"
         if isinstance(self._motion, Positions) and not self._settings.lockstep:
@@ -108,7 +108,7 @@ class BaseConnection:
             self._output.wait_for_delivery()
 
     @property
-    def _a_guard(self) -> str:
+    def _missing_guard(self) -> str:
         return (
             f"a guard on {self._output.topic} with a base to command (start `ros-ppo guard`, "
             "or use `ros-ppo train` or `deploy`)"
@@ -124,25 +124,25 @@ class BaseConnection:
         return silence > longest
 
     def _stop_in_place_of_the_guard(self) -> None:
-        """Many bases keep the last command of a guard that was killed, or is stuck."""
+        """Send stops directly: many bases keep their last command if the guard dies or hangs."""
         now = time.monotonic()
         self._lost_since = min(self._lost_since, now)
         # If this node was paused, the guard's messages may still be in its queue.
-        if not self._left_moving or now - self._lost_since < _MARGIN_SECONDS:
+        if not self._may_be_moving or now - self._lost_since < _MARGIN_SECONDS:
             return
-        self._rescue.kind = self._output.kind
-        if self._rescue_due.due() and self._rescue.connect() is None:
-            self._stop(self._rescue)
-            self._rescued_since = min(self._rescued_since, now)
-        if now - self._rescued_since > _RESCUE_SECONDS:  # The base has had time to discover it.
-            self._left_moving = False
-            self._rescue.disconnect()
+        self._direct.kind = self._output.kind
+        if self._direct_stop_due.due() and self._direct.connect() is None:
+            self._stop(self._direct)
+            self._stopping_since = min(self._stopping_since, now)
+        if now - self._stopping_since > _STOP_SECONDS:  # The base has had time to connect.
+            self._may_be_moving = False
+            self._direct.disconnect()
 
     def _on_applied(self, message: Any) -> None:
         decision = applied.from_message(message)
         self._guard_heard, self._guard_heard_wall = self._clock(), time.monotonic()
-        self._lost_since = self._rescued_since = math.inf
-        self._left_moving = self._has_sent and bool(decision.command.any())
+        self._lost_since = self._stopping_since = math.inf
+        self._may_be_moving = self._has_sent and bool(decision.command.any())
         self._on_guard(decision)
 
     def _on_joints(self, message: Any) -> None:

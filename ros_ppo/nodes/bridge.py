@@ -21,7 +21,7 @@ _POLL_SECONDS, _ACTION_POLL_SECONDS = 0.01, 0.001
 
 
 class Bridge(DrivingNode):
-    """Answers `spec`, `observe` and `step`, and takes `reset`, `stop` and `leave`.
+    """Replies to `spec`, `observe` and `step` requests. `reset`, `stop` and `leave` get no reply.
 
     It exits when its caller dies, and fails if the robot is not found in `timeout` seconds.
     """
@@ -43,7 +43,7 @@ class Bridge(DrivingNode):
                 self._take(calls.receive(self._connection)[0])
         except (EOFError, OSError):
             self.done = True
-        # A process that the caller forked may keep the socket open after its death.
+        # A process that the caller forked may keep the socket open after the caller dies.
         self.done |= os.getppid() != self._parent
         if self.done:
             return 0.0

@@ -29,8 +29,8 @@ def shared_topic(node: Any, name: str) -> str:
 class Outlet:
     """Sends messages on one of the shared topics.
 
-    A latched outlet keeps exactly its last message for late subscribers. Its queue has the depth
-    of that message's pieces, so its publisher is made when it first sends.
+    A latched outlet keeps exactly its last message for late subscribers. The queue depth must be
+    the number of pieces in that message, so the publisher is created at the first send.
     """
 
     def __init__(self, node: Any, name: str, identity: str) -> None:
@@ -52,11 +52,11 @@ class Outlet:
 def count_refusal(refused: Counter[str], topic: str, error: RefusedError) -> None:
     refused[error.reason] += 1
     if refused[error.reason] == 1:
-        _log.warning("refused a message on %s (%s); more are counted", topic, error)
+        _log.warning("refused a message on %s (%s); later ones are only counted", topic, error)
 
 
 class Inlet:
-    """Hands `handler(run, sender, message)` each whole message, and counts those refused.
+    """Calls `handler(run, sender, message)` for each whole message, and counts refused ones.
 
     The handler may raise `RefusedError` too.
     """

@@ -1,4 +1,4 @@
-"""A claim to a topic, made over the graph so that it holds between hosts."""
+"""An exclusive claim to a topic. Claims are published, so that they work between hosts."""
 
 from __future__ import annotations
 

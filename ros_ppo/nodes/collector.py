@@ -1,4 +1,4 @@
-"""The collector: drives the robot with the learner's newest weights, and sends what happened."""
+"""The collector: drives the robot with the learner's newest weights, and sends experience."""
 
 from __future__ import annotations
 
@@ -71,7 +71,7 @@ class Collector(DrivingNode):
             # Repeat the status: the learner may not have discovered the guard and the simulator.
             self._status_outlet.send(self._client.run, self._client.status)
             self.wait_for_delivery(self._status_outlet.publisher)
-        self._client.greet(leaving=True)
+        self._client.send_hello(leaving=True)
         self.wait_for_delivery(self._outlet.publisher)
 
     def _send(self, run: str, message: Message) -> None:

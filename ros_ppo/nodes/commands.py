@@ -36,7 +36,7 @@ def to_message(kind: str, command: Iterable[float], stamp: Any = None, frame_id:
 
 
 def from_message(message: Any, settings: Settings) -> Array:
-    """Return a message's command. That of a trajectory is its last point, or empty if none."""
+    """Return a message's command. For a trajectory it is the last point, if there is one."""
     if not hasattr(message, "joint_names"):
         return command_of(message, len(settings.action.low))
     if not message.points:
@@ -110,12 +110,13 @@ class CommandOutput:
         kind = next((KINDS[e.topic_type] for e in listeners if e.topic_type in KINDS), "auto")
         if kind == "trajectory" or (kind == "array" and not self._action.names_a_rate):
             raise RosPpoError(
-                f"{self.topic} commands joints, which zeros may move: set action.type to {kind}"
+                f"{self.topic} commands joints, and a stop of all zeros may move them: "
+                f"set action.type to {kind}"
             )
         return kind
 
     def _fill_trajectory(self, positions: list[float]) -> None:
-        """One point, a period away. With no stamp, the controller starts on it at once."""
+        """Write one point, due in one period. With no stamp, the controller starts at once."""
         point = message_class(f"{_TRAJECTORY}Point")(
             positions=positions, time_from_start=Duration(seconds=self._period).to_msg()
         )

@@ -1,4 +1,4 @@
-"""The doctor's node: it listens and looks at the graph, and never commands or resets anything."""
+"""The doctor's node: it only listens and reads the ROS graph. It sends no command or reset."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from rclpy.qos import ReliabilityPolicy
 from std_msgs.msg import Float32
 
 from ros_ppo.acting.actor import Actor, with_weights
-from ros_ppo.acting.deployed import DeployedPolicy, for_deployment, load_policy
+from ros_ppo.acting.deployed import check_inputs, for_deployment, load_policy
 from ros_ppo.doctor.findings import Finding, judge_base, judge_clock, judge_inference, judge_reset
 from ros_ppo.doctor.needs import Need, needs_of
 from ros_ppo.doctor.topics import Publisher, judge_topic
@@ -37,11 +37,11 @@ _INFERENCES = 20
 
 
 class Doctor(BaseNode):
-    """Listens for `seconds`, then hands each finding to `tell`."""
+    """Listens for `seconds`, then calls `on_finding` with each finding."""
 
-    def __init__(self, seconds: float, tell: Callable[[Finding], None]) -> None:
+    def __init__(self, seconds: float, on_finding: Callable[[Finding], None]) -> None:
         super().__init__("doctor")
-        self._tell, self._robots = tell, self.settings.team.robots or ("",)
+        self._on_finding, self._robots = on_finding, self.settings.team.robots or ("",)
         self._model: Actor | None = None
         self._model_problem = ""
         try:
@@ -50,24 +50,24 @@ class Doctor(BaseNode):
         except RosPpoError as error:
             self._model_problem = str(error)
         self._topics = RobotTopics(for_deployment(self.settings))
-        unfed = dict(self._topics.feeds)
+        unassigned = dict(self._topics.feeds)
         self._listeners: list[tuple[Need, Subscriber]] = []
         for robot in self._robots:
             for need in needs_of(self.settings, TransformListener(self, robot)):
                 feed = need.feed
-                receive = partial(self._receive, need, unfed.pop(feed.source.topic, None))
+                receive = partial(self._receive, need, unassigned.pop(feed.source.topic, None))
                 lasting = feed.usual_type == CAMERA_INFO
                 subscriber = Subscriber(
                     self, feed.source, feed.usual_type, receive, robot, lasting=lasting
                 )
                 self._listeners.append((need, subscriber))
-        self._look, self._end = Every(0.1), time.monotonic() + seconds
+        self._poll, self._end = Every(0.1), time.monotonic() + seconds
         self._first_time: tuple[float, float] | None = None
 
     def tick(self) -> float:
-        if self._first_time is None and self.now():  # A simulated clock is 0 until it is heard.
+        if self._first_time is None and self.now():  # Simulated time is 0 until /clock arrives.
             self._first_time = (self.now(), time.monotonic())
-        if self._look.due():
+        if self._poll.due():
             for need, subscriber in self._listeners:
                 try:
                     subscriber.connect()
@@ -75,7 +75,7 @@ class Doctor(BaseNode):
                     need.unreadable = str(error)
         if time.monotonic() > self._end:
             for finding in self._findings():
-                self._tell(finding)
+                self._on_finding(finding)
             self.done = True
         return 0.05
 
@@ -125,13 +125,13 @@ class Doctor(BaseNode):
             else:
                 findings = judge_topic(need, topic, publishers, graph, self.settings, now)
             found.setdefault(topic, []).extend(findings)
-        # Several parameters may read one topic. It is fine only if it is for all of them.
+        # Several parameters may read one topic. Report it as ok only if it is ok for all.
         for findings in found.values():
             problems = {each.text: each for each in reversed(findings) if each.level != "ok"}
             yield from problems.values() or findings[:1]
 
     def _own_publisher(self, topic: str) -> str:
-        """Return the node of ours that publishes a topic. It may not be running yet."""
+        """Return which of this package's nodes publishes a topic. It may not be running yet."""
         if self.settings.is_merged(topic):
             return "ranges"
         return "goal" if self.settings.goal.enabled and topic in _GOAL_TOPICS else ""
@@ -161,7 +161,7 @@ class Doctor(BaseNode):
             return Finding("error", "model", self._model_problem, "change the parameter model")
         topics, task = self._topics, Task(for_deployment(self.settings))
         for topic, feed in topics.feeds.items():
-            # The value does not change the time.
+            # Use a placeholder message: its value does not affect the inference time.
             if feed.message is None and (node := self._own_publisher(topic)):
                 clear = scan_message(np.full(RAYS, np.inf), GEOMETRY, np.ones(RAYS))
                 feed.receive(clear if node == "ranges" else Float32(), self.now())
@@ -174,7 +174,7 @@ class Doctor(BaseNode):
         spec = task.spec(topics.meaning())
         try:
             if self._model:
-                DeployedPolicy(self._model, self.settings).missing(spec)
+                check_inputs(self._model, spec)
             actor = self._model or _untrained_actor(spec, self.settings)
         except ModuleNotFoundError:
             remedy = "with no torch on this host, add -p model:=FILE, from `ros-ppo export`"

@@ -76,7 +76,7 @@ class GazeboNode(SimulatorNode):
         gazebo = self._gazebo
         gazebo.want_scan(self.sensors[0].scan_wanted)
         reading = gazebo.poll()
-        clock = self._share_clock()
+        clock = self._update_clock()
         if self.commanded:
             self.commanded.clear()
             self._stop_at = clock + self.base_timeout
@@ -90,17 +90,17 @@ class GazeboNode(SimulatorNode):
         return _POLL_SECONDS
 
     def close(self) -> None:
-        # A server that we did not start outlives us, and its base would drive on.
+        # A server that this node did not start keeps running, and its robot would keep moving.
         self._gazebo.drive((0.0, 0.0))
         self._gazebo.close()
 
     def _on_ranges(self, message: LaserScan) -> None:
-        """Plan the route round what the robot's own sensors show."""
+        """Give the merged scan to the planner, so that the route avoids what the sensors show."""
         if scan := self._merged.read(message).scan:
             stamp = message.header.stamp
             self._gazebo.see(scan, stamp.sec * NANOSECONDS + stamp.nanosec - self._offset)
 
-    def _share_clock(self) -> int:
+    def _update_clock(self) -> int:
         if (clock := self._gazebo.clock) > self._published_clock:
             self._published_clock = clock
             self.publish_clock(clock)
@@ -115,7 +115,7 @@ class GazeboNode(SimulatorNode):
 
     def _drive_over_ros(self, command: Sequence[float]) -> None:
         # ros2_control runs on simulated time, and drops a command that looks old.
-        stamp = to_stamp(self._share_clock())
+        stamp = to_stamp(self._update_clock())
         self._base.publish(
             to_message("twist_stamped", command, stamp, self.settings.action.frame_id)
         )

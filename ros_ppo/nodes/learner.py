@@ -27,12 +27,12 @@ _PUBLISHED_METRICS = (
     "steps_per_second",
 )
 _RESEND_SECONDS, _LONGEST_RESEND_SECONDS = 2.0, 30.0
-_COLLECTORS_EXIT_SECONDS = 3.0  # After the last update, the learner waits this long for them.
-_MOST_UNINSPECTED = 16
+_COLLECTORS_EXIT_SECONDS = 3.0  # After the last update, wait this long for collectors to exit.
+_MAX_UNINSPECTED = 16
 
 
 class LearnerNode(BaseNode):
-    """Updates run in a worker thread, and only that thread uses the `Learner` meanwhile."""
+    """Updates run in a worker thread, and during one, only that thread uses the `Learner`."""
 
     tunable, trains = TUNABLE, True
 
@@ -50,7 +50,7 @@ class LearnerNode(BaseNode):
         self._worker = ThreadPoolExecutor(1)
         self._job: Future[Weights] | None = None
         self._changes: dict[str, Any] = {}
-        self._uninspected: deque[Segment] = deque(maxlen=_MOST_UNINSPECTED)
+        self._uninspected: deque[Segment] = deque(maxlen=_MAX_UNINSPECTED)
         self._final_figures: dict[str, float] = {}
         self._published = self._finished_at = 0.0
         self._resend_seconds = _RESEND_SECONDS
@@ -158,7 +158,7 @@ class LearnerNode(BaseNode):
         self._fleet.update_done()
         self._send_weights()
         self._change_status(version=weights.version, finished=self._learner.finished)
-        if self._status.finished:  # Steps that collectors take from now on are not lost.
+        if self._status.finished:  # Later steps of the collectors must not count as lost.
             self._finished_at, self._final_figures = time.monotonic(), self._figures()
         for name, publisher in self._metric_publishers.items():
             if name in self._learner.metrics:
@@ -185,7 +185,7 @@ class LearnerNode(BaseNode):
 
     def _figures(self) -> dict[str, float]:
         refused = {f"refused/{reason}": count for reason, count in self._refused.items()}
-        return {**self._fleet.accounts(), "messages_refused": self._refused.total(), **refused}
+        return {**self._fleet.step_counts(), "messages_refused": self._refused.total(), **refused}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

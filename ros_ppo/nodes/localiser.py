@@ -1,4 +1,4 @@
-"""Stands in for AMCL beside the arena: it corrects the drifting odometry over TF."""
+"""Simulates AMCL for the arena node: it publishes a correction of drifting odometry on TF."""
 
 from __future__ import annotations
 
@@ -9,13 +9,13 @@ from geometry_msgs.msg import TransformStamped
 
 from ros_ppo.nodes.simulator import SimulatorNode, to_stamp
 from ros_ppo.nodes.topics import message_class, under
-from ros_ppo.sensors.frames import Pose, matrix_at, planar
+from ros_ppo.sensors.frames import Pose, matrix_at, planar, set_yaw
 from ros_ppo.sim.readings import NANOSECONDS
 from ros_ppo.spec import Array
 
 TRUE_FRAME = "true_base_link"
 _MOVED = 0.25  # Metres, or radians, between corrections.
-_VALID_FOR = NANOSECONDS // 2  # AMCL stamps ahead too.
+_VALID_FOR = NANOSECONDS // 2  # AMCL also stamps its transform in the future.
 
 
 class SimulatedLocaliser:
@@ -29,9 +29,9 @@ class SimulatedLocaliser:
 
     def publish(self, pose: Array, odometry: Array, stamp: int) -> None:
         if np.abs(pose - self._corrected_at).max() > _MOVED:
-            believed = pose + self._rng.uniform(-1, 1, 3) * self._settings.arena.localization_error
-            undone = np.linalg.inv(matrix_at(tuple(odometry)))
-            self._correction = planar(matrix_at(tuple(believed)) @ undone)
+            estimate = pose + self._rng.uniform(-1, 1, 3) * self._settings.arena.localization_error
+            inverse = np.linalg.inv(matrix_at(tuple(odometry)))
+            self._correction = planar(matrix_at(tuple(estimate)) @ inverse)
             self._corrected_at = pose.copy()
         frame = self._settings.goal.frame
         links = [
@@ -45,6 +45,6 @@ class SimulatedLocaliser:
 def _link(parent: str, child: str, pose: Pose, stamp: int) -> TransformStamped:
     link = TransformStamped(child_frame_id=child)
     link.header.frame_id, link.header.stamp = parent, to_stamp(stamp)
-    shift, turn = link.transform.translation, link.transform.rotation
-    shift.x, shift.y, turn.z, turn.w = *pose[:2], math.sin(pose[2] / 2), math.cos(pose[2] / 2)
+    link.transform.translation.x, link.transform.translation.y, yaw = pose
+    set_yaw(link.transform.rotation, yaw)
     return link

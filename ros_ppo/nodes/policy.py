@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,10 +12,10 @@ from ros_ppo.nodes import goal_status
 from ros_ppo.nodes.driving import DrivingNode
 from ros_ppo.nodes.runtime import run
 from ros_ppo.nodes.topics import latched_qos
-from ros_ppo.runs.episode_log import CLIP_FRAMES, EpisodeLog, Played
-from ros_ppo.runs.scores import describe_evaluation, evaluation_scores
+from ros_ppo.runs.episode_log import EpisodeLog, FailureClips, Played
+from ros_ppo.runs.evaluations import Evaluation
+from ros_ppo.runs.scores import describe_evaluation
 from ros_ppo.runs.trip_results import TripResults
-from ros_ppo.spec import Array
 
 
 class Policy(DrivingNode):
@@ -24,19 +23,16 @@ class Policy(DrivingNode):
         super().__init__("policy")
         actor, settings = load_policy(self.settings)
         self._policy = DeployedPolicy(actor, settings)
-        self._scored: list[Episode] = []
+        has_goal = bool(settings.distance.topic)
+        self._evaluation = Evaluation(settings.period, defines_success=has_goal)
         folder = settings.episode.log_dir
         self._log = EpisodeLog(Path(folder).expanduser()) if folder else None
-        self._seen: deque[Array] = deque(maxlen=CLIP_FRAMES)
+        self._clips = FailureClips(actor.spec)
         self._commands_seen = self._trip = 0
         self._trips, self._by_trip = TripResults(), False
         self.drive(settings, self._policy)
-        if (
-            settings.episode.count
-            and settings.goal.requested
-            and not settings.team.robots
-            and not settings.lockstep
-        ):
+        gets_goals = settings.goal.requested and not (settings.team.robots or settings.lockstep)
+        if settings.episode.count and gets_goals:
             topic, qos = goal_status.TOPIC, latched_qos(10)
             self.create_subscription(goal_status.TYPE, topic, self._on_goal_status, qos)
 
@@ -52,9 +48,8 @@ class Policy(DrivingNode):
                 self._score(episode)
         if self.loop.commands_sent > self._commands_seen:
             self._on_command()
-        for result in self._trips.ended_by_goal_node(
-            self._trip if self._policy.in_episode else None
-        ):
+        driving = self._trip if self._policy.in_episode else None
+        for result in self._trips.ended_by_goal_node(driving):
             self._score(result)
         return wait
 
@@ -65,23 +60,18 @@ class Policy(DrivingNode):
     def _on_command(self) -> None:
         loop = self.loop
         self._commands_seen, self._trip = loop.commands_sent, loop.team[0].goal.trip
-        if self._log and loop.spec and (camera := loop.spec.first_camera):
-            self._seen.append(loop.spec.observations[camera].viewable(loop.observation[camera][0]))
+        if self._log and (camera := self._clips.camera):
+            self._clips.record(loop.observation[camera][:1].copy())
 
     def _score(self, episode: Episode | None) -> None:
         if episode is None or self.done:
             return
-        self._scored.append(episode)
-        self.done = len(self._scored) >= self.settings.episode.count
-        if self._log:
-            has_clip = episode.ending != "success" and episode.length
-            self._log.write(
-                Played(episode, list(self._seen)[-episode.length :] if has_clip else [])
-            )
+        self._evaluation.add(played := Played(episode, self._clips.clip(episode)))
+        self.done = len(self._evaluation.episodes) >= self.settings.episode.count
+        if self._log:  # `ros-ppo eval` reads the log, and prints the score.
+            self._log.write(played)
         elif self.done:
-            has_goal = bool(self.settings.distance.topic)
-            scores = evaluation_scores(self._scored, defines_success=has_goal)
-            self.get_logger().info(describe_evaluation(scores))
+            self.get_logger().info(describe_evaluation(self._evaluation.scores()))
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -32,7 +32,7 @@ from ros_ppo.settings import Settings
 from ros_ppo.settings.ranges import RANGES, TEACHER, VIEW
 from ros_ppo.settings.view import View
 
-_JUMP = 0.15  # Metres or radians, beyond what the base could have moved.
+_JUMP = 0.15  # Odometry has jumped if it exceeds the possible motion by these metres or radians.
 
 
 class RangesNode(BaseNode):
@@ -47,10 +47,8 @@ class RangesNode(BaseNode):
         vision = (
             _vision_for(settings) if settings.sees_by_colour and not settings.teachers else None
         )
-        view, self._transforms = (
-            vision.view if vision else View.of(settings),
-            TransformListener(self),
-        )
+        view = vision.view if vision else View.of(settings)
+        self._transforms = TransformListener(self)
         self._merger = Merger(settings, self._transforms, view, vision)
         warm_up(settings)
         self._odometry = Feed(settings.guard.pose, "nav_msgs/msg/Odometry", control)
@@ -60,10 +58,9 @@ class RangesNode(BaseNode):
             Subscriber(self, self._odometry.source, self._odometry.usual_type, self._on_pose)
         ]
         self._feeds: list[Feed] = []
-        for sensor in filter(None, [*self._merger.sensors, self._merger.pupil]):
-            self._feeds.append(
-                feed := Feed(sensor.source, MESSAGE_TYPES[sensor.source.type], control)
-            )
+        for sensor in self._merger.all_sensors:
+            feed = Feed(sensor.source, MESSAGE_TYPES[sensor.source.type], control)
+            self._feeds.append(feed)
             receive = partial(self._on_message, sensor, feed)
             self._subscribers.append(
                 Subscriber(self, feed.source, feed.usual_type, receive, depth=1)
@@ -72,13 +69,13 @@ class RangesNode(BaseNode):
                 info, take = sensor.source.info_source, partial(setattr, sensor, "info")
                 self._subscribers.append(Subscriber(self, info, CAMERA_INFO, take, lasting=True))
         self._scans = self.create_publisher(LaserScan, RANGES, 5)
-        if self._merger.pupil:
+        if self._merger.student:
             self._views = self.create_publisher(Image, VIEW, 5)
-            self._answers = self.create_publisher(Float32MultiArray, TEACHER, 5)
+            self._labels = self.create_publisher(Float32MultiArray, TEACHER, 5)
         self._last_pose: tuple[float, Pose] | None = None
         self._published = self._time = -math.inf
         self._unfit: RosPpoError | None = None
-        self._poll, self._second = Every(0.2), Every(1.0)
+        self._poll, self._report_due = Every(0.2), Every(1.0)
         self.exit_with_run()
 
     def tick(self) -> float:
@@ -87,7 +84,7 @@ class RangesNode(BaseNode):
         if self._poll.due():
             for subscriber in self._subscribers:
                 subscriber.connect()
-        if self._second.due():
+        if self._report_due.due():
             self.report(self._awaited(self._clock_time()), {})
         return 0.2
 
@@ -118,16 +115,10 @@ class RangesNode(BaseNode):
         pose = pose_of(message)
         (time, last), self._last_pose = self._last_pose or (0.0, pose), (feed.captured, pose)
         seconds = min(abs(feed.captured - time), self.settings.control.sensor_timeout)
-        turned = (
-            abs(math.remainder(pose[2] - last[2], math.tau))
-            if math.isfinite(pose[2] + last[2])
-            else 0
-        )
-        moved = math.dist(pose[:2], last[:2])
-        if (
-            max(moved - 2 * action.top_speed * seconds, turned - 2 * action.top_turn_rate * seconds)
-            > _JUMP
-        ):
+        moved, turn = math.dist(pose[:2], last[:2]), pose[2] - last[2]
+        turned = abs(math.remainder(turn, math.tau)) if math.isfinite(turn) else 0
+        max_move, max_turn = 2 * action.top_speed * seconds, 2 * action.top_turn_rate * seconds
+        if max(moved - max_move, turned - max_turn) > _JUMP:
             self._poses.forget()
             self._merger.forget()
         self._poses.take(pose, "", "", feed.captured)
@@ -139,11 +130,11 @@ class RangesNode(BaseNode):
             return
         try:
             pose = self._poses.pose("", now, feed.began)
-            if sensor is merger.pupil:
-                self._publish_lesson(*merger.lesson(message, pose, feed.began), feed.began)
-                merger.faults.pop(topic, None)
+            if sensor is not merger.student:
+                merger.take(sensor, message, pose, feed.began)
+            elif sample := merger.training_sample(message, pose, feed.began):
+                self._publish_sample(*sample, feed.began)
                 return
-            merger.take(sensor, message, pose, feed.began)
         except UnfitSensorError as error:
             self._unfit = error
         except RosPpoError as error:
@@ -162,9 +153,9 @@ class RangesNode(BaseNode):
             message.header.stamp = self.stamp(captured)
             self._scans.publish(message)
 
-    def _publish_lesson(self, view: np.ndarray, answer: np.ndarray, captured: float) -> None:
-        # The answer has no stamp, so it goes first: a fresh view then has its own answer.
-        self._answers.publish(Float32MultiArray(data=answer.tolist()))
+    def _publish_sample(self, view: np.ndarray, labels: np.ndarray, captured: float) -> None:
+        # Labels have no stamp. They are sent first, so that they arrive before their view.
+        self._labels.publish(Float32MultiArray(data=labels.tolist()))
         self._views.publish(image_message(view, self.stamp(captured)))
 
 
@@ -178,8 +169,8 @@ def _vision_for(settings: Settings) -> Vision:
         vision = Vision(saved.vision) if saved and saved.vision else None
     if vision is None:
         raise RosPpoError(
-            "a colour camera gives ranges through a policy that `pretrain` made for it: set model "
-            "or init_from to one, or add a sensor with `teacher: true`"
+            "a colour camera needs the vision network that `pretrain` trains for it: set model "
+            "or init_from to such a policy, or add a sensor with `teacher: true`"
         )
     return vision
 

@@ -24,6 +24,7 @@ from ros_ppo.nodes.sensor_messages import info_message, scan_message
 from ros_ppo.nodes.topics import under
 from ros_ppo.sensors.cameras import Camera
 from ros_ppo.sensors.fields import command_of
+from ros_ppo.sensors.frames import set_yaw
 from ros_ppo.sensors.images import decode
 from ros_ppo.sensors.scans import Geometry
 from ros_ppo.sim.readings import NANOSECONDS, Reading, Scan
@@ -41,14 +42,14 @@ class Sensors:
     """One robot's publishers."""
 
     def __init__(self, node: SimulatorNode, prefix: str, guidance: Iterable[str]) -> None:
-        def offer(kind: type, name: str) -> Any:
+        def advertise(kind: type, name: str) -> Any:
             return node.create_publisher(kind, under(prefix, name), _DEPTH)
 
         def cameras(kind: str, usual: str) -> list[Any]:
-            """A robot's own file works as it is: its topics get the frames too."""
+            """Also publish on the topics in the settings, so a robot's file needs no change."""
             topics = [topic for topic, its in settings.camera_topics.items() if its == kind]
             return [
-                offer(CompressedImage if topic.endswith("/compressed") else Image, topic)
+                advertise(CompressedImage if topic.endswith("/compressed") else Image, topic)
                 for topic in dict.fromkeys([usual, *topics])
                 if not topic.endswith("/compressedDepth")
             ]
@@ -60,15 +61,17 @@ class Sensors:
         infos = [
             each.info_source.topic for each in settings.range_sensors.values() if each.is_camera
         ]
-        self._infos = [offer(CameraInfo, topic) for topic in dict.fromkeys(infos)]
+        self._infos = [advertise(CameraInfo, topic) for topic in dict.fromkeys(infos)]
         self._lens = settings.arena.camera
-        self._battery = offer(BatteryState, "battery_state") if settings.guard.min_battery else None
+        self._battery = (
+            advertise(BatteryState, "battery_state") if settings.guard.min_battery else None
+        )
         self._full = BatteryState(percentage=100.0 if settings.guard.min_battery > 1 else 1.0)
-        self._guidance = {topic: offer(Float32, topic) for topic in guidance}
-        self._goal_changed = offer(Empty, "goal_changed")
-        self._collision = offer(Bool, "collision")
-        self._scan = offer(LaserScan, "scan")
-        self._odometry = offer(Odometry, "odom")
+        self._guidance = {topic: advertise(Float32, topic) for topic in guidance}
+        self._goal_changed = advertise(Empty, "goal_changed")
+        self._collision = advertise(Bool, "collision")
+        self._scan = advertise(LaserScan, "scan")
+        self._odometry = advertise(Odometry, "odom")
         self._frame = node.odometry_frame
         sources = [*observed, settings.distance, settings.collision]
         read = {
@@ -80,7 +83,7 @@ class Sensors:
         self._image.header.frame_id = "camera"
 
     @property
-    def heard(self) -> bool:
+    def subscribed(self) -> bool:
         return all(each.get_subscription_count() for each in self._read)
 
     @property
@@ -147,7 +150,7 @@ def _odometry(reading: Reading, stamp: int, frame: str) -> Odometry:
     message.header.stamp, message.header.frame_id = to_stamp(stamp), frame
     pose, twist = message.pose.pose, message.twist.twist
     pose.position.x, pose.position.y, yaw = reading.pose
-    pose.orientation.z, pose.orientation.w = math.sin(yaw / 2), math.cos(yaw / 2)
+    set_yaw(pose.orientation, yaw)
     twist.linear.x, *sideways, twist.angular.z = reading.velocity
     twist.linear.y = sum(sideways, 0.0)
     return message
@@ -164,7 +167,7 @@ class SimulatorNode(BaseNode):
         self.sensors: list[Sensors] = []
         # Simulators that share a parameter file must not play the same episodes.
         self.seed = self.settings.seed + zlib.crc32(self.get_namespace().strip("/").encode())
-        # As a real base does, a free-running one stops when its commands cease.
+        # As a real base does, a free-running robot stops when commands stop arriving.
         self.base_timeout = round(max(_BASE_TIMEOUT, 3 * self.settings.period) * NANOSECONDS)
         self.odometry_frame = self.settings.goal.frame if self.settings.map else "odom"
         self._clock_publisher: Any = None
@@ -198,7 +201,7 @@ class SimulatorNode(BaseNode):
         raise NotImplementedError
 
     def run_freely(self) -> float:
-        """Do what is due, take up `commanded`, and return the seconds until more is due."""
+        """Apply new `commands`, simulate up to now, and return the seconds until the next call."""
         raise NotImplementedError
 
     def tick(self) -> float:
@@ -234,7 +237,7 @@ class SimulatorNode(BaseNode):
             self.tick()
             # If discovery lost the first answer, a second reset would change the episodes.
             deadline = time.monotonic() + (0 if self._was_reset else _DISCOVERY_SECONDS)
-            while time.monotonic() < deadline and not all(each.heard for each in self.sensors):
+            while time.monotonic() < deadline and not all(each.subscribed for each in self.sensors):
                 time.sleep(0.01)
         self._was_reset = True
         self.commands[:] = 0

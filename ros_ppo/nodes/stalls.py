@@ -13,14 +13,14 @@ class StallWatch:
 
     def __init__(self, longest_gap: float) -> None:
         self._longest_gap = max(longest_gap, _SHORTEST_STALL)
-        self._asked, self._caught_up = math.inf, -math.inf
+        self._last_tick, self._caught_up = math.inf, -math.inf
 
     def catching_up(self) -> bool:
         now = time.monotonic()
-        if now - self._asked > self._longest_gap:
+        if now - self._last_tick > self._longest_gap:
             self._caught_up = now + _CATCH_UP_SECONDS
-        self._asked = now
+        self._last_tick = now
         return now < self._caught_up
 
     def seconds_since_asked(self) -> float:
-        return max(time.monotonic() - self._asked, 0.0)
+        return max(time.monotonic() - self._last_tick, 0.0)

@@ -16,7 +16,7 @@ from ros_ppo.errors import RosPpoError
 from ros_ppo.settings.sensors import Source
 
 _DEPTH = 5
-_HEARD_SECONDS = 1.0
+_RECENT_SECONDS = 1.0
 
 
 def message_class(name: str) -> Any:
@@ -34,14 +34,16 @@ def under(namespace: str, name: str) -> str:
     try:
         validate_topic_name(name)
     except InvalidTopicNameException as error:
-        raise RosPpoError(f"{name!r} is no valid ROS name: {str(error).splitlines()[0]}") from None
+        raise RosPpoError(
+            f"{name!r} is not a valid ROS name: {str(error).splitlines()[0]}"
+        ) from None
     return name if name.startswith("/") or not namespace else f"{namespace.rstrip('/')}/{name}"
 
 
 class Subscriber:
     """Subscribes once a publisher appears, and again if it comes back with another QoS.
 
-    A reliable subscriber hears nothing from a best-effort camera, and a best-effort one loses
+    A reliable subscriber receives nothing from a best-effort camera, and a best-effort one loses
     large frames that a reliable camera would resend. So no fixed QoS works for all.
     """
 
@@ -56,14 +58,14 @@ class Subscriber:
         depth: int = _DEPTH,
         lasting: bool = False,
     ) -> None:
-        """With `lasting`, a message stays true, so take the last one that a publisher latched."""
+        """`lasting` is for data that stays valid: a latched message is then accepted too."""
         self._depth, self._lasting = depth, lasting
         self.topic: str = node.resolve_topic_name(under(namespace, source.topic))
         self._node, self._source, self._callback = node, source, callback
         compressed = self.topic.endswith(("/compressed", "/compressedDepth"))
         self._usual_type = "sensor_msgs/msg/CompressedImage" if compressed else usual_type
         self._subscription: Any = None
-        self._heard = -math.inf
+        self._received = -math.inf
         self._choice: tuple[str, bool] | None = None
 
     @property
@@ -71,7 +73,7 @@ class Subscriber:
         return self._choice[0] if self._choice else ""
 
     def connect(self) -> bool:
-        """Look at the graph, and return whether it has a publisher that can be heard.
+        """Subscribe if possible, and return whether the topic has a compatible publisher.
 
         A recent message also counts, since a discovery server hides the graph.
         """
@@ -92,25 +94,25 @@ class Subscriber:
             if self._lasting and not best_effort and kept == {DurabilityPolicy.TRANSIENT_LOCAL}:
                 qos = latched_qos()
             self._subscription = self._node.create_subscription(
-                message_class(kind), self.topic, self._hear, qos
+                message_class(kind), self.topic, self._receive, qos
             )
             self._choice = (kind, best_effort)
-        return time.monotonic() - self._heard < _HEARD_SECONDS or any(
+        return time.monotonic() - self._received < _RECENT_SECONDS or any(
             each.topic_type.replace("/msg/", "/") == kind.replace("/msg/", "/")
             and (best_effort or each.qos_profile.reliability != ReliabilityPolicy.BEST_EFFORT)
             for each in publishers
         )
 
-    def _hear(self, message: Any) -> None:
-        self._heard = time.monotonic()
+    def _receive(self, message: Any) -> None:
+        self._received = time.monotonic()
         self._callback(message)
 
 
 def best_effort_qos(depth: int = _DEPTH) -> QoSProfile:
-    """Return a QoS that hears publishers of either reliability."""
+    """Return a QoS that is compatible with publishers of either reliability."""
     return QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
 def latched_qos(depth: int = 1) -> QoSProfile:
-    """Return a QoS whose last messages reach whoever subscribes later."""
+    """Return a QoS whose last messages also reach late subscribers."""
     return QoSProfile(depth=depth, durability=DurabilityPolicy.TRANSIENT_LOCAL)

@@ -19,13 +19,13 @@ except ImportError:
 
 _log = logging.getLogger(__name__)
 _DEPTH = 100
-# A sensor's first message may come before TF does. The second is for a publisher that is known.
+# How long to wait for a sensor's transform. The longer time applies if TF has a static publisher.
 _DISCOVERY_SECONDS, _DELIVERY_SECONDS = 1.0, 5.0
 _MISSING = "tf2_msgs is not installed: source ROS, or run `make tf-env`"
 
 
 class TransformListener:
-    """Reads the transforms that move only once one is needed, since they come very often."""
+    """Subscribes to dynamic transforms only when one is needed, since their rate is high."""
 
     def __init__(self, node: Any, namespace: str = "") -> None:
         self._node, self._settings = node, node.settings
@@ -53,9 +53,9 @@ class TransformListener:
             _log.warning("the mounting of %s is taken from the parameters: %s", frame, _MISSING)
         waited = time.monotonic() - self._first_missed.setdefault(frame, time.monotonic())
         found = self._tree.on_base(base, frame)
-        patience = _DELIVERY_SECONDS if announced and found is None else _DISCOVERY_SECONDS
+        timeout = _DELIVERY_SECONDS if announced and found is None else _DISCOVERY_SECONDS
         # In lock-step no further scan comes while the robot waits.
-        if TFMessage and waited < patience and not self._settings.lockstep:
+        if TFMessage and waited < timeout and not self._settings.lockstep:
             raise LostError(f"TF has not yet said where {frame} is on the base")
         return found
 

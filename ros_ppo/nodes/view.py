@@ -24,7 +24,7 @@ class PolicyView:
         self.watched = self._publisher.get_subscription_count() > 0
 
     def show(self, image: Array, spec: ObservationSpec, command: Array) -> None:
-        """The arrow's length is the forward speed, and it leans into the turn."""
+        """The arrow's length is the forward speed, and it tilts in the direction of the turn."""
         height = round(_WIDTH * image.shape[0] / image.shape[1])
         frame = cv2.resize(spec.viewable(image), (_WIDTH, height), interpolation=cv2.INTER_NEAREST)
         action = self._node.settings.action

@@ -21,10 +21,10 @@ def resolve(topic: str, namespace: str) -> str:
 
 
 class Bag:
-    """A recording's folder, or one of its files. `scratch` takes files that must be unpacked.
+    """A recording's folder, or one of its files. Compressed files are unpacked into `scratch`.
 
-    It needs no `metadata.yaml`, which a recorder that is killed does not write. What cannot be
-    read is left out, and `damage` says what that was.
+    It needs no `metadata.yaml`, which a recorder that is killed does not write. Data that cannot
+    be read is skipped, and listed in `damage`.
     """
 
     def __init__(self, path: Path, scratch: Path) -> None:
@@ -56,7 +56,7 @@ class Bag:
                 yield stored.topic, self._decoded(stored), stored.nanoseconds * 1e-9
 
     def require(self, topics: Collection[str]) -> None:
-        """Raise unless it has the topics. Call it once `messages` has been through the bag."""
+        """Raise unless the bag has the topics. `messages` must have read the whole bag first."""
         if not (missing := sorted(set(topics) - self._topics)):
             return
         if self.damage:
@@ -74,7 +74,7 @@ class Bag:
             yield from stored_messages(file, topics, self._topics)
         except OSError as error:
             raise RosPpoError(f"cannot read the bag {file}: {error.strerror}") from None
-        except Exception:  # A damaged file fails in the storage's or the decompressor's own way.
+        except Exception:  # A damaged file can raise any error of the storage or of zstd.
             self.damage[file.name] = f"{file.name} is cut short or damaged"
 
     def _decoded(self, stored: Stored) -> Any:
@@ -89,9 +89,10 @@ class Bag:
             if data.startswith(zstandard.FRAME_HEADER):  # `--compression-mode message`
                 data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
             return types.deserialize_cdr(data, stored.type)
-        except Exception:  # The decoder raises whatever its generated code runs into.
+        except Exception:  # The decoder's generated code can raise any error.
             raise RosPpoError(
-                f"cannot read the bag {self.path}: a message on {stored.topic} is no {stored.type}"
+                f"cannot read the bag {self.path}: a message on {stored.topic} "
+                f"is not a {stored.type}"
             ) from None
 
 
@@ -105,7 +106,7 @@ def _unpacked(file: Path, scratch: Path) -> Path:
 
 @functools.cache
 def _types(name: str, encoding: str, definition: str) -> Typestore:
-    """Return the types for one topic, so that no other topic's definition can fail it."""
+    """Return the types for one topic, so that a bad definition on another topic does no harm."""
     if not encoding:  # Recorders have stored definitions since Iron.
         return get_typestore(Stores.ROS2_HUMBLE)
     types = get_typestore(Stores.EMPTY)

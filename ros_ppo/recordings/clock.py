@@ -1,4 +1,4 @@
-"""The robot's own time in a recording, which in a simulator is not the recorder's."""
+"""The robot's time in a recording. In a simulator, it differs from the recorder's time."""
 
 from __future__ import annotations
 
@@ -11,11 +11,11 @@ from ros_ppo.sensors.stamps import OTHER_CLOCK_SECONDS
 
 _CLOCK = "/clock"
 _SAME_SPEED = 0.01
-_SLOWEST = 0.005  # Of real time. No simulator is slower, so such stamps are stuck.
+_SLOWEST = 0.005  # A real-time factor. No simulator is slower, so slower stamps are stuck.
 
 
 class RobotClock:
-    """Goes by `/clock`. Without one, it goes by a sensor whose stamps run at their own pace."""
+    """Uses `/clock`, or else a sensor whose stamps do not follow the recorder's clock."""
 
     def __init__(self, bag: Bag, sensors: Sequence[str]) -> None:
         ticks: dict[str, list[tuple[float, float]]] = {topic: [] for topic in (_CLOCK, *sensors)}
@@ -30,7 +30,7 @@ class RobotClock:
         self.speed = _speed(self._ticks) if self._ticks else 1.0
 
     def time(self, recorded: float) -> float:
-        """Return the robot's time at a time of the recorder's."""
+        """Convert the recorder's time to the robot's time."""
         if not self._ticks:
             return recorded
         index = bisect.bisect_right(self._ticks, recorded, key=lambda tick: tick[0])

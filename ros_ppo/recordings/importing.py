@@ -1,4 +1,4 @@
-"""One bag as episodes, with an account of what was left out."""
+"""Imports one bag as episodes, with a summary of what was left out."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from ros_ppo.wire.messages import Segment
 class Imported(NamedTuple):
     spec: Spec | None
     segments: list[Segment]
-    account: str
+    summary: str
 
 
 def import_bag(path: Path, settings: Settings, namespace: str = "") -> Imported:
@@ -45,7 +45,7 @@ def import_bag(path: Path, settings: Settings, namespace: str = "") -> Imported:
     endings = Counter(each.ending for segment in kept for each in segment.episodes)
     lines = [f"{path}: kept {sum(each.steps for each in kept)} steps in {len(kept)} episodes"]
     lines += [f"{count} ended as {ending}" for ending, count in endings.most_common()]
-    lines += transcriber.accounts.lines()
+    lines += transcriber.counts.lines()
     lines += [f"{damage}: what could be read was used" for damage in bag.damage.values()]
     if clock.topic and not settings.lockstep:
         lines.append(f"time was taken from {clock.topic}, at {clock.speed:.2f} of real time")

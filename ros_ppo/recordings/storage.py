@@ -16,7 +16,7 @@ SUFFIXES = (".mcap", ".db3")
 
 
 class Stored(NamedTuple):
-    """A message, still serialised. `encoding` is its definition's, and empty if it has none."""
+    """A message, still serialised. `encoding` is that of its type's `definition`, or empty."""
 
     topic: str
     type: str
@@ -32,7 +32,7 @@ def in_order(paths: Collection[Path]) -> list[Path]:
 
 
 def stored_messages(path: Path, topics: Collection[str], seen: set[str]) -> Iterator[Stored]:
-    """Yield the messages on `topics`, and add every topic to `seen`. Damage raises on the way."""
+    """Yield the messages on `topics`, and add every topic to `seen`. Raises at damaged data."""
     return (_from_mcap if path.suffix == ".mcap" else _from_sqlite)(path, topics, seen)
 
 
@@ -45,7 +45,7 @@ def _from_mcap(path: Path, topics: Collection[str], seen: set[str]) -> Iterator[
             seen.update(channel.topic for channel in summary.channels.values())
             file.seek(0)
             records = SeekingReader(file, validate_crcs=True).iter_messages(topics)
-        else:  # It has no index, so it is read from the start until it ends or breaks off.
+        else:  # The file has no index, so read from the start until the data ends.
             file.seek(0)
             records = NonSeekingReader(file, validate_crcs=True).iter_messages(log_time_order=False)
         for schema, channel, message in records:

@@ -1,4 +1,4 @@
-"""A recording's messages as transitions, through the live collector's own task and recorder."""
+"""Turns a recording's messages into transitions, with the collector's task and recorder."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import numpy as np
 from ros_ppo.acting.actor import Actor, Decision
 from ros_ppo.acting.recorder import Recorder
 from ros_ppo.errors import RosPpoError
-from ros_ppo.recordings.accounts import Accounts
+from ros_ppo.recordings.counts import CommandCounts
 from ros_ppo.sensors.feeds import Feed
 from ros_ppo.sensors.fields import command_of, number
 from ros_ppo.sensors.frames import TransformSource
@@ -24,7 +24,7 @@ from ros_ppo.task.task import Readings, Task
 from ros_ppo.task.topics import RobotTopics
 from ros_ppo.wire.messages import Segment
 
-# In periods: a new command ends a step after the first, and any message does after the second.
+# In periods. A new command ends a step after `_SHORTEST_STEP`, any message after `_LONGEST_STEP`.
 _SHORTEST_STEP, _LONGEST_STEP = 0.9, 1.5
 _DISTANCE_NOISE = 0.1
 
@@ -46,7 +46,7 @@ class _RecordedActor(Actor):
 class Transcriber:
     """Give it messages in the order recorded, then call `finish`. Each segment is an episode.
 
-    In lock-step, a step is a command and its answers, and messages that answer none are a reset.
+    In lock-step, a step is a command and the messages that answer it. Other messages mean a reset.
     In real time, a step lasts a period, or until every sensor has a reading captured after its
     start, and its action is the mean command over that time.
     """
@@ -60,13 +60,13 @@ class Transcriber:
         self._topics, self._task = RobotTopics(settings, transforms), Task(settings)
         self.feeds, self._action = self._topics.feeds, settings.action.spec()
         self._sensors = [feed for feed in self.feeds.values() if feed.sensor]
-        self.accounts = Accounts()
+        self.counts = CommandCounts()
         self.spec: Spec | None = None
         self._recorder: Recorder | None = None
         self._in_episode = False
-        self._commands: list[tuple[float, Array]] = []  # Those of the step under way.
+        self._commands: list[tuple[float, Array]] = []  # The commands of the current step.
         self._now = self._commanded_at = self._ended_at = -math.inf
-        self._awaited = ""  # The sensor that the step under way has waited for.
+        self._awaited = ""  # The sensor that the current step has waited for.
 
     def on_message(self, topic: str, message: Any, now: float) -> None:
         self._pass_time(now)
@@ -86,25 +86,25 @@ class Transcriber:
         try:
             command = command_of(message, size)
         except (AttributeError, ValueError):
-            raise RosPpoError(f"a {type(message).__name__} is no command") from None
+            raise RosPpoError(f"a {type(message).__name__} is not a command") from None
         if command.shape != (size,) or not np.isfinite(command).all():
-            self.accounts.heard()
+            self.counts.add()
             self._skip(f"the command was not {size} finite numbers", now)
             return
         if self._settings.lockstep:
             if self._commands:
-                self.accounts.heard()
+                self.counts.add()
                 self._skip("a topic did not answer the command", now)
                 return
             if self._in_episode and any(feed.count for feed in self._sensors):
                 self._end(now)
         elif self._commands:
             if not self._is_over(now, _SHORTEST_STEP):
-                self.accounts.heard()
+                self.counts.add()
                 self._commands.append((now, command))
                 return
             self._finish_step(now)
-        self.accounts.heard()
+        self.counts.add()
         if self._in_episode or self._begin_episode(command, now):
             self._begin_step(command, now)
 
@@ -142,17 +142,17 @@ class Transcriber:
     def _silent(self, now: float) -> str | None:
         for feed in self.feeds.values():
             if feed.streams and now - feed.arrived > self._settings.control.sensor_timeout:
-                return _blamed(feed, "was silent")
+                return _describe_fault(feed, "was silent")
         return None
 
     def _begin_episode(self, command: Array, now: float) -> bool:
         try:
             if reason := self._cannot_begin(command, now):
-                self.accounts.skip(reason)
+                self.counts.skip(reason)
                 return False
             self._task.begin(Readings.of([self._topics.begin()]))
         except RosPpoError as error:
-            self.accounts.skip(str(error))
+            self.counts.skip(str(error))
             return False
         if self._recorder is None:
             self.spec = self._task.spec(self._topics.meaning())
@@ -166,17 +166,16 @@ class Transcriber:
         settings = self._settings
         for feed in self._sensors:
             if not (feed.count if settings.lockstep else feed.captured > self._ended_at):
-                return _blamed(feed, "had nothing new")
+                return _describe_fault(feed, "had nothing new")
         if settings.lockstep:
             return None
         if silent := self._silent(now):
             return silent
         self._topics.check()
         bumper = self.feeds.get(settings.collision.topic) if settings.collision.enabled else None
+        touching = False
         if bumper and now - bumper.arrived <= settings.period:
             touching = collided(bumper.reading, settings)
-        else:
-            touching = False
         at_goal = settings.distance.topic and self._distance() < settings.episode.goal_radius
         if touching or at_goal:
             return f"between episodes, {'in contact' if touching else 'at the goal'}"
@@ -203,10 +202,10 @@ class Transcriber:
             self._skip(str(error), now)
             return
         assert self._recorder is not None
-        self.accounts.keep()
+        self.counts.keep()
         if self._awaited:
-            self.accounts.stretched(self._awaited, seconds)
-        self.accounts.clipped += not np.allclose(command, mean, atol=1e-3)
+            self.counts.stretched(self._awaited, seconds)
+        self.counts.clipped += not np.allclose(command, mean, atol=1e-3)
         self._actor.command = command
         self._recorder.act(self._task.observation)
         self._recorder.observe(self._task.step(command[None], Readings.of([readings]), seconds))
@@ -228,7 +227,7 @@ class Transcriber:
         return number(self.feeds[source.topic].message, source.field) if source.topic else 0.0
 
     def _skip(self, reason: str, now: float) -> None:
-        self.accounts.skip(reason)
+        self.counts.skip(reason)
         self._end(now)
         for feed in self.feeds.values():
             feed.mark()
@@ -241,6 +240,6 @@ class Transcriber:
             self._recorder.interrupt()
 
 
-def _blamed(feed: Feed, otherwise: str) -> str:
+def _describe_fault(feed: Feed, otherwise: str) -> str:
     topic = feed.source.topic
     return f"{topic}: {feed.trouble}" if feed.trouble else f"{topic} {otherwise}"

@@ -48,7 +48,7 @@ class Checkpoint:
     weights: Arrays
     frozen: Arrays = field(default_factory=dict)
     vision: bytes = b""
-    """The ONNX model that makes ranges of a colour camera's frames, if the run has one."""
+    """The ONNX model that computes ranges from a colour camera's frames, if the run has one."""
 
     def model(self, metadata: Mapping[str, str] | None = None) -> bytes:
         """Return the policy as one ONNX model."""
@@ -61,7 +61,7 @@ class Checkpoint:
         return Actor.from_graph(self.graph, self.weights)
 
     def to_bytes(self, frozen_id: str = "") -> bytes:
-        """With a `frozen_id`, the `constants` are left out: that file has them."""
+        """With a `frozen_id`, the `constants` are left out, since the frozen file has them."""
         return _packed(
             {
                 "record": _as_array(json.dumps(self.record).encode()),
@@ -140,7 +140,7 @@ class Checkpoints:
             write_atomically(_frozen_path(self._folder, self._frozen_id), _packed(constants))
             self._frozen = checkpoint.frozen
         data = checkpoint.to_bytes(self._frozen_id if checkpoint.frozen else "")
-        if best:  # First: a run that stops between the two writes does not repeat this update.
+        if best:  # Write `best` first: after the second write, a restart would not repeat it.
             write_atomically(self._folder / "best.safetensors", data)
         write_atomically(self._folder / f"update-{version:08d}.safetensors", data)
         for path in self._newest_first()[_KEPT:]:
@@ -217,7 +217,7 @@ class Checkpoints:
                 try:
                     yield path, Checkpoint.read(path)
                 except DamagedCheckpointError as error:
-                    if path.exists():  # Or else a learner has just pruned it.
+                    if path.exists():  # If not, a learner has just deleted it.
                         damaged[path] = str(error)
 
         found = list(itertools.islice(intact(self._newest_first()), 1))
@@ -228,7 +228,7 @@ class Checkpoints:
         if found:
             return *max(found, key=lambda each: each[1].record.get("version", 0)), damaged
         if damaged:
-            raise RosPpoError(f"{'; '.join(damaged.values())}; and the run has no other")
+            raise RosPpoError(f"{'; '.join(damaged.values())}; and the run has no other checkpoint")
         return self._folder, None, damaged
 
     def _newest_first(self) -> list[Path]:

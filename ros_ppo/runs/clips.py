@@ -1,12 +1,10 @@
-"""Keeps what the robot saw in an early and a late episode."""
+"""Saves camera clips of an early and a late episode."""
 
 from __future__ import annotations
 
 import io
 from collections.abc import Sequence
 from pathlib import Path
-
-from PIL import Image
 
 from ros_ppo.buffers import Rollout
 from ros_ppo.runs.files import write_atomically
@@ -53,6 +51,8 @@ class Clips:
 
 
 def to_gif(frames: Sequence[Array], period: float) -> bytes:
+    from PIL import Image  # Imported here, because the policy node runs without Pillow.
+
     first, *rest = (Image.fromarray(f).quantize(method=Image.Quantize.FASTOCTREE) for f in frames)
     file, duration = io.BytesIO(), max(1000 * period, 20)
     first.save(file, "GIF", save_all=True, append_images=rest, duration=duration, loop=0)

@@ -54,7 +54,7 @@ def choose_run_dir(setting: str) -> Path:
 
 
 def _check_no_file_is_replaced(path: Path) -> None:
-    """Refuse a folder that has files with a run's names, but no checkpoint to resume from."""
+    """Refuse a folder that has files which a run would overwrite, but no checkpoint."""
     taken = [each for pattern in _WRITTEN for each in sorted(path.glob(pattern))]
     if taken and not Checkpoints(path).newest_intact():
         raise RosPpoError(

@@ -39,7 +39,7 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 
 def output_path(name: str | Path, kind: Output) -> Path:
-    """Return where to write a file that the user named. It may replace only the same kind."""
+    """Return where to write a file that the user named. It may replace only the same `kind`."""
     path = Path(os.path.realpath(Path(name).expanduser()))
     with writing(path):
         if path.exists() and not (

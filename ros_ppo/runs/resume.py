@@ -19,7 +19,7 @@ _CRITIC_DEPENDS_ON = ("ppo.gamma", "td7.gamma", "reward.", "shaping.")
 
 
 def with_run(layers: Layers, node: str | None = None) -> Layers:
-    """Add the settings of the run in `run_dir`, or else what the run in `init_from` passes on.
+    """Add the settings of the run in `run_dir`, or else those inherited from `init_from`.
 
     Raises if the saved weights do not fit the resulting settings.
     """
@@ -64,7 +64,7 @@ class Changes:
             self.tuned_from = {k: v for k, v in tuned.items() if k not in changed}
 
     def tune(self, before: Settings, after: Settings) -> list[str]:
-        """Note a live change, and return it in words."""
+        """Record a live change, and return a line of text for each changed parameter."""
         changed, values = _differences(before, after), before.flat()
         for name in changed:
             self.tuned_from.setdefault(name, values[name])

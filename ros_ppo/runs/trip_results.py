@@ -14,8 +14,8 @@ _NOT_SCORED = ("refused", "cancelled", "replaced")
 class TripResults:
     """Gives one result for each trip, even if its episodes were interrupted.
 
-    The goal node holds a robot whose way is blocked, which interrupts the episode. It may then give
-    up while no episode is running. That trip is a failure, although no episode ended as one.
+    The goal node stops a robot whose route is blocked, which interrupts the episode. The goal may
+    then fail while no episode is running. That trip is a failure, although no episode failed.
     """
 
     def __init__(self) -> None:
@@ -23,14 +23,14 @@ class TripResults:
         self._states: dict[int, str] = {}
 
     def on_status(self, trip: int, state: str) -> None:
-        # The status is latched, so a trip that is first seen at its end is from before this score.
+        # The status is latched, so a trip that is first seen at its end began before the scoring.
         if trip and trip not in self._states and state in ("waiting", "driving"):
             self._open[trip] = []
         if self._states.get(trip) not in _ENDINGS:
             self._states[trip] = state
 
     def on_episode(self, trip: int, episode: Episode) -> Episode | None:
-        """Return the trip's result, if this episode decides it. The first real ending does."""
+        """Return the trip's result, unless this episode was only interrupted."""
         if trip not in self._open:
             return None
         self._open[trip].append(episode)

@@ -1,4 +1,4 @@
-"""Decides which of several nodes has a role that only one may have. It is given the time."""
+"""Decides which of several nodes holds an exclusive role. The caller gives the time."""
 
 from __future__ import annotations
 

@@ -13,7 +13,7 @@ from ros_ppo.settings.sensors import ObservationSettings, Source
 
 
 def takes_positions(settings: Settings) -> bool:
-    """Return whether a stop is the present position, and not zeros. Raises if that is unclear."""
+    """Return whether a stop holds the current position, or else sends zeros. Raises if unknown."""
     action = settings.action
     if action.known_quantity != "auto":
         return action.known_quantity.startswith("position")

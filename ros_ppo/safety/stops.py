@@ -15,7 +15,7 @@ _log = logging.getLogger(__name__)
 class RememberedStop:
     """A stop is in force while its file exists. The nodes of one robot on one host share it.
 
-    `name` is that of the topic or service that made it, in full.
+    `name` is the full name of the topic or service that requests the stop.
     """
 
     def __init__(self, domain: int, name: str) -> None:
@@ -33,7 +33,7 @@ class RememberedStop:
             self.source = self.path.read_text()
 
     def stop(self, source: str = "") -> None:
-        """Stop, and note who asked for it, if that is known."""
+        """Record a stop. `source` identifies who requested it, if that is known."""
         if self.stopped and source in ("", self.source):
             return
         self.stopped, self.source = True, source

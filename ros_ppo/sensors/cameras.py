@@ -1,4 +1,4 @@
-"""Where each pixel of a camera looks, in the base's frame with the floor at a height of 0."""
+"""A camera model: each pixel's ray in the base's frame, with the floor at a height of 0."""
 
 from __future__ import annotations
 
@@ -27,11 +27,11 @@ class Camera(NamedTuple):
     distortion: tuple[float, ...] = ()
 
     @classmethod
-    def of(cls, typed: CameraSettings, width: int, height: int) -> Camera:
+    def of(cls, settings: CameraSettings, width: int, height: int) -> Camera:
         """Return the camera that the settings describe, above the base's origin."""
-        focal = width / 2 / math.tan(typed.field_of_view / 2)
+        focal = width / 2 / math.tan(settings.field_of_view / 2)
         lens = focal, focal, (width - 1) / 2, (height - 1) / 2
-        return cls(width, height, lens, tuple(typed_pose(typed).flat))
+        return cls(width, height, lens, tuple(configured_pose(settings).flat))
 
     @classmethod
     def from_info(
@@ -94,7 +94,7 @@ class Camera(NamedTuple):
                 points, none, none, self.matrix, np.array(self.distortion)
             )
             found = projected[0].reshape(flat.shape)
-            # Far outside the frame, the distortion's polynomial comes back into it.
+            # Far outside the frame, the distortion polynomial maps points back into the frame.
             corners = self._undistorted(last * np.array([[0, 0], [0, 1], [1, 0], [1, 1]]))
             found[np.linalg.norm(flat, axis=-1) > np.hypot(*corners.T).max()] = np.nan
         found[((found < -0.5) | (found > last + 0.5)).any(-1) | (optical[..., 2] <= 0)] = np.nan
@@ -112,7 +112,7 @@ class Camera(NamedTuple):
         return flat.reshape(pixels.shape)
 
 
-def typed_pose(typed: CameraSettings) -> Array:
+def configured_pose(settings: CameraSettings) -> Array:
     """Return `Camera.pose` as a matrix. An optical frame has x to the right and y down."""
-    cos, sin = math.cos(typed.pitch), math.sin(typed.pitch)
-    return np.array([[0, -sin, cos, 0], [-1, 0, 0, 0], [0, -cos, -sin, typed.height]])
+    cos, sin = math.cos(settings.pitch), math.sin(settings.pitch)
+    return np.array([[0, -sin, cos, 0], [-1, 0, 0, 0], [0, -cos, -sin, settings.height]])

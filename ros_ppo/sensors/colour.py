@@ -1,4 +1,4 @@
-"""A colour camera as ranges: its frames are redrawn as the one view that the network knows."""
+"""Ranges from a colour camera. Frames are reprojected to the view that the network trained on."""
 
 from __future__ import annotations
 
@@ -16,9 +16,9 @@ from ros_ppo.settings.sensors import Mounting
 from ros_ppo.settings.view import COLUMNS, HEIGHTS, LEAST_WIDTH, VIEW_HEIGHT, VIEW_WIDTH, View
 from ros_ppo.spec import Array
 
-# The network gives no range below its view. A thing at that limit is usually this much nearer.
+# The network gives no range below its view. An obstacle at that limit is usually nearer still.
 _AT_THE_BOTTOM, _NEARER = 1.05, 0.8
-_LEAST_ROWS = 0.25  # The share of the rows below the horizon that a column must show.
+_MIN_ROWS = 0.25  # The share of the rows below the horizon that a column must show.
 
 
 class ColourRanges:
@@ -34,7 +34,7 @@ class ColourRanges:
         shown = np.isfinite(pixels[:, ::-1, 0].reshape(VIEW_HEIGHT, COLUMNS, -1).sum(-1))
         floor = view.elevations() < 0
         far = shown[floor & (np.tan(-view.elevations()) < self.height / 2)].any(0)
-        self.known: Array = far & (shown[floor].mean(0) >= _LEAST_ROWS)
+        self.known: Array = far & (shown[floor].mean(0) >= _MIN_ROWS)
         lowest = np.where(shown, view.elevations()[:, None], -0.1).min(0)
         self._blind = self.height / np.tan(-lowest)
         first, second = view.bearings()[:2].tolist()
@@ -65,16 +65,16 @@ class ColourRanges:
         return cv2.remap(small, self._map[..., 0], self._map[..., 1], cv2.INTER_LINEAR)
 
     def sighting(self, heights: Array) -> Sighting:
-        """Take the network's `[robot, COLUMNS]` ranges, which are in heights of the camera."""
+        """Convert the network's output: `[robot, COLUMNS]` ranges divided by the camera height."""
         metres = np.where(self.known, heights * self.height, np.nan)
         metres[metres > SIGHT] = np.inf
         metres[heights * math.tan(-self._view.bottom) < _AT_THE_BOTTOM] *= _NEARER
-        # What is seen though its foot is below the view is tall, and does not leave the view.
+        # An obstacle that is seen although its foot is below the view is tall, and stays in view.
         low = metres > self._blind
         return Sighting(self._layout._replace(metres=metres), self._blind, low, patience=3)
 
-    def lesson(self, teacher: Scan) -> Array:
-        """Return what the network should answer, from a scan round the camera. 0 is unknown."""
+    def labels(self, teacher: Scan) -> Array:
+        """Return the network's target ranges, from a scan centred on the camera. 0 is unknown."""
         chosen = rays_at(self._layout.bearings)
         known = self.known & np.take(teacher.in_view, chosen)
         return np.where(known, teacher.metres[chosen].clip(max=2 * SIGHT) / self.height, 0)

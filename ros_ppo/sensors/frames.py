@@ -16,7 +16,7 @@ from ros_ppo.spec import Array
 
 Pose = tuple[float, float, float]
 FARTHEST = 1e8  # Metres from a frame's origin. Map projections stay below a tenth of it.
-_MOST_FRAMES = 10_000
+_MAX_FRAMES = 10_000
 
 
 class LostError(RosPpoError):
@@ -25,20 +25,20 @@ class LostError(RosPpoError):
 
 class TransformSource(Protocol):
     def latest(self, target: str, source: str) -> tuple[Array, float | None]:
-        """Return what takes points in `source` to `target`, and its stamp unless it is static.
+        """Return the transform from `source` to `target`, and its stamp unless it is static.
 
         Raises `LookupError`, whose text says why there is none.
         """
 
     def on_base(self, base: str, frame: str) -> Array | None:
-        """Return what takes points in a sensor's frame to the base's, if TF has that frame.
+        """Return the transform from a sensor's frame to the base's, if TF has that frame.
 
-        Raises `LostError` while it is too early to tell.
+        Raises `LostError` while the transform may still arrive.
         """
 
 
 class TransformTree:
-    """The newest transform from each frame to its parent: what is needed here of tf2's buffer."""
+    """The newest transform from each frame to its parent. It replaces tf2's buffer."""
 
     def __init__(self) -> None:
         self._links: dict[str, tuple[str, Array, float | None]] = {}
@@ -46,7 +46,7 @@ class TransformTree:
     def add(self, message: Any, *, static: bool) -> None:
         """Take a `TransformStamped`."""
         child, header = frame_name(message.child_frame_id), message.header
-        if child in self._links or len(self._links) < _MOST_FRAMES:
+        if child in self._links or len(self._links) < _MAX_FRAMES:
             stamp = None if static else header.stamp.sec + header.stamp.nanosec * 1e-9
             self._links[child] = frame_name(header.frame_id), matrix_of(message.transform), stamp
 
@@ -65,7 +65,7 @@ class TransformTree:
         return np.linalg.inv(down) @ up, stamp if math.isfinite(stamp) else None
 
     def on_base(self, base: str, frame: str) -> Array | None:
-        """A base of another name, such as `robot_1/base_link`, is what the sensor is fixed to."""
+        """If TF lacks `base`, use the frame that the sensor is fixed to, such as `r1/base_link`."""
         with contextlib.suppress(LookupError):
             return self.latest(base, frame)[0]
         above = self._ancestors(frame)
@@ -76,7 +76,7 @@ class TransformTree:
         return None
 
     def _ancestors(self, frame: str) -> dict[str, tuple[Array, float]]:
-        """Return the transform to each frame above, with the oldest stamp on the way."""
+        """Return the transform to each ancestor frame, with the oldest stamp in that chain."""
         matrix: Array = np.eye(4)
         oldest = math.inf
         found = {frame: (matrix, oldest)}
@@ -88,7 +88,7 @@ class TransformTree:
 
 
 class Frames:
-    """Two frames are the same only if they have one name, or one of them has none."""
+    """Gives transforms that are recent. An empty frame name matches every frame."""
 
     def __init__(self, transforms: TransformSource, settings: Settings) -> None:
         self._transforms, self._timeout = transforms, settings.goal.transform_timeout
@@ -96,7 +96,7 @@ class Frames:
         self._latest: dict[tuple[str, str], tuple[StampClock, float, float]] = {}
 
     def between(self, target: str, source: str, now: float) -> Array:
-        """Return what takes points in `source` to `target`. Raises `LostError`."""
+        """Return the transform from `source` to `target`. Raises `LostError`."""
         if target == source or not (target and source):
             return np.eye(4)
         wanted = f"a transform from {source} to {target}"
@@ -113,7 +113,7 @@ class Frames:
     def _made_at(self, frames: tuple[str, str], stamp: float, now: float) -> float:
         clock, known, made = self._latest.get(frames) or (StampClock(self._control), None, now)
         if stamp != known:
-            # AMCL stamps ahead of time, so a stamp alone would hide that it has fallen silent.
+            # AMCL stamps in the future, so the stamp alone would hide that AMCL has stopped.
             made = stamp - min(clock.offset(stamp, now), 0.0)
         self._latest[frames] = clock, stamp, min(made, now)
         return min(made, now)
@@ -144,9 +144,14 @@ def matrix_of(transform: Any) -> Array:
 
 
 def matrix_at(pose: Pose) -> Array:
-    """Return what takes points around a robot to the frame of its pose."""
+    """Return the transform from a robot's base to the frame that its pose is given in."""
     x, y, cos, sin = *pose[:2], math.cos(pose[2]), math.sin(pose[2])
     return np.array([[cos, -sin, 0, x], [sin, cos, 0, y], [0, 0, 1, 0], [0, 0, 0, 1]])
+
+
+def set_yaw(quaternion: Any, yaw: float) -> None:
+    """Write a rotation about z into a new quaternion message, of ROS or Gazebo."""
+    quaternion.z, quaternion.w = math.sin(yaw / 2), math.cos(yaw / 2)
 
 
 def planar(matrix: Array) -> Pose:
@@ -154,5 +159,5 @@ def planar(matrix: Array) -> Pose:
 
 
 def on_floor(matrix: Array, points: Array) -> Array:
-    """Return the x and y to which `[n, 2]` or `[n, 3]` points are taken."""
+    """Transform `[n, 2]` or `[n, 3]` points, and return their x and y."""
     return points @ matrix[:2, : points.shape[1]].T + matrix[:2, 3]

@@ -15,7 +15,7 @@ from ros_ppo.sensors.pixels import depth_observation, image_observation, unknown
 from ros_ppo.settings.sensors import ObservationSettings
 from ros_ppo.spec import Array
 
-# encoding: (the same bytes under a name that every cv_bridge reads right, conversion to RGB)
+# encoding: (the same bytes under a name that every cv_bridge supports, conversion to RGB)
 _ENCODINGS: dict[str, tuple[str, int | None]] = {
     "rgb8": ("rgb8", None),
     "bgr8": ("rgb8", cv2.COLOR_BGR2RGB),
@@ -45,7 +45,7 @@ _PIXEL_BYTES = {"rgb8": 3, "rgba8": 4, "mono8": 1, "mono16": 2, "32FC1": 4}
 _YUV = (cv2.COLOR_YUV2RGB_UYVY, cv2.COLOR_YUV2RGB_YUY2)
 _TWO_PLANES = ("nv21", "nv12")
 _DEPTH_HEADER_BYTES = 12
-_LEAST_KNOWN = 0.1
+_MIN_KNOWN = 0.1
 _bridge = CvBridge()
 
 
@@ -58,7 +58,7 @@ def read_depth(message: Any, settings: ObservationSettings) -> Array:
     """Return float32 `[height, width, 1]`, as a share of `max_range`."""
     metres = depth_of(message)
     unknown = unknown_depths(metres).mean()
-    if unknown > 1 - _LEAST_KNOWN:
+    if unknown > 1 - _MIN_KNOWN:
         raise RosPpoError(f"the depth camera is blind: {unknown:.0%} of its pixels are NaN or 0")
     return depth_observation(metres[None, ..., None], settings)[0]
 
@@ -74,7 +74,7 @@ def depth_of(message: Any) -> Array:
     """Return float32 `[height, width]` of metres."""
     pixels = decode(message)
     if pixels.ndim != 2 or pixels.dtype == np.uint8:
-        raise RosPpoError("this is no depth image (16UC1 or 32FC1): set its type to image")
+        raise RosPpoError("this is not a depth image (16UC1 or 32FC1): set its type to image")
     return pixels.astype(np.float32) / (1000 if pixels.dtype == np.uint16 else 1)
 
 
@@ -86,9 +86,9 @@ def _picture(message: Any) -> Array:
 
 
 def decode(message: Any) -> Array:
-    """Return `[height, width, 3]` RGB, or `[height, width]` in the camera's own depth."""
+    """Return `[height, width, 3]` RGB, or `[height, width]` in the message's own dtype."""
     if not hasattr(message, "encoding") and not hasattr(message, "format"):
-        raise RosPpoError(f"a {type(message).__name__} is no image")
+        raise RosPpoError(f"a {type(message).__name__} is not an image")
     try:
         return _decompress(message) if hasattr(message, "format") else _unpack(message)
     except cv2.error as error:
@@ -129,7 +129,7 @@ def _decompress(message: Any) -> Array:
     depth = "compressedDepth" in message.format
     pixels = cv2.imdecode(data[_DEPTH_HEADER_BYTES if depth else 0 :], cv2.IMREAD_UNCHANGED)
     if pixels is None:
-        raise RosPpoError(f"the frame is not the {message.format!r} that it claims to be")
+        raise RosPpoError(f"the frame cannot be decoded as its format, {message.format!r}")
     if depth and message.format.startswith("32FC1"):  # Sent as quantised inverse depth.
         scale, offset = data[4:_DEPTH_HEADER_BYTES].view("<f4")
         return np.where(pixels > 0, scale / (pixels.astype(np.float32) - offset), np.float32("nan"))

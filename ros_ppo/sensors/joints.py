@@ -15,7 +15,7 @@ from ros_ppo.settings.sensors import ControlSettings, ObservationSettings, Sourc
 from ros_ppo.spec import Array
 
 JOINT_STATE = "sensor_msgs/msg/JointState"
-_MOST_JOINTS = 1024
+_MAX_JOINTS = 1024
 
 
 def read_joints(message: Any, settings: ObservationSettings) -> Array:
@@ -39,7 +39,7 @@ def _parts(message: Any) -> list[str]:
 class JointFeed(Feed):
     """A feed whose age is that of the oldest joint that its `observations` read.
 
-    An observation that names no joints has those that were heard of when it was first read.
+    An observation that names no joints gets all joints that were known at its first reading.
     """
 
     def __init__(self, observations: Sequence[ObservationSettings], control: ControlSettings):
@@ -67,7 +67,7 @@ class JointFeed(Feed):
         if feed is None or (feed.message and sorted(feed.message.name) != names):
             feed = Feed(Source(), JOINT_STATE, self._control)
         feed.receive(message, now)
-        if len(self._publishers) < _MOST_JOINTS:
+        if len(self._publishers) < _MAX_JOINTS:
             self._publishers.update(dict.fromkeys(names, feed))
         wanted = self._named.union(self._all or self._publishers if self._takes_all else ())
         if missing := sorted(wanted - self._publishers.keys()):

@@ -1,9 +1,10 @@
-"""One robot's range sensors as one scan. It is given the time, and knows nothing of ROS."""
+"""Merges one robot's range sensors into one scan, with no ROS. The caller gives the time."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from ros_ppo.errors import RosPpoError
 from ros_ppo.robot.body import body_of
 from ros_ppo.robot.sweep import from_frame
+from ros_ppo.sensors.colour import ColourRanges
 from ros_ppo.sensors.frames import Pose, TransformSource
 from ros_ppo.sensors.range_feeds import BlankError, FrozenError, RangeSensor, UnfitSensorError
 from ros_ppo.sensors.range_memory import RangeMemory, Sighting, rays_at
@@ -22,14 +24,15 @@ from ros_ppo.spec import Array
 _ROBOT, _POINTS = np.arange(1), 8192
 _FROZEN_SECONDS = 0.25  # Some drivers send a frame twice.
 _CLOSE = 0.2  # Metres beyond the body or a depth camera's nearest range.
-_COVERED = 0.5  # The share of the view that close things must fill, to explain a blank frame.
+_COVERED = 0.5  # The share of the view that close obstacles must fill to explain a blank frame.
 _SAME_MOMENT = 0.25  # Seconds between a colour frame and its teacher's sighting, at most.
 
 
 class Merger:
     """Give `take` each message. `faults` says, by topic, why a sensor cannot be used.
 
-    With teachers, the colour camera is not merged, and `lesson` serves it.
+    If there are teacher sensors, the colour camera is the `student`. It is not merged: its
+    messages go to `training_sample`.
     """
 
     def __init__(
@@ -37,16 +40,16 @@ class Merger:
         settings: Settings,
         transforms: TransformSource | None,
         view: View | None = None,
-        see: Callable[[Array], Array] | None = None,
+        vision: Callable[[Array], Array] | None = None,
     ) -> None:
         self._settings, self.sensors = settings, list[RangeSensor]()
-        self.pupil: RangeSensor | None = None
+        self.student: RangeSensor | None = None
         for each in settings.range_sensors.values():
             sensor = RangeSensor(
-                each, settings, transforms, view if each.type == "image" else None, see
+                each, settings, transforms, view if each.type == "image" else None, vision
             )
             if each.type == "image" and settings.teachers:
-                self.pupil = sensor
+                self.student = sensor
             else:
                 self.sensors.append(sensor)
         self._memory = RangeMemory(settings.robot, len(self.sensors), 1, _POINTS)
@@ -55,10 +58,10 @@ class Merger:
         self.forget()
 
     def forget(self) -> None:
-        """Drop all that was seen, since the robot is in another place."""
+        """Clear the obstacle memory, as when the robot has been moved."""
         self._memory.forget(_ROBOT)
         self._seen = [(-math.inf, (0.0, 0.0, 0.0))] * len(self.sensors)
-        for sensor in filter(None, [*self.sensors, self.pupil]):
+        for sensor in self.all_sensors:
             sensor.forget_view()
 
     @property
@@ -66,21 +69,16 @@ class Merger:
         """The time of the oldest among the sensors' latest sightings."""
         return min(self._seen)[0]
 
+    @property
+    def all_sensors(self) -> list[RangeSensor]:
+        return [*self.sensors, self.student] if self.student else self.sensors
+
     def take(self, sensor: RangeSensor, message: Any, pose: Pose, captured: float) -> None:
-        """Take a message that was captured at a pose. Raises `UnfitSensorError`."""
-        number, topic = self.sensors.index(sensor), sensor.source.topic
-        try:
+        """Merge a message that was captured at a pose. Raises `UnfitSensorError`."""
+        number = self.sensors.index(sensor)
+        recent = captured - self._seen[number][0] < _FROZEN_SECONDS
+        with self._recording_fault(sensor, message, may_repeat=recent):
             seen = self._sighting(sensor, message, pose)
-        except UnfitSensorError:
-            raise
-        except RosPpoError as error:
-            brief = captured - self._seen[number][0] < _FROZEN_SECONDS
-            if not (isinstance(error, FrozenError) and brief):
-                self.faults[topic] = str(error)
-        except (AttributeError, TypeError):
-            self.faults[topic] = f"a {type(message).__name__} is no {sensor.source.type}"
-        else:
-            self.faults.pop(topic, None)
             self._memory.see(number, _ROBOT, seen, np.array([pose]), captured)
             self._seen[number] = captured, pose
 
@@ -88,17 +86,43 @@ class Merger:
         """Return the merged scan, as seen at the time `captured`."""
         return self._scan_from(min(self._seen)[1])
 
-    def lesson(self, message: Any, pose: Pose, captured: float) -> tuple[Array, Array]:
-        """Return a colour frame as the network's view, and the teachers' answer to it."""
-        assert self.pupil is not None
-        view, colour = self.pupil.view_of(message, pose), self.pupil.colour
+    def training_sample(
+        self, message: Any, pose: Pose, captured: float
+    ) -> tuple[Array, Array] | None:
+        """Return the student's frame as the network's view, and its labels. None is a fault."""
+        assert self.student is not None
+        with self._recording_fault(self.student, message):
+            view = self.student.view_of(message, pose)
+            return view, self._labels(self.student.colour, pose, captured)
+        return None
+
+    @contextmanager
+    def _recording_fault(
+        self, sensor: RangeSensor, message: Any, *, may_repeat: bool = False
+    ) -> Iterator[None]:
+        """Store an error from reading the message in `faults`, or else clear the sensor's fault."""
+        topic = sensor.source.topic
+        try:
+            yield
+        except UnfitSensorError:
+            raise
+        except RosPpoError as error:
+            if not (isinstance(error, FrozenError) and may_repeat):
+                self.faults[topic] = str(error)
+        except (AttributeError, TypeError):
+            kind = type(message).__name__
+            self.faults[topic] = f"a {kind} cannot be read as the type {sensor.source.type}"
+        else:
+            self.faults.pop(topic, None)
+
+    def _labels(self, colour: ColourRanges, pose: Pose, captured: float) -> Array:
         teachers = np.flatnonzero([each.source.teacher for each in self.sensors])
         time, then = min(self._seen[each] for each in teachers)
         x, y = from_frame(pose, *colour.mounting[:2])
         scan = self._scan_from((x, y, pose[2]), teachers)
         turned = round(math.remainder(pose[2] - then[2], math.tau) / scan.geometry.angle_increment)
         in_view = np.roll(scan.in_view, -turned) & (abs(captured - time) < _SAME_MOMENT)
-        return view, colour.lesson(scan._replace(in_view=in_view))
+        return colour.labels(scan._replace(in_view=in_view))
 
     def _scan_from(self, pose: Pose, sensors: Array | None = None) -> Scan:
         scan = self._memory.scan(_ROBOT, np.array([pose]), sensors)

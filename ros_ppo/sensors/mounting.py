@@ -1,4 +1,4 @@
-"""Where a sensor sits on the base: TF decides, and the parameter file if TF lacks the frame."""
+"""A sensor's mounting on the base: from TF, or from the parameters if TF lacks the frame."""
 
 from __future__ import annotations
 
@@ -14,26 +14,26 @@ from ros_ppo.settings.sensors import Mounting
 from ros_ppo.spec import Array
 
 _SAME_PLACE, _SAME_ANGLE = 0.05, 0.05  # Metres and radians.
-_MOST_TILT = math.radians(15)
+_MAX_TILT = math.radians(15)
 
 
 def mounting_of(
     topic: str, frame: str, settings: Settings, transforms: TransformSource | None
 ) -> Mounting:
     """Return the mounting of a topic's scanner. Raises if the file contradicts TF."""
-    typed, matrix = settings.mounting(topic), _on_base(frame, settings, transforms)
+    configured, matrix = settings.mounting(topic), _on_base(frame, settings, transforms)
     if matrix is None or settings.is_merged(topic):
-        return typed
-    if (tilt := math.acos(min(abs(matrix[2, 2]), 1.0))) > _MOST_TILT:
+        return configured
+    if (tilt := math.acos(min(abs(matrix[2, 2]), 1.0))) > _MAX_TILT:
         raise RosPpoError(f"TF says that {frame} is tilted by {tilt:.2f} rad: a scan must be level")
     x, y, yaw = (round(each, 4) for each in planar(matrix))
     found = Mounting(x, y, yaw, bool(matrix[2, 2] < 0))
-    # A parameter at its default says nothing, so it cannot contradict.
-    turned = abs(math.remainder(typed.yaw - yaw, math.tau)) > _SAME_ANGLE
+    # A parameter at its default counts as not set, so it cannot contradict TF.
+    turned = abs(math.remainder(configured.yaw - yaw, math.tau)) > _SAME_ANGLE
     for name, value, on_tf, differs in (
-        ("scan_yaw", typed.yaw, yaw, turned),
-        ("scan_upside_down", typed.upside_down, found.upside_down, not found.upside_down),
-        ("arena.scanner.ahead", typed.x, x, abs(typed.x - x) > _SAME_PLACE),
+        ("scan_yaw", configured.yaw, yaw, turned),
+        ("scan_upside_down", configured.upside_down, found.upside_down, not found.upside_down),
+        ("arena.scanner.ahead", configured.x, x, abs(configured.x - x) > _SAME_PLACE),
     ):
         if value and differs:
             raise RosPpoError(
@@ -45,7 +45,7 @@ def mounting_of(
 def pose_on_floor(
     frame: str, settings: Settings, transforms: TransformSource | None
 ) -> Array | None:
-    """Return what takes a sensor's frame to the base's, with heights from the floor.
+    """Return the transform from a sensor's frame to the base's, with heights from the floor.
 
     The floor is at `base_footprint` where TF has that frame, and otherwise at the base's origin.
     """

@@ -1,4 +1,4 @@
-"""One range sensor's messages as sightings, with the faults of real cameras named."""
+"""Turns one range sensor's messages into scans, and detects camera faults."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from ros_ppo.errors import RosPpoError
-from ros_ppo.sensors.cameras import Camera, typed_pose
+from ros_ppo.sensors.cameras import Camera, configured_pose
 from ros_ppo.sensors.colour import ColourRanges
 from ros_ppo.sensors.depth import DepthRanges, cloud_sighting
 from ros_ppo.sensors.frames import LostError, Pose, TransformSource, frame_name
@@ -31,27 +31,27 @@ MESSAGE_TYPES = {
     "image": "sensor_msgs/msg/Image",
     "points": "sensor_msgs/msg/PointCloud2",
 }
-# A picture must change after these metres or radians. The second pair is for a simulator's flat
-# colours, where a share of the pixels under `_PLAIN` differ from their neighbours.
+# A picture must change when the robot moves these metres or radians. The second pair is for plain
+# pictures, as in a simulator: fewer than a share `_PLAIN` of their pixels differ from a neighbour.
 _MOVED, _MOVED_IF_PLAIN, _PLAIN = (0.02, 0.02), (0.3, 0.1), 0.2
 _DARK, _SATURATED = 12, 250  # Of 255.
-_FEWEST_RAYS = 5  # That must have a reading.
+_MIN_RAYS = 5  # A frame with fewer measured rays is blank.
 
 
 class UnfitSensorError(RosPpoError):
-    """The sensor's geometry rules it out, so waiting does not help."""
+    """The sensor's geometry makes it unusable, so waiting does not help."""
 
 
 class BlankError(RosPpoError):
-    """The frame shows nothing. A sound camera gives such a frame just before a wall, too."""
+    """The frame shows nothing. A working camera also gives such a frame very near a wall."""
 
 
 class FrozenError(RosPpoError):
-    """The frame is the last one again, though the robot has moved."""
+    """The frame equals the previous one, although the robot has moved."""
 
 
 class RangeSensor:
-    """Set a camera's `info`, and give `read` each message. `see` is the colour camera's network."""
+    """Set a camera's `info`, and give `read` each message. `vision` is for a colour camera."""
 
     def __init__(
         self,
@@ -59,11 +59,11 @@ class RangeSensor:
         settings: Settings,
         transforms: TransformSource | None,
         view: View | None = None,
-        see: Callable[[Array], Array] | None = None,
+        vision: Callable[[Array], Array] | None = None,
     ) -> None:
         self.source, self._settings, self._transforms = source, settings, transforms
         self.info: Any = None
-        self._view, self._see = view, see
+        self._view, self._vision = view, vision
         self._scanner = Scanner(source.topic, settings, transforms)
         self._camera: Camera | None = None
         self._content, self._changed_at = b"", (0.0, 0.0, 0.0)
@@ -81,16 +81,16 @@ class RangeSensor:
             metres = np.where(gaps, nearest_around(scan.metres, scan.geometry), scan.metres)
             return Sighting(scan._replace(metres=metres[None]))
         if self.source.type == "image":
-            assert self._see is not None
+            assert self._vision is not None
             frame, view = self._redrawn(message)
-            seen = self.colour.sighting(self._see(view[None]))
+            seen = self.colour.sighting(self._vision(view[None]))
         elif self.source.type == "depth":
-            self._follow_camera(message, frame := depth_of(message))
+            self._update_camera(message, frame := depth_of(message))
             seen = self._depth.sighting(frame[None])
         else:
             seen = self._cloud(message)
             frame = seen.scan.metres
-        if np.count_nonzero(~np.isnan(seen.scan.metres)) < _FEWEST_RAYS:
+        if np.count_nonzero(~np.isnan(seen.scan.metres)) < _MIN_RAYS:
             raise BlankError("it has no readings")
         self._check_changes(frame, pose, is_open=not np.isfinite(seen.scan.metres).any())
         return seen
@@ -102,7 +102,7 @@ class RangeSensor:
         return view
 
     def _redrawn(self, message: Any) -> tuple[Array, Array]:
-        self._follow_camera(message, frame := colour_of(message))
+        self._update_camera(message, frame := colour_of(message))
         view = self.colour.redrawn(frame)
         if cv2.blur(view, (4, 4)).max() < _DARK:
             raise BlankError("the picture is black")
@@ -110,12 +110,15 @@ class RangeSensor:
             raise BlankError("the picture is white")
         return frame, view
 
-    def _follow_camera(self, message: Any, frame: Array) -> None:
+    def _update_camera(self, message: Any, frame: Array) -> None:
         if self.info is None:
             raise LostError(f"it needs a CameraInfo on {self.source.info_source.topic}")
+        if not hasattr(self.info, "k"):
+            topic, kind = self.source.info_source.topic, type(self.info).__name__
+            raise RosPpoError(f"the message on {topic} is a {kind}, not a CameraInfo")
         name = frame_name(message.header.frame_id or self.info.header.frame_id)
         pose = pose_on_floor(name, self._settings, self._transforms)
-        pose = typed_pose(self._settings.arena.camera) if pose is None else pose
+        pose = configured_pose(self._settings.arena.camera) if pose is None else pose
         size, rectified = frame.shape[1::-1], "rect" in self.source.topic.rpartition("/image")[2]
         camera = Camera.from_info(self.info, pose, *size, rectified=rectified)
         if camera == self._camera:
@@ -138,7 +141,7 @@ class RangeSensor:
             return cloud_sighting(message, pose, pose[:3, 3], self._settings)
         if name not in ("", frame_name(self._settings.action.frame_id)):
             raise LostError(f"it needs a transform from {name} to the base")
-        origin = typed_pose(self._settings.arena.camera)[:, 3]
+        origin = configured_pose(self._settings.arena.camera)[:, 3]
         return cloud_sighting(message, np.eye(4), origin, self._settings)
 
     def _check_changes(self, frame: Array, pose: Pose, *, is_open: bool) -> None:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ros_ppo.compiled import compiled
+from ros_ppo.robot.body import body_of
 from ros_ppo.robot.sweep import Pose, from_frame, into_frame
 from ros_ppo.sensors.scans import Geometry, Scan, is_full_circle
 from ros_ppo.settings.body import RobotSettings
@@ -20,10 +21,11 @@ from ros_ppo.spec import Array
 
 RAYS = 180
 GEOMETRY = Geometry(-math.pi, math.tau / RAYS, 0.0, SIGHT)
-# An obstacle that is not seen is kept while it is within the first metres. Within the second it
-# is kept for some seconds. Beyond that, odometry drifts too much, and the planner has its own map.
+# An obstacle out of view is always kept within `_ALWAYS_KEPT` metres of the body, for
+# `_KEPT_SECONDS` within `_KEPT_A_WHILE` metres, and for `_FAR_SECONDS` beyond. Keeping it longer
+# would add odometry drift, and the planner has its own map.
 _ALWAYS_KEPT, _KEPT_A_WHILE, _KEPT_SECONDS, _FAR_SECONDS = 0.8, 2.0, 10.0, 1.0
-_SAME_PLACE, _SAME_SHARE = 0.04, 0.06  # Two ranges agree within metres, plus a share of the range.
+_SAME_PLACE, _SAME_SHARE = 0.04, 0.06  # Range tolerance: metres, plus a share of the range.
 _CLOSE = 0.4  # Metres from the body within which a point is about to leave the view.
 _SPACING = 0.015  # Metres between the points that are kept.
 _X, _Y, _TIME, _MISSES, _HALF_WIDTH, _LOW = range(6)
@@ -35,15 +37,15 @@ def rays_at(bearings: Array) -> Array:
 
 
 class Sighting(NamedTuple):
-    """One sensor's `[robot, ray]` scan, and what it cannot see."""
+    """One measurement of one sensor: its `[robot, ray]` scan, and its blind zone."""
 
     scan: Scan
     blind: Array | float = 0.0
     """For each ray, the metres within which the floor is below the sensor's view."""
     low: Array | float = 1.0
-    """For each return, the share of `blind` within which that thing leaves the view."""
+    """For each return, the share of `blind` within which that obstacle leaves the view."""
     patience: int = 1
-    """An obstacle that was seen twice is dropped when this many sightings see through it."""
+    """An obstacle that was seen twice is cleared after rays pass through it in this many scans."""
 
 
 class _Rules(NamedTuple):
@@ -64,40 +66,31 @@ class RangeMemory:
         self._points = np.zeros((robots, sensors, points, 6))
         self._counts = np.zeros((robots, sensors), np.int64)
         self._in_view = np.zeros((robots, sensors, RAYS), bool)
-        # A long robot's tail must be remembered as well as its nose.
-        self._radius = float(Scan(np.zeros(RAYS), GEOMETRY, Mounting()).edge_ranges(robot).max())
 
     def forget(self, robots: Array) -> None:
         self._counts[robots], self._in_view[robots] = 0, False
 
     def see(self, sensor: int, robots: Array, seen: Sighting, poses: Array, time: float) -> None:
-        """Take a sighting that was captured at those poses, in a fixed frame."""
+        """Mark and clear obstacles from a scan. `poses` are the robots' poses at its capture."""
         scan, rays = seen.scan, seen.scan.metres.shape[-1]
         first, step = scan.bearings[0], scan.geometry.angle_increment
         step *= -1 if scan.mounting.upside_down else 1
         self._reach[sensor] = min(scan.geometry.range_max or SIGHT, SIGHT)
-        # A thing that is too near to measure may be at the body's very edge.
+        # An obstacle that is too near to measure may be at the body's edge.
         metres = np.maximum(scan.metres, scan.edge_ranges(self._robot), dtype=float, order="C")
         blind, low = np.full(rays, seen.blind, float), np.full(metres.shape, seen.low, float)
-        all_round, nearest_range = is_full_circle(scan.geometry, rays), scan.geometry.range_min
-        sensor_rules = _Rules(
-            float(first),
-            float(step),
-            float(nearest_range),
-            self._radius,
-            float(time),
-            seen.patience,
-            all_round,
+        all_round = is_full_circle(scan.geometry, rays)
+        rules = _Rules(
+            first=float(first),
+            step=float(step),
+            range_min=float(scan.geometry.range_min),
+            radius=body_of(self._robot).radius,
+            now=float(time),
+            patience=seen.patience,
+            all_round=all_round,
         )
-        place = np.array(scan.mounting[:2], float)
-        _update(
-            self._points,
-            self._counts,
-            sensor,
-            robots,
-            (poses, place, metres, blind, low),
-            sensor_rules,
-        )
+        arrays = poses, np.array(scan.mounting[:2], float), metres, blind, low
+        _update(self._points, self._counts, sensor, robots, arrays, rules)
         turns = (GEOMETRY.angle_min + GEOMETRY.angle_increment * np.arange(RAYS) - first) / step
         nearest = ((turns + 0.5) % (math.tau / abs(step))).astype(int)
         swept = (nearest < rays) | all_round
@@ -121,35 +114,34 @@ def _update(
     for row, robot in enumerate(robots):
         base = poses[row, 0], poses[row, 1], poses[row, 2]
         x, y = from_frame(base, place[0], place[1])
-        own, eye = points[robot, sensor], (x, y, base[2] + rules.first)
-        count, confirmed = _keep(own, counts[robot, sensor], base, eye, metres[row], blind, rules)
-        counts[robot, sensor] = _add(own, count, eye, metres[row], low[row], confirmed, rules)
+        own, origin = points[robot, sensor], (x, y, base[2] + rules.first)
+        count, confirmed = _keep(
+            own, counts[robot, sensor], base, origin, metres[row], blind, rules
+        )
+        counts[robot, sensor] = _add(own, count, origin, metres[row], low[row], confirmed, rules)
 
 
 @compiled
 def _keep(
-    points: Array, count: int, base: Pose, eye: Pose, metres: Array, blind: Array, rules: _Rules
+    points: Array, count: int, base: Pose, origin: Pose, metres: Array, blind: Array, rules: _Rules
 ) -> tuple:
-    """Keep the points that a sighting allows. Return how many, and which rays confirm one."""
+    """Drop old and cleared points. Return how many are left, and which rays confirm a point."""
     rays, kept, confirmed = len(metres), 0, np.zeros(len(metres), np.bool_)
     for i in range(count):
         gap = math.hypot(points[i, _X] - base[0], points[i, _Y] - base[1]) - rules.radius
         seconds = _KEPT_SECONDS if gap < _KEPT_A_WHILE else _FAR_SECONDS
         if gap > _ALWAYS_KEPT and rules.now - points[i, _TIME] > seconds:
             continue
-        x, y = into_frame(eye, points[i, _X], points[i, _Y])
+        x, y = into_frame(origin, points[i, _X], points[i, _Y])
         ray = int((math.atan2(y, x) / rules.step + 0.5) % (math.tau / abs(rules.step)))
-        # At the edge of the view, a ray may pass beside a thing that is still there.
-        inner, ray, away = (
-            rules.all_round or 0 < ray < rays - 1,
-            min(ray, rays - 1),
-            math.hypot(x, y),
-        )
-        beyond, tolerance = metres[ray] - away, _SAME_PLACE + _SAME_SHARE * away
+        # At the edge of the view, a ray may pass beside an obstacle that is still there.
+        inner = rules.all_round or 0 < ray < rays - 1
+        ray, distance = min(ray, rays - 1), math.hypot(x, y)
+        beyond, tolerance = metres[ray] - distance, _SAME_PLACE + _SAME_SHARE * distance
         confirmed[ray] |= inner and abs(beyond) <= tolerance
-        shown = away > max(blind[ray] * points[i, _LOW], rules.range_min + _SAME_PLACE)
+        visible = distance > max(blind[ray] * points[i, _LOW], rules.range_min + _SAME_PLACE)
         # Where the floor is out of view, a colour camera can only guess a range.
-        if inner and shown and max(away, metres[ray]) > blind[ray]:
+        if inner and visible and max(distance, metres[ray]) > blind[ray]:
             # The new return replaces the point. Close to the body, the nearer of the two stays.
             farthest = tolerance if gap > _CLOSE else _SPACING
             points[i, _MISSES] += beyond > farthest
@@ -163,23 +155,29 @@ def _keep(
 
 @compiled
 def _add(
-    points: Array, count: int, eye: Pose, metres: Array, low: Array, confirmed: Array, rules: _Rules
+    points: Array,
+    count: int,
+    origin: Pose,
+    metres: Array,
+    low: Array,
+    confirmed: Array,
+    rules: _Rules,
 ) -> int:
     """Add the returns, and return the number of points."""
     old = count
-    for ray, away in enumerate(metres):
-        if not away < SIGHT:
+    for ray, distance in enumerate(metres):
+        if not distance < SIGHT:
             continue
-        x, y = from_frame((eye[0], eye[1], eye[2] + ray * rules.step), away, 0.0)
-        i = _point_at(points, old, x, y) if away < _KEPT_A_WHILE else -1
+        x, y = from_frame((origin[0], origin[1], origin[2] + ray * rules.step), distance, 0.0)
+        i = _point_at(points, old, x, y) if distance < _KEPT_A_WHILE else -1
         if i < 0:
-            i = count if count < len(points) else _farthest(points, eye[0], eye[1])
+            i = count if count < len(points) else _farthest(points, origin[0], origin[1])
             points[i, _X], points[i, _Y], points[i, _LOW], count = x, y, 0, max(count, i + 1)
-        # What was seen only once may be noise, so one sighting can take it back, from any range.
+        # A point that was seen only once may be noise, so one scan can clear it, from any range.
         sure = confirmed[ray] or ray == 0 or ray == len(metres) - 1
         points[i, _TIME], points[i, _MISSES] = rules.now, 0 if sure else rules.patience - 1
         points[i, _LOW] = max(points[i, _LOW], low[ray] * sure)
-        points[i, _HALF_WIDTH] = away * abs(rules.step) / 2
+        points[i, _HALF_WIDTH] = distance * abs(rules.step) / 2
     return count
 
 
@@ -204,10 +202,15 @@ def _nearest(points: Array, counts: Array, robots: Array, sensors: Array, poses:
         for sensor in sensors:
             for i in range(counts[robot, sensor]):
                 x, y = into_frame(pose, points[robot, sensor, i, _X], points[robot, sensor, i, _Y])
-                away = max(math.sqrt(x * x + y * y), _SPACING)
+                distance = max(math.sqrt(x * x + y * y), _SPACING)
                 middle = (math.atan2(y, x) / math.tau + 0.5) * RAYS
-                half = max(points[robot, sensor, i, _HALF_WIDTH], _SPACING) / away / math.tau * RAYS
+                half = (
+                    max(points[robot, sensor, i, _HALF_WIDTH], _SPACING)
+                    / distance
+                    / math.tau
+                    * RAYS
+                )
                 half = max(half, 0.5)
                 for ray in range(math.ceil(middle - half), math.floor(middle + half) + 1):
-                    metres[row, ray % RAYS] = min(metres[row, ray % RAYS], away)
+                    metres[row, ray % RAYS] = min(metres[row, ray % RAYS], distance)
     return metres

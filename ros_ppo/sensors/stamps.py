@@ -10,11 +10,14 @@ from ros_ppo.settings.sensors import ControlSettings
 # No sensor is this many seconds late, so older stamps come from another clock.
 OTHER_CLOCK_SECONDS = 300.0
 _RECENT_SECONDS = 5.0
-_DRIFT = 1e-3  # Ten times what two quartz clocks drift apart by.
+_DRIFT = 1e-3  # Ten times the relative drift of two quartz clocks.
 
 
 def usable_within(control: ControlSettings, seconds: float) -> ControlSettings:
-    """Return the settings for a reader that cannot use an older message, so `shift` must help."""
+    """Return settings for a reader that needs messages younger than `seconds`.
+
+    With `old_stamps: shift`, older stamps then count as a clock offset.
+    """
     if control.old_stamps == "hold":
         return control
     return control.model_copy(update={"max_latency": min(control.max_latency, seconds)})
@@ -23,9 +26,9 @@ def usable_within(control: ControlSettings, seconds: float) -> ControlSettings:
 class StampClock:
     """The clock behind one publisher's stamps.
 
-    It is offset if they lie in the future, are older than any sensor is late, or are older than
-    `control.max_latency` and the user says to shift them. The quickest message is then taken to
-    have needed `control.assumed_latency`, and those that are slower are late by that much.
+    The clock counts as offset if the stamps are in the future, or older than `OTHER_CLOCK_SECONDS`,
+    or older than `control.max_latency` while `control.old_stamps` is `shift`. The fastest message
+    is then assumed to have had `control.assumed_latency`. Any further delay counts as latency.
     """
 
     def __init__(self, control: ControlSettings) -> None:
@@ -34,7 +37,7 @@ class StampClock:
         self._quickest, self._time = math.inf, -math.inf
 
     def offset(self, stamp: float, now: float) -> float:
-        """Take in a message, and return the seconds by which its clock is ahead."""
+        """Record a message's stamp, and return the seconds by which its clock is ahead."""
         control, recent = self._control, self._recent_quickest(now - stamp, now)
         # A simulated clock reaches this node in ticks, so a stamp may be a little ahead of it.
         ahead = recent < -0.5 / control.rate_hz

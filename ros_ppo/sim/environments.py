@@ -20,7 +20,7 @@ from ros_ppo.sim.spaces import Observations, action_spec, find_mask, to_action
 from ros_ppo.spec import Array, Arrays, Spec
 
 ARENA = "ros_ppo.sim:Arena-v0"
-Task = str | gymnasium.Env | Callable[[], Any]
+EnvSource = str | gymnasium.Env | Callable[[], Any]
 """An id, an environment (PettingZoo's parallel ones too), or a function that makes one."""
 _PETTINGZOO_FAMILIES = ("mpe2", "pettingzoo.sisl", "pettingzoo.butterfly", "pettingzoo.classic")
 _ENDINGS = get_args(Ending)
@@ -50,11 +50,11 @@ class _TeamOfOne:
         return [{0: each} for each in self._env.step(actions[0])]
 
 
-def is_instance(task: Task) -> bool:
+def is_instance(task: EnvSource) -> bool:
     return not (isinstance(task, str) or callable(task))
 
 
-def _make(task: Task) -> Any:
+def _make(task: EnvSource) -> Any:
     if isinstance(task, str):
         return _make_by_id(task)
     env: Any = task() if callable(task) else task
@@ -104,17 +104,19 @@ def _ending(terminated: bool, truncated: bool, info: Mapping[str, Any]) -> Endin
 class Environments:
     """`copies` of a task. Each agent of each is a stream, and a finished copy resets itself.
 
-    `observation` and `action_mask` are what to act on next. The task's reward is the `custom`
-    term, unless its info has `reward_terms`. `defines_success` is whether it has reported success
-    or failure so far.
+    `observation` and `action_mask` are for the next action. The task's reward is the `custom`
+    term, unless its info has `reward_terms`. `defines_success` is whether the task has reported
+    success or failure so far.
     """
 
     observation: Arrays
     action_mask: Array | None
 
-    def __init__(self, env_id: Task, settings: Settings, copies: int = 1, seed: int = 0) -> None:
+    def __init__(
+        self, env_id: EnvSource, settings: Settings, copies: int = 1, seed: int = 0
+    ) -> None:
         self._envs = [_make(env_id) for _ in range(copies)]
-        self.settings, self._borrowed = settings, is_instance(env_id)
+        self.settings, self._owned_by_caller = settings, is_instance(env_id)
         distinct = {id(env.unwrapped) for env in self._envs if hasattr(env, "unwrapped")}
         if copies > 1 and len(distinct) == 1:
             raise RosPpoError("the function must make a new environment at each call")
@@ -129,7 +131,9 @@ class Environments:
         self._observations = observed[0]
         for name, own in zip(self._names, observed, strict=True):
             if own.specs != self._observations.specs or first.action_space(name) != self._space:
-                raise RosPpoError(f"{env_id}: agents share an actor, but {name} has other spaces")
+                raise RosPpoError(
+                    f"{env_id}: agents share an actor, but {name} has different spaces"
+                )
         self.time_limit: int | None = getattr(first, "max_cycles", None) or getattr(
             getattr(first, "unwrapped", first), "max_cycles", None
         )
@@ -147,7 +151,7 @@ class Environments:
         action = action_spec(self._space, masked=any(mask is not None for mask in self._masks))
         spec = Spec(observations=self._observations.specs, action=action, agents=len(self._names))
         self.spec = with_team_state(spec) if self._team.centralized_critic else spec
-        self._present(self._stacked())
+        self._set_observation(self._stacked())
 
     def step(self, commands: Array) -> Outcome:
         """Apply `[stream, size]` commands. The outcome's observation is from before any reset."""
@@ -163,11 +167,11 @@ class Environments:
         outcome.observation = self._stacked()
         for copy in over:
             self._reset(copy, None)
-        self._present(self._stacked() if over else outcome.observation)
+        self._set_observation(self._stacked() if over else outcome.observation)
         return outcome
 
     def close(self) -> None:
-        for env in [] if self._borrowed else self._envs:
+        for env in [] if self._owned_by_caller else self._envs:
             env.close()
 
     def _members(self, copy: int) -> list[tuple[int, Any]]:
@@ -186,7 +190,7 @@ class Environments:
         out_of_time = self._steps[copy] >= self._max_steps
         acted = []
         for stream, name in members:
-            self._see(stream, name, observations, infos)
+            self._store_observation(stream, name, observations, infos)
             if name in actions and not self._ended[stream]:
                 acted.append(stream)
                 info = infos.get(name, {})
@@ -204,7 +208,7 @@ class Environments:
             outcome.reward_terms[acted] = outcome.reward_terms[acted].mean(0)
         if not out_of_time and any(not self._ended[s] for s, name in members if name in env.agents):
             return False
-        for stream, _ in members:  # An agent that never joined must not delay the score.
+        for stream, _ in members:  # An agent that never joined must still end its episode.
             if not self._ended[stream]:
                 outcome.endings[stream] = "done"
         return True
@@ -214,9 +218,11 @@ class Environments:
         self._steps[copy] = 0
         for stream, name in self._members(copy):
             self._ended[stream], self._seen[stream] = False, self._blank
-            self._see(stream, name, observations, infos)
+            self._store_observation(stream, name, observations, infos)
 
-    def _see(self, stream: int, name: Any, observations: Mapping, infos: Mapping) -> None:
+    def _store_observation(
+        self, stream: int, name: Any, observations: Mapping, infos: Mapping
+    ) -> None:
         if name in observations and not self._ended[stream]:
             before = None if self._seen[stream] is self._blank else self._seen[stream]
             self._seen[stream] = self._observations.convert(observations[name], before)
@@ -228,7 +234,7 @@ class Environments:
         arrays = {key: np.array([each[key] for each in self._seen]) for key in self._blank}
         return add_team_state(arrays, len(self._names)) if self._team.centralized_critic else arrays
 
-    def _present(self, observation: Arrays) -> None:
+    def _set_observation(self, observation: Arrays) -> None:
         self.observation, self.action_mask = observation, None
         if self.spec.action.masked:
             anything = np.ones(sum(self.spec.action.choices), bool)

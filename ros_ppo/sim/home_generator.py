@@ -12,12 +12,12 @@ from ros_ppo.navigation.floor import Field, clearance, distance_field
 from ros_ppo.navigation.maps import Map
 from ros_ppo.sim.building_generator import PLOT, generate_buildings
 from ros_ppo.sim.furniture import KINDS, RUG_TOP, as_boxes, rug
+from ros_ppo.sim.trip_source import outlines
 from ros_ppo.spec import Array
 
 _PIECES, _RUGS = (0.1, 0.55), (0.0, 0.2)  # For each square metre.
 _WEIGHTS = np.array([kind.weight for kind in KINDS]) / sum(kind.weight for kind in KINDS)
 _SHIFT = 4  # Bits of a cell's fraction, for OpenCV.
-_CORNERS = np.array([1 + 1j, 1 - 1j, -1 - 1j, -1 + 1j])
 
 
 class Homes(NamedTuple):
@@ -25,7 +25,7 @@ class Homes(NamedTuple):
     solid: Map
     """The walls, and all furniture that the robot cannot pass over or under."""
     furniture: list[Array]
-    """Each home's, as rows of `Walls.boxes`."""
+    """Each home's furniture, as rows of `Walls.boxes`."""
 
     def furniture_at(self, point: Array) -> Array:
         column, row = (point[:2] / self.walls.resolution // PLOT).astype(int)
@@ -76,8 +76,8 @@ def _against_a_wall(field: Field, x: float, y: float, back: float) -> tuple[floa
 
 
 def _fill(free: Array, boxes: Array, resolution: float) -> None:
-    x, y, cos, sin, half_length, half_width = boxes[:, :6].T[..., None]
-    corners = (_CORNERS.real * half_length + 1j * _CORNERS.imag * half_width) * (cos + 1j * sin)
-    cells = (corners + x + 1j * y)[..., None].view(float) / resolution - 0.5
+    """Mark the cells under the boxes as not free."""
+    corners = outlines(boxes[:, :6])[::4].reshape(-1, 4, 2)
+    cells = corners / resolution - 0.5
     for polygon in np.rint(cells * 2**_SHIFT).astype(np.int32):
         cv2.fillConvexPoly(free, polygon, (0,), shift=_SHIFT)

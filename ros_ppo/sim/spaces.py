@@ -21,7 +21,7 @@ _MAX_CHANNELS = 4
 class Observations:
     """A uint8 `Box` of two or three axes is an image. Anything else is flattened, or one-hot.
 
-    Of `settings`, each observation takes the `frames` and `critic_only` under its name.
+    Each observation takes `frames` and `critic_only` from its entry in `settings`.
     """
 
     def __init__(self, space: spaces.Space, settings: Mapping[str, ObservationSettings]) -> None:
@@ -38,7 +38,7 @@ class Observations:
         }
 
     def convert(self, observation: Any, before: Arrays | None) -> Arrays:
-        """Stack it on what was seen `before`, which is None at the start of an episode."""
+        """Return arrays with stacked frames. `before` is the last result, or None after a reset."""
         arrays = {}
         for name, (key, space) in self._parts.items():
             value, spec = observation if key is None else observation[key], self.specs[name]

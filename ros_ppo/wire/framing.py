@@ -39,7 +39,7 @@ def new_identity() -> str:
 
 
 class Sender:
-    """One process's end of one topic."""
+    """Splits and numbers the messages that one process sends on one topic."""
 
     def __init__(self, identity: str) -> None:
         self._identity = bytes.fromhex(identity)

@@ -71,7 +71,7 @@ class Status(Message):
     """The learner's heartbeat. `allowances` lists the collectors that it has accepted.
 
     In lock-step a collector begins its segment number `n` only if `n` is below its allowance, and
-    it has at least this `version`.
+    its weights have at least this `version`.
     """
 
     version: int

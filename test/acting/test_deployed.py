@@ -148,7 +148,7 @@ def test_a_foreign_policy_may_remember_or_choose(load):
         (
             "(float[N,2] scan) => (float[N,2] a, float[N,2] b) {a = Neg(scan) b = Abs(scan)}",
             {},
-            "outputs are a, b: name one action",
+            "outputs are a, b: name one of them `action`",
         ),
     ],
 )

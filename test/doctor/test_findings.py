@@ -74,7 +74,7 @@ def test_a_healthy_camera_is_described():
         (
             {"publishers": BEST_EFFORT, "given": {"observations.image.qos": "reliable"}},
             "error",
-            "cannot hear",
+            "cannot receive",
             "observations.image.qos",
         ),
         (
@@ -97,7 +97,7 @@ def test_each_fault_of_a_camera_is_found_with_its_remedy(fault, level, text, rem
     ("group", "ranges", "level", "text"),
     [
         ("observations.scan", [2.0] * 360, "ok", "Hz"),
-        ("observations.scan", [2.0] * 180, "warning", "does not sweep 17 of the 36 sectors"),
+        ("observations.scan", [2.0] * 180, "warning", "does not cover 17 of the 36 sectors"),
         *((group, [0.0] * 360, "error", "blind") for group in SCANNED),
     ],
 )

@@ -68,7 +68,7 @@ def test_a_broken_world_is_reported_in_gazebos_words(gazebo_python, tmp_path):
     (world := tmp_path / "my $world.sdf").write_text("<sdf version='1.9'><world></sdf>")
     with SimulatorClient("gazebo", {"gazebo.world": str(world)}) as client:
         line = last_line(client)
-    assert "the Gazebo server ended with" in line and "it said:" in line
+    assert "the Gazebo server ended with" in line and "its log says:" in line
 
 
 @pytest.mark.parametrize(

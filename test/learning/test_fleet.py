@@ -71,8 +71,8 @@ class Network:
 
     def accounts(self):
         for client in self.uplinks:
-            client.greet()
-        accounts = self.fleet.accounts()
+            client.send_hello()
+        accounts = self.fleet.step_counts()
         assert accounts["steps_collected"] == sum(each.recorder.steps for each in self.uplinks)
         parts = [accounts[f"steps_{part}"] for part in ("trained", "dropped", "lost", "pending")]
         assert sum(parts) == accounts["steps_collected"]

@@ -83,6 +83,23 @@ def test_the_guard_stops_for_a_frozen_camera_and_before_a_low_step(graph):
     assert scans[-1].ranges[90] == pytest.approx(1.2 - robot.x, abs=0.03)
 
 
+def test_a_wrong_message_type_for_a_taught_camera_is_reported(graph):
+    node, reports = graph.node, []
+    DepthRobot(node)
+    node.create_subscription(
+        DiagnosticArray, "/diagnostics", lambda m: reports.append(m.status[0].message), 10
+    )
+    images = node.create_publisher(Image, "camera/image_raw", 5)
+    node.create_publisher(Twist, "camera/camera_info", latched_qos()).publish(Twist())
+    frame = Image(height=60, width=80, encoding="mono8", step=80, data=bytes(4800))
+    node.create_timer(0.1, lambda: images.publish(frame))
+    files = [shipped("config/camera.yaml"), shipped("config/teach.yaml")]
+    ranges = graph.start("ranges", read_parameters(files[0]) | read_parameters(files[1]) | PATIENT)
+    cause = "camera/camera_info is a Twist, not a CameraInfo"
+    graph.wait_until(lambda: ranges.poll() is not None or any(cause in r for r in reports), 180)
+    assert ranges.poll() is None, ranges.output
+
+
 def test_a_depth_camera_teaches_the_colour_camera_over_dds(graph, tmp_path):
     files = [shipped("config/camera.yaml"), shipped("config/teach.yaml")]
     short = {"total_steps": 64, "rollout.steps": 64, "arena.buildings": 1}

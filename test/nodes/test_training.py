@@ -206,7 +206,7 @@ def test_ctrl_c_leaves_a_checkpoint_and_no_process(graph, tmp_path):
         ("ppo.gama:=0.9", "unknown parameter ppo.gama: did you mean ppo.gamma?"),
         ("ppo.gamma:=2", "parameter ppo.gamma is 2"),
         ("action.low:=[0, fast]", "parameter action.low"),
-        ("action.topic:=cmd vel", "no valid ROS name"),
+        ("action.topic:=cmd vel", "not a valid ROS name"),
     ],
 )
 def test_a_bad_parameter_is_one_line(graph, argument, message):

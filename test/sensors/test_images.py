@@ -123,7 +123,10 @@ def test_resizing_averages_and_grayscale_keeps_one_channel():
         (Image(encoding="rgb8"), "0 bytes"),
         (frame(RGB, "nv99"), "the encoding 'nv99'"),
         (frame(RGB[..., 0].astype(np.float32), "32FC1"), "type to depth"),
-        (CompressedImage(format="jpeg", data=array.array("B", b"no")), "not the 'jpeg'"),
+        (
+            CompressedImage(format="jpeg", data=array.array("B", b"no")),
+            "cannot be decoded as its format, 'jpeg'",
+        ),
         (CompressedImage(format="jpeg"), "cannot decode"),
     ],
 )

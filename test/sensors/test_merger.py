@@ -42,7 +42,7 @@ class Robot:
         self.settings = load_settings(shipped(f"config/{file}.yaml"), changes)
         self.lens, self.matrix, self.time = lens or info(), mount() if matrix is None else matrix, 0
         self.merger = Merger(self.settings, tree or Tree(self.matrix), View.of(self.settings), see)
-        for sensor in filter(None, [*self.merger.sensors, self.merger.pupil]):
+        for sensor in self.merger.all_sensors:
             sensor.info = self.lens
 
     def take(self, message, pose=(0.0, 0.0, 0.0), sensor=0):
@@ -265,17 +265,43 @@ def test_a_blank_frame_just_before_a_known_wall_lets_the_robot_turn_away():
     assert scan.metres[AHEAD] == pytest.approx(0.25, abs=0.03)
 
 
-def test_a_depth_camera_answers_for_the_colour_frame_at_its_own_pose():
+def taught_robot():
     teacher = {"type": "depth", "topic": "camera/depth/image_raw", "teacher": True}
     robot = Robot("camera", {f"ranges.depth.{k}": v for k, v in teacher.items()})
     robot.look([WALL])
+    return robot
+
+
+@pytest.mark.parametrize(
+    ("message", "camera_info", "cause"),
+    [
+        (SimpleNamespace(data=1.0), info(), "a SimpleNamespace is not an image"),
+        (SimpleNamespace(format="mp3"), info(), "cannot be read as the type image"),
+        (None, SimpleNamespace(data=1.0), "camera_info is a SimpleNamespace, not a CameraInfo"),
+        (None, None, "it needs a CameraInfo"),
+    ],
+)
+def test_a_wrong_message_for_a_taught_camera_is_a_fault_until_a_right_one_comes(
+    message, camera_info, cause
+):
+    robot, pose = taught_robot(), (0.0, 0.0, 0.0)
+    merger, frame = robot.merger, image(picture(robot.lens, robot.matrix, pose))
+    merger.student.info = camera_info
+    assert merger.training_sample(message or frame, pose, robot.time) is None
+    assert cause in merger.faults["camera/image_raw"]
+    merger.student.info = robot.lens
+    assert merger.training_sample(frame, pose, robot.time) and not merger.faults
+
+
+def test_a_depth_camera_answers_for_the_colour_frame_at_its_own_pose():
+    robot = taught_robot()
     pose = 0.1, 0.0, 0.2
     frame = image(picture(robot.lens, robot.matrix, pose))
-    view, answer = robot.merger.lesson(frame, pose, robot.time + 0.1)
+    view, answer = robot.merger.training_sample(frame, pose, robot.time + 0.1)
     bearings = View.of(robot.settings).bearings() + pose[2]
     assert view.shape == (64, 96, 3) and answer.shape == (COLUMNS,) and not answer[-4:].any()
     assert 0.3 * answer[2:36] == pytest.approx(1.9 / np.cos(bearings[2:36]), rel=0.04)
-    assert not robot.merger.lesson(frame, pose, robot.time + 1)[1].any()
+    assert not robot.merger.training_sample(frame, pose, robot.time + 1)[1].any()
 
 
 @pytest.mark.parametrize(

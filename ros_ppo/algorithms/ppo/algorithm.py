@@ -45,11 +45,11 @@ class PPO(Algorithm):
     ) -> None:
         if demonstrations and not resumed:
             rollouts = [self.through_trunks(segment.rollout) for _, segment in demonstrations]
-            recorded = Experience(self.model.encoders.stored_spec).side_by_side(rollouts)
+            recorded = Experience(self.model.encoders.stored_spec).concatenate(rollouts)
             self.clone_behavior(recorded, self.settings.demonstrations.gradient_steps)
 
     def load_state(self, state: Mapping[str, Tensor], *, weights_only: bool = False) -> None:
-        """The hints may differ from the saved run's. Their head then starts again."""
+        """If the saved run had a different number of hints, the hint head is not loaded."""
         head = self.model.hint_head
         if len(state.get("model/hint_head.bias", ())) != (head.out_features if head else 0):
             own = head.state_dict(prefix="model/hint_head.") if head else {}
@@ -71,7 +71,7 @@ class PPO(Algorithm):
         return statistics
 
     def update(self, rollout: Rollout, progress: float = 0.0) -> Statistics:
-        """Learn from a rollout, `progress` of the way through the run.
+        """Learn from a rollout. `progress` is the finished share of the run, from 0 to 1.
 
         Raises `NonFiniteUpdateError`, with nothing changed, if the result is not finite.
         """
@@ -82,7 +82,7 @@ class PPO(Algorithm):
         """Add the columns that the loss needs, computed with the current networks."""
         rollout = self._with_last_action(rollout)
         model, batch = self.model, in_order(rollout, self.device)
-        hidden, memories = self._towers(batch), self._first_memories(batch)
+        hidden, memories = self._memory_inputs(batch), self._first_memories(batch)
         if critic_memory and model.memory_size:
             memories[1] = self._tensor(critic_memory.first)
             for earlier, later in critic_memory.links:
@@ -143,11 +143,11 @@ class PPO(Algorithm):
         )
 
     def evaluate(self, batch: Minibatch) -> Evaluation:
-        hidden = self._towers(batch)
+        hidden = self._memory_inputs(batch)
         return self.model(hidden, self._first_memories(batch), batch.starts)
 
     def loss(self, batch: Minibatch) -> tuple[Tensor, dict[str, Tensor]]:
-        """Return the loss on a minibatch of an annotated rollout, and figures to log."""
+        """Return the loss on a minibatch of an annotated rollout, and metrics to log."""
         target = self.model.value_head.normalize(batch.columns["return"])
         return clipped_loss(
             self.spec.action, self.settings.ppo, self.evaluate(batch), batch, target
@@ -162,7 +162,7 @@ class PPO(Algorithm):
             while len(losses) < gradient_steps and rollout.valid.any():
                 for batch in self.draw(self._augmented(rollout)):
                     loss = cloning_loss(self.spec.action, self.evaluate(batch).distribution, batch)
-                    self._descend(loss, self.settings.ppo.learning_rate)
+                    self._gradient_step(loss, self.settings.ppo.learning_rate)
                     losses.append({"cloning_loss": loss.detach()})
             statistics |= means(losses[-1:])
         self.optimizers[0].state.clear()  # Cloning gave Adam no gradients for the critic.
@@ -183,7 +183,7 @@ class PPO(Algorithm):
                 history.append(figures)
                 if ppo.target_kl and len(history) > 1 and figures["kl"] > 1.5 * ppo.target_kl:
                     break
-                self._descend(loss, rate)
+                self._gradient_step(loss, rate)
             statistics.update(means(history), minibatches=len(history), learning_rate=rate)
             unexplained = np.var(returns - values) / (np.var(returns) + 1e-8)
             statistics["explained_variance"] = float(1 - unexplained)
@@ -193,7 +193,7 @@ class PPO(Algorithm):
                 self.model.narrow_noise(ppo.final_std, min(progress, 1.0))
         return statistics
 
-    def _descend(self, loss: Tensor, rate: float) -> None:
+    def _gradient_step(self, loss: Tensor, rate: float) -> None:
         (optimizer,) = self.optimizers
         optimizer.param_groups[0]["lr"] = rate
         optimizer.zero_grad()
@@ -204,7 +204,7 @@ class PPO(Algorithm):
     def _features(self, observations: Mapping[str, Tensor]) -> dict[str, Tensor]:
         return self.model.encoders(observations, self.settings.ppo.precision)
 
-    def _towers(self, batch: Minibatch) -> list[Tensor]:
+    def _memory_inputs(self, batch: Minibatch) -> list[Tensor]:
         """Return the `[time, batch, ...]` inputs of the actor's and the critic's memories."""
         model = self.model
         features = self._features({k: each.flatten(0, 1) for k, each in batch.observations.items()})

@@ -15,7 +15,7 @@ from ros_ppo.wire.messages import Sourced
 
 
 class CriticMemory(NamedTuple):
-    """The critic's memory before each stream. Collectors run only the actor, so cannot send it.
+    """The critic's memory before each stream. Collectors run only the actor, and lack it.
 
     `links` are `(earlier, later)` streams, in order, where each later one continues an earlier one.
     """
@@ -70,9 +70,8 @@ class Experience:
         # Only `keep` restores these, so a rollout with NaN affects just one update.
         self._used, self._earlier = [new, *self._earlier], []
         first = np.concatenate([each.memory for each in new + reused])
-        return self.side_by_side([each.rollout for each in new + reused]), CriticMemory(
-            first, links
-        )
+        rollout = self.concatenate([each.rollout for each in new + reused])
+        return rollout, CriticMemory(first, links)
 
     def keep(self, annotated: Rollout, reused_rollouts: int) -> None:
         self._earlier, new = self._used[:reused_rollouts], self._used[0]
@@ -87,7 +86,7 @@ class Experience:
             last = annotated.lengths[streams] - 1
             self._carried[source, step] = annotated.columns["next_critic_memory"][last, streams]
 
-    def side_by_side(self, rollouts: list[Rollout]) -> Rollout:
+    def concatenate(self, rollouts: list[Rollout]) -> Rollout:
         """Join rollouts along the stream axis. The next call overwrites the result."""
         if len(rollouts) == 1:
             return rollouts[0]

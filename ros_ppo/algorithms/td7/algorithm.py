@@ -21,7 +21,7 @@ from ros_ppo.spec import Array, Spec
 from ros_ppo.wire.messages import Sourced
 
 _MIN_SHIFT = 2
-# Gradient steps between readings of the TD errors, each of which makes the host wait for a GPU.
+# Gradient steps between priority updates. Reading the TD errors makes the CPU wait for the GPU.
 _PRIORITY_PERIOD = 8
 
 
@@ -29,7 +29,8 @@ class TD7(OffPolicy):
     """TD3 with learned state-action embeddings, prioritised replay and clipped value targets.
 
     Images go through an encoder, with random shifts, as in DrQ-v2 (Yarats et al. 2021,
-    arXiv:2107.09645). The critics and a reward model train it. Its features are the paper's state.
+    arXiv:2107.09645). The critics and a reward model train the encoder. Its features are the state
+    in TD7's paper.
     """
 
     model: Td7Networks
@@ -87,10 +88,10 @@ class TD7(OffPolicy):
     def update(self, replay: ReplayBuffer, gradient_steps: int) -> Statistics:
         """Raises `NonFiniteUpdateError`, with nothing changed, if the result is not finite."""
         td7, model = self.settings.td7, self.model
-        most_noise = max(td7.exploration_noise, WIDEST_NOISE if td7.entropy_bonus else 0)
+        max_noise = max(td7.exploration_noise, WIDEST_NOISE if td7.entropy_bonus else 0)
         history, errors = [], []
         with self.undone_unless_finite() as statistics:
-            model.actor.noise_range.copy_(torch.tensor([td7.exploration_noise, most_noise]))
+            model.actor.noise_range.copy_(torch.tensor([td7.exploration_noise, max_noise]))
             last = int(model.gradient_steps.add_(gradient_steps))
             for step in range(last - gradient_steps + 1, last + 1):
                 batch = replay.sample(
@@ -99,10 +100,10 @@ class TD7(OffPolicy):
                 batch.observations = augment(batch.observations, self._augment)
                 batch.next_observations = augment(batch.next_observations, self._augment)
                 losses = Td7Losses(model, td7, batch, batch.indices < self.recorded)
-                loss, td_errors = losses.of_critic(replay.min_priority)
-                self._descend(self.optimizers[0], loss)
+                loss, td_errors = losses.critic_loss(replay.min_priority)
+                self._gradient_step(self.optimizers[0], loss)
                 if step % td7.actor_period == 0:
-                    self._descend(self.optimizers[1], losses.of_actor())
+                    self._gradient_step(self.optimizers[1], losses.actor_loss())
                 history.append({name: each.detach() for name, each in losses.figures.items()})
                 errors.append((batch.indices, td_errors))
                 if step % _PRIORITY_PERIOD == 0 or step == last:
@@ -114,7 +115,7 @@ class TD7(OffPolicy):
             statistics |= means(history)
         return statistics
 
-    def _descend(self, optimizer: torch.optim.Optimizer, loss: Tensor) -> None:
+    def _gradient_step(self, optimizer: torch.optim.Optimizer, loss: Tensor) -> None:
         (group,) = optimizer.param_groups
         group["lr"] = self.settings.td7.learning_rate
         optimizer.zero_grad()

@@ -11,7 +11,7 @@ from ros_ppo.spec import Array
 
 
 class Assessment:
-    """While a verdict is `undecided`, the policy must stay as it is.
+    """While `judge` returns `undecided`, the policy must not be updated.
 
     `record` is saved with the networks. It holds the best policy's worst return, then the reward
     weights at that time. The record is ignored if the weights have changed, or if it is all 0.

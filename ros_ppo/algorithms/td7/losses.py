@@ -36,7 +36,7 @@ class Td7Losses:
     ) -> None:
         self._model, self._settings, self._batch = model, settings, batch
         self._state = self._encode(model.actor, batch.observations)
-        self._following = self._encode(model.target_actor, batch.next_observations)
+        self._next = self._encode(model.target_actor, batch.next_observations)
         self._target = self._value_target()
         self.figures = {"q": self._target.mean()}
         self._recorded = rows = torch.from_numpy(recorded.nonzero()[0]).to(batch.action.device)
@@ -45,11 +45,11 @@ class Td7Losses:
             outcome = batch.outcome[rows, None]
             self._imitated = ~outcome.isfinite() | (outcome >= 2 * self.figures["q"].clamp(max=0))
 
-    def of_critic(self, huber_delta: float) -> tuple[Tensor, Tensor]:
-        """Return the loss of all but the actor's head, and the size of each step's TD error."""
+    def critic_loss(self, huber_delta: float) -> tuple[Tensor, Tensor]:
+        """Return the loss of every network but the actor's head, and each absolute TD error."""
         model, td7, batch, state = self._model, self._settings, self._batch, self._state
         with torch.no_grad():
-            next_embedded = model.embedding.state(self._following.actor)
+            next_embedded = model.embedding.state(self._next.actor)
         predicted = model.embedding(model.embedding.state(state.actor), batch.action)
         terms = {"embedding_loss": nn.functional.mse_loss(predicted, next_embedded)}
 
@@ -69,7 +69,7 @@ class Td7Losses:
         self.figures |= terms
         return torch.as_tensor(loss), errors.detach().abs().amax(1)
 
-    def of_actor(self) -> Tensor:
+    def actor_loss(self) -> Tensor:
         model, td7 = self._model, self._settings
         state = self._state._replace(critic=self._state.critic.detach())
         output = model.actor.head(state.actor, state.embedded)
@@ -92,14 +92,14 @@ class Td7Losses:
 
     @torch.no_grad()
     def _value_target(self) -> Tensor:
-        model, td7, batch, following = self._model, self._settings, self._batch, self._following
+        model, td7, batch, next_state = self._model, self._settings, self._batch, self._next
         actor, bound = model.target_actor, td7.target_noise_clip
-        mean, std = actor.distribution(actor.head(following.actor, following.embedded))
+        mean, std = actor.distribution(actor.head(next_state.actor, next_state.embedded))
         noise = torch.randn_like(mean)
         noise = (
             noise * std if td7.entropy_bonus else (noise * td7.target_noise).clamp(-bound, bound)
         )
-        values = _values(model.target_critics, actor, following, (mean + noise).clamp(-1, 1))
+        values = _values(model.target_critics, actor, next_state, (mean + noise).clamp(-1, 1))
         # Clip to the range of earlier targets: values outside it are extrapolation.
         target = batch.reward + batch.discount * values.amin(1).clamp(*model.target_range)
         target += td7.outcome_weight * (batch.outcome - target).clamp(min=0)
@@ -107,9 +107,9 @@ class Td7Losses:
         return target
 
     def _margin_violation(self, values: Tensor) -> Tensor:
-        """Return by how much a random action near the actor's outranks each recorded one.
+        """Return how far the value of a noisy actor action exceeds each recorded action's value.
 
-        A recording shows one action in each state, so the critics may overestimate the others,
+        A recording shows one action in each state, so the critics may overestimate other actions,
         and the actor would exploit that error (Hester et al. 2018, arXiv:1704.03732).
         """
         rows, actor = self._recorded, self._model.actor
@@ -124,7 +124,7 @@ class Td7Losses:
 
 
 def _values(critics: Critics, actor: Td7Actor, state: _State, action: Tensor) -> Tensor:
-    """Return `[batch, twin]`, through the actor's fixed embedding."""
+    """Return both critics' values as `[batch, 2]`, using the actor's fixed embedding."""
     inputs = torch.cat([state.critic, action], 1)
     return critics(inputs, actor.embedding(state.embedded, action), state.embedded)
 

@@ -16,7 +16,7 @@ from ros_ppo.spec import Spec
 
 WIDEST_NOISE = 1.0
 _SCALE_STEP = 0.01
-# The normalisers keep the statistics of the first, random steps. Trained driving goes far beyond.
+# Normalisers keep the statistics of the first, random steps. Later observations lie far outside.
 _OUTLIER = 100.0
 
 
@@ -72,8 +72,8 @@ class Critics(nn.Module):
 class RewardModel(nn.Module):
     """Predicts each term of a step's reward, in units of that term's usual size.
 
-    In the critics' loss, rare large terms dominate the small ones of every step. But the small
-    ones teach an image encoder the most.
+    In the critics' loss, rare large terms dominate the small, dense ones. But an image encoder
+    learns most from the dense terms.
     """
 
     mean_square: Tensor
@@ -118,14 +118,14 @@ class Td7Actor(nn.Module):
         return torch.cat([mean, std.log()], -1), memory
 
     def distribution(self, output: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the action's mean and its noise, from what the head gave."""
+        """Return the action's mean and standard deviation, from the head's output."""
         mean, spread = output.chunk(2, -1)
         least, most = self.noise_range.unbind()
         return mean.tanh(), least + (most - least) * spread.sigmoid()
 
 
 class Td7Networks(nn.Module):
-    """The networks being trained, their fixed and target copies, and TD7's running figures."""
+    """The networks being trained, their fixed and target copies, and TD7's running values."""
 
     value_range: Tensor
     target_range: Tensor

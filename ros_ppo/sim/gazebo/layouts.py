@@ -59,7 +59,7 @@ class Layouts:
         return reading._replace(guidance=guidance, replanned=self.guide.replanned)
 
     def see(self, scan: Scan, stamp: int) -> None:
-        """Take a merged scan, which the ranges node made of the reading at that time."""
+        """Give the planner a merged scan, which was made from the reading at `stamp`."""
         if self._poses and self._poses[0][0] <= stamp + NANOSECONDS // 1000:
             _, pose = min(self._poses, key=lambda each: abs(each[0] - stamp))
             self.guide.see(pose, scan, stamp / NANOSECONDS)
@@ -79,7 +79,7 @@ class Layouts:
         return layout.poses[0], layout.goals, layout.obstacles
 
     def _on_map(self) -> tuple[Array, Array, Array]:
-        """Obstacles stand in the place of the trip's boxes. Any others wait outside the map."""
+        """Put obstacle models at the trip's boxes, and any unused models outside the map."""
         building, routes = self.guide.building, self.guide.routes
         assert building and routes
         count, side = len(self._rules.obstacles), 2 * self._rules.obstacle_radius

@@ -58,11 +58,11 @@ class RobotSensors:
             self.scanner = None
 
     def behind(self, stamp: int) -> Stream | None:
-        """Return a stream that has yet to deliver its part of the reading at that time."""
+        """Return a stream whose message for `stamp` has not arrived yet, if there is one."""
         for stream in filter(None, [self.lead, *self._cameras]):
             if stream.time < stamp:
                 return stream
-        # Odometry keeps a phase of its own, so take its last message up to that time.
+        # Odometry is not synchronised with the sensors, so use its last message up to `stamp`.
         poses = self.odometry.messages.copy()
         if len(poses) < 2 or 2 * poses[-1][0] - poses[-2][0] <= stamp:
             return self.odometry
@@ -98,7 +98,7 @@ class RobotSensors:
         return Frame(image.data, image.width, image.height, _ENCODINGS[name])
 
     def _touched(self, stamp: int) -> bool:
-        """Gazebo is silent without contact, so one that arrives late counts in the next reading."""
+        """Gazebo sends nothing without contact, so a late contact counts in the next reading."""
         messages = self._contacts.until(stamp) if self._contacts else []
         newest = max((time for time, message in messages if message.contact), default=-1)
         touched, self._last_contact = newest > self._last_contact, max(newest, self._last_contact)

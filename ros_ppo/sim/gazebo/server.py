@@ -1,4 +1,4 @@
-"""Starts Gazebo's processes, and makes sure that they end with ours."""
+"""Starts Gazebo's processes, and makes sure that they end when this process does."""
 
 from __future__ import annotations
 
@@ -16,14 +16,14 @@ from pathlib import Path
 from ros_ppo.errors import RosPpoError
 
 INSTALL_HINT = "run `make gazebo-env`, or install Gazebo with its Python bindings"
-# The pipe on standard input closes however we end, SIGKILL included, and the group goes with it.
+# The stdin pipe closes when this process ends, even by SIGKILL. The shell then kills its group.
 _WITH_WATCHDOG = 'exec 3<&0; (read _ <&3; kill -KILL 0) & exec "$@" </dev/null 3<&-'
 _LOG_TAIL_BYTES = 20_000
 _FEW_CORES = 2
 
 
 class GazeboServer:
-    """A paused server. Build it before any transport node, which reads the partition it sets."""
+    """A paused server. It sets `GZ_PARTITION`, so create it before any transport node."""
 
     def __init__(self, world: Path, *, gui: bool = False) -> None:
         if not world.is_file():
@@ -41,18 +41,18 @@ class GazeboServer:
             self._processes.append(self._start("-g"))
 
     def check(self) -> None:
-        """Raise if the server has gone. A closed window is no reason to stop."""
+        """Raise if the server has ended. Closing the GUI is not an error."""
         if (status := self._processes[0].poll()) is not None:
             how = f"signal {-status}" if status < 0 else f"status {status}"
-            raise RosPpoError(f"the Gazebo server ended with {how}{self.complaint()}")
+            raise RosPpoError(f"the Gazebo server ended with {how}{self.log_error()}")
 
-    def complaint(self) -> str:
-        """Return the first error near the end of Gazebo's log, as the tail of a sentence."""
+    def log_error(self) -> str:
+        """Return the first error near the end of Gazebo's log, to append to an error message."""
         start = max(os.fstat(self._log.fileno()).st_size - _LOG_TAIL_BYTES, 0)
         text = os.pread(self._log.fileno(), _LOG_TAIL_BYTES, start).decode(errors="replace")
         lines = re.sub(r"\x1b\[[\d;]*m", "", text).splitlines()
         errors = [line for line in lines if re.search(r"\[(Err|error)\]|Error Code|what\(\)", line)]
-        return f" (it said: {errors[0].strip()})" if errors else ""
+        return f" (its log says: {errors[0].strip()})" if errors else ""
 
     def close(self) -> None:
         for process in self._processes:

@@ -19,7 +19,7 @@ from ros_ppo.sim.gazebo.layouts import Layouts
 from ros_ppo.sim.gazebo.sensors import RobotSensors
 from ros_ppo.sim.gazebo.server import GazeboServer
 from ros_ppo.sim.gazebo.transport import Stream, Transport, find_bindings
-from ros_ppo.sim.gazebo.world import START_PATIENCE, World
+from ros_ppo.sim.gazebo.world import START_TIMEOUTS, World
 from ros_ppo.sim.readings import NANOSECONDS, Reading
 
 # Gazebo loops at its step rate even while paused, so with no limit it would take a whole core.
@@ -29,7 +29,7 @@ _RESET_PERIODS = 100
 _AT_REST = (0.01, 0.05)  # m/s and rad/s
 _IN_PLACE = 0.05  # Metres.
 _CLOCK_RATE = 200
-_SCANNER_START_STEPS = 2  # The step that brings its first scan, and the one after.
+_SCANNER_START_STEPS = 2  # The step with a scanner's first scan, and the next step.
 
 
 class Gazebo:
@@ -46,7 +46,8 @@ class Gazebo:
         kinds = [
             "image" if k == "camera/image_raw" else v for k, v in settings.camera_topics.items()
         ]
-        # Gazebo renders only what is listened to. Without a camera, a room's steps still need one.
+        # Gazebo renders only subscribed sensors. In a room, a camera must time the steps even if
+        # the robot reads none.
         has_lead = "depth" in kinds or (settings.map and not settings.gazebo.world)
         unused = {
             "depth_topic": "depth" not in kinds,
@@ -56,7 +57,7 @@ class Gazebo:
         self._period = round(settings.period * NANOSECONDS)
         self._layouts = Layouts(settings, seed)
         self.guidance, self.see = self._layouts.topics, self._layouts.see
-        self._commands_heard: Callable[[], bool] = lambda: True
+        self._base_connected: Callable[[], bool] = lambda: True
         self._polled, self._silence = time.monotonic(), 0.0
         self._last_report: object = None
         self._unsettled_steps = _SCANNER_START_STEPS  # The first sensor has only just started.
@@ -82,12 +83,12 @@ class Gazebo:
 
     def step(self, command: Sequence[float]) -> Reading:
         """Return the reading after one control period under the command."""
-        # It is sent before the request to step, and the server takes the two in that order.
+        # The server handles the command and the request to step in the order that they are sent.
         self.drive(command)
         return self._layouts.guided(self._next_reading(), self.time)
 
     def reset(self) -> Reading:
-        """Scatter the robot, the goal and the obstacles. Time goes on, by a period or more."""
+        """Move the robot, goal and obstacles to random places. This takes a period or more."""
         places = self._layouts.draw()
         start = places[self._settings.robot][:2]
         moving = False
@@ -125,7 +126,7 @@ class Gazebo:
         if stamp > self.time and not self._sensors.behind(stamp):
             self.time, self._polled, self._silence = stamp, now, 0.0
             return self._layouts.guided(self._sensors.read(stamp), stamp)
-        # A pause from Gazebo's window is no stall, so long as the server goes on reporting it.
+        # A pause from Gazebo's GUI is not a stall, as long as the server keeps reporting it.
         report = self._world.statistics.messages[-1][1]
         if report.paused and report is not self._last_report:
             self._silence = 0.0
@@ -148,7 +149,7 @@ class Gazebo:
         twist = self._transport.kind("twist", "Twist")
         topic = self._settings.command_topic
         publisher = self._transport.node.advertise(topic, twist)
-        self._commands_heard = publisher.has_connections
+        self._base_connected = publisher.has_connections
 
         def drive(command: Sequence[float]) -> None:
             publisher.publish(twist(linear={"x": command[0]}, angular={"z": command[1]}))
@@ -180,14 +181,14 @@ class Gazebo:
     def _warm_up(self) -> None:
         """Wait for the renderer and for discovery, neither of which says when it is ready."""
         settings, sensors, transport = self._settings, self._sensors, self._transport
-        for _ in range(math.ceil(START_PATIENCE * settings.timeout / _WARM_UP_SECONDS)):
+        for _ in range(math.ceil(START_TIMEOUTS * settings.timeout / _WARM_UP_SECONDS)):
             if self._lockstep and self._world.statistics.time >= self._world.time:
                 self._world.settle()
                 self._world.advance(self._period)
             if transport.wait(lambda: not sensors.behind(self._world.time), _WARM_UP_SECONDS):
                 break
         if silent := sensors.behind(self._world.time):
-            raise self._stall(silent, START_PATIENCE)
+            raise self._stall(silent, START_TIMEOUTS)
         self.time = sensors.lead.time
         topics = transport.node.topic_list()
         if settings.contact_topic and "/" + settings.contact_topic.lstrip("/") not in topics:
@@ -195,7 +196,7 @@ class Gazebo:
                 f"Gazebo has no topic {settings.contact_topic}: the world needs the Contact "
                 "system and the robot a contact sensor, or set gazebo.contact_topic to ''"
             )
-        if not transport.wait(self._commands_heard, settings.timeout):
+        if not transport.wait(self._base_connected, settings.timeout):
             raise RosPpoError(
                 f"nothing in Gazebo listens to {settings.command_topic}: set gazebo.command_topic"
             )
@@ -233,7 +234,7 @@ class Gazebo:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="ros_ppo-"))
         return write_world(building, settings, Path(folder))
 
-    def _stall(self, silent: Stream, patience: int = 1) -> RosPpoError:
+    def _stall(self, silent: Stream, timeouts: int = 1) -> RosPpoError:
         if not silent.messages:
             topics = ", ".join(
                 each for each in self._transport.node.topic_list() if "/world/" not in each
@@ -245,6 +246,6 @@ class Gazebo:
                 "the sensor's update_rate must be control.rate_hz or a multiple of it"
             )
         else:
-            seconds = patience * self._settings.timeout
+            seconds = timeouts * self._settings.timeout
             cause = f"the Gazebo server has stalled: nothing on {silent.topic} for {seconds:g} s"
-        return RosPpoError(cause + (self.server.complaint() if self.server else ""))
+        return RosPpoError(cause + (self.server.log_error() if self.server else ""))

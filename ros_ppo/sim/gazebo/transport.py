@@ -16,8 +16,8 @@ from ros_ppo.sim.readings import NANOSECONDS
 
 # The bindings carried their version in their name until Jetty.
 RELEASES = {"Jetty": ("", ""), "Ionic": ("14", "11"), "Harmonic": ("13", "10")}
-_REPLY_MILLISECONDS = 1000
 _SLICE_SECONDS = 0.05
+_LONGEST_COUNTED_SECONDS = 1.05  # If one pass of `wait` takes longer, the process was suspended.
 _KEPT_MESSAGES = 256
 
 
@@ -52,7 +52,7 @@ class Stream:
 
 
 class Transport:
-    """`check` is called during every wait, and raises if waiting has become pointless."""
+    """`check` is called during every wait, and raises if the server has ended."""
 
     def __init__(self, check: Callable[[], None]) -> None:
         _, self._module, self._package = find_bindings()
@@ -70,7 +70,7 @@ class Transport:
         kind: Any,
         stamp_of: Callable[[Any], Any] = lambda message: message.header.stamp,
         kept: int = _KEPT_MESSAGES,
-        most_per_second: int = 0,
+        max_per_second: int = 0,
     ) -> Stream:
         stream = Stream(topic, kept)
 
@@ -81,24 +81,24 @@ class Transport:
             self._arrival.set()
 
         options = self._module.SubscribeOptions()
-        if most_per_second:
-            options.msgs_per_sec = most_per_second
+        if max_per_second:
+            options.msgs_per_sec = max_per_second
         if not self.node.subscribe(kind, topic, receive, options):
             raise RosPpoError(f"{topic!r} is not a valid Gazebo topic")
         return stream
 
-    def ask(self, service: str, request: Any, reply_kind: Any, patience: int) -> Any:
-        """Return the reply, or None. Only for before `listen`: see `tell`."""
+    def request(self, service: str, request: Any, reply_kind: Any, seconds: int) -> Any:
+        """Return the reply, or None. Use it only before `listen`: `send` explains why."""
         answered, reply = self.node.request(
-            service, request, type(request), reply_kind, patience * _REPLY_MILLISECONDS
+            service, request, type(request), reply_kind, seconds * 1000
         )
         return reply if answered else None
 
-    def tell(self, service: str, request: Any) -> None:
-        """Send a request, once, and leave it to the caller to watch for its effect.
+    def send(self, service: str, request: Any) -> None:
+        """Send a request once, without waiting for a reply. The caller must check its effect.
 
-        The bindings hold the GIL while they wait for a reply, so a message that arrives first
-        blocks the thread that would receive it, and a request that was carried out times out.
+        The bindings hold the GIL while they wait for a reply. If a topic's message arrives first,
+        its callback blocks the receiving thread, and the request times out although it succeeded.
         """
         name = request.DESCRIPTOR.full_name
         self.node.request_raw(service, request.SerializeToString(), name, "gz.msgs.Boolean", 0)
@@ -114,7 +114,7 @@ class Transport:
                 return False
             self._check()
             self._arrival.wait(_SLICE_SECONDS)
-            seconds -= min(time.monotonic() - start, _REPLY_MILLISECONDS / 1000 + _SLICE_SECONDS)
+            seconds -= min(time.monotonic() - start, _LONGEST_COUNTED_SECONDS)
 
     def close(self) -> None:
         """Stop the callbacks, which would crash an interpreter that is shutting down."""

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ros_ppo.errors import RosPpoError
+from ros_ppo.sensors.frames import set_yaw
 from ros_ppo.settings.gazebo import GazeboSettings
 from ros_ppo.sim.gazebo.transport import Transport
 from ros_ppo.sim.readings import NANOSECONDS
 
-START_PATIENCE = 3  # Times `gazebo.timeout`.
-_SETTLING_REPORTS = 4  # They come ten times a second, and not while a render holds the server up.
-_LONGEST_ASK = 4  # Times the first wait for a reply.
+START_TIMEOUTS = 3  # Starting may take this many times `gazebo.timeout`.
+_SETTLING_REPORTS = 4  # Statistics come at 10 Hz, but not while rendering blocks the server.
+_MAX_REPLY_SECONDS = 4  # The longest wait for one reply.
 _GRAVITY = (0.0, 0.0, -9.8)  # SDF's default.
 _SYSTEMS = {"set_pose_vector": "UserCommands", "scene/info": "SceneBroadcaster"}
 
@@ -23,13 +23,13 @@ class World:
     """Finds the running world and pauses it. Times are simulated nanoseconds."""
 
     def __init__(self, transport: Transport, settings: GazeboSettings) -> None:
-        self._transport, self._patience = transport, START_PATIENCE * settings.timeout
+        self._transport, self._timeout = transport, START_TIMEOUTS * settings.timeout
         self._control = transport.kind("world_control", "WorldControl")
         self._poses = transport.kind("pose_v", "Pose_V")
         self.prefix = self._find()
         self._heights = self._find_heights(settings)
         self._gravity = self._find_gravity()
-        self._ask("control", self._control(pause=True), transport.kind("boolean", "Boolean"))
+        self._request("control", self._control(pause=True), transport.kind("boolean", "Boolean"))
         statistics = transport.kind("world_stats", "WorldStatistics")
         self.statistics = transport.listen(
             f"{self.prefix}/stats", statistics, lambda message: message.sim_time, kept=1
@@ -37,9 +37,9 @@ class World:
         reports = self.statistics.messages
         self._await(lambda: reports and reports[-1][1].paused, "pause")
         self.settle()
-        # A paused world reports a step size of zero, so take a step and see.
+        # A paused world reports a step size of zero, so take a step to measure it.
         self.time = self.statistics.time
-        self._tell("control", self._control(pause=True, multi_step=1))
+        self._send("control", self._control(pause=True, multi_step=1))
         self._await(lambda: self.statistics.time > self.time, "take a step")
         self.step_size = self.statistics.time - self.time
         self.time += self.step_size
@@ -60,16 +60,16 @@ class World:
             real_time_factor=speed,
             gravity=self._gravity,
         )
-        self._tell("set_physics", physics)
+        self._send("set_physics", physics)
 
     def run(self) -> None:
-        self._tell("control", self._control(pause=False))
+        self._send("control", self._control(pause=False))
 
     def advance(self, period: int) -> None:
         """Start stepping to the next multiple of the period, which is when sensors are due."""
         target = (self.time // period + 1) * period
         steps = (target - self.time) // self.step_size
-        self._tell("control", self._control(pause=True, multi_step=steps))
+        self._send("control", self._control(pause=True, multi_step=steps))
         self.time = target
 
     def move(self, places: Mapping[str, Sequence[float]]) -> None:
@@ -78,8 +78,8 @@ class World:
         for name, (x, y, yaw) in places.items():
             pose = request.pose.add(name=name)
             pose.position.x, pose.position.y, pose.position.z = x, y, self._heights[name]
-            pose.orientation.z, pose.orientation.w = math.sin(yaw / 2), math.cos(yaw / 2)
-        self._tell("set_pose_vector", request)
+            set_yaw(pose.orientation, yaw)
+        self._send("set_pose_vector", request)
 
     def _find(self) -> str:
         def controls() -> list[str]:
@@ -101,15 +101,15 @@ class World:
 
         def all_there() -> bool:
             empty, scene = transport.kind("empty", "Empty"), transport.kind("scene", "Scene")
-            found = self._ask("scene/info", empty(), scene).model
+            found = self._request("scene/info", empty(), scene).model
             heights.update({model.name: model.pose.position.z for model in found})
-            # Someone else's server may yet have a robot spawned into it.
+            # In a server that the user started, the robot may be spawned later.
             return bool(heights) if settings.start_server else heights.keys() >= models
 
-        if not transport.wait(lambda: len(offered()) == len(_SYSTEMS), self._patience):
+        if not transport.wait(lambda: len(offered()) == len(_SYSTEMS), self._timeout):
             missing = " and ".join(_SYSTEMS[name] for name in _SYSTEMS if name not in offered())
             raise RosPpoError(f"the Gazebo world needs the {missing} system")
-        transport.wait(all_there, self._patience)
+        transport.wait(all_there, self._timeout)
         if absent := sorted(models - heights.keys()):
             raise RosPpoError(
                 f"the Gazebo world has no model {', '.join(absent)}: "
@@ -119,29 +119,29 @@ class World:
 
     def _find_gravity(self) -> dict[str, float]:
         request = self._transport.kind("sdf_generator_config", "SdfGeneratorConfig")()
-        text = self._ask(
+        text = self._request(
             "generate_world_sdf", request, self._transport.kind("stringmsg", "StringMsg")
         )
-        # A link's element of that name holds one word.
+        # Match three numbers: a link also has a <gravity> element, which holds one word.
         found = re.search(r"<gravity>\s*([^\s<]+)\s+([^\s<]+)\s+([^\s<]+)", text.data)
         return dict(zip("xyz", map(float, found.groups()) if found else _GRAVITY, strict=True))
 
-    def _tell(self, service: str, request: Any) -> None:
-        self._transport.tell(f"{self.prefix}/{service}", request)
+    def _send(self, service: str, request: Any) -> None:
+        self._transport.send(f"{self.prefix}/{service}", request)
 
-    def _ask(self, service: str, request: Any, reply_kind: Any) -> Any:
+    def _request(self, service: str, request: Any, reply_kind: Any) -> Any:
         """Send a request until it is answered. It must be safe to repeat."""
         replies: list[Any] = []
 
         def answered() -> bool:
-            # A busy server would be too slow each time, if each wait were as short as the first.
-            name, patience = f"{self.prefix}/{service}", min(len(replies) + 1, _LONGEST_ASK)
-            replies.append(self._transport.ask(name, request, reply_kind, patience))
+            # Wait longer at each attempt, since a busy server replies slowly.
+            name, seconds = f"{self.prefix}/{service}", min(len(replies) + 1, _MAX_REPLY_SECONDS)
+            replies.append(self._transport.request(name, request, reply_kind, seconds))
             return replies[-1] is not None
 
         self._await(answered, f"answer {service}")
         return replies[-1]
 
     def _await(self, condition: Callable[[], Any], what: str) -> None:
-        if not self._transport.wait(condition, self._patience):
-            raise RosPpoError(f"the Gazebo server did not {what} within {self._patience:g} s")
+        if not self._transport.wait(condition, self._timeout):
+            raise RosPpoError(f"the Gazebo server did not {what} within {self._timeout:g} s")

@@ -1,4 +1,4 @@
-"""From the arguments of `gymnasium.make` to the robots behind an environment."""
+"""Turns the arguments of `gymnasium.make` into the robots of an environment."""
 
 from __future__ import annotations
 
@@ -22,11 +22,11 @@ from ros_ppo.errors import RosPpoError
 from ros_ppo.isolation import release_domain, simulation_environment
 from ros_ppo.settings.layers import Layers
 
-_MOST_ROBOTS, _MOST_SIMULATED = 256, 8
+_MAX_ROBOTS, _MAX_SIMULATED = 256, 8
 
 
-class Fleet:
-    """A robot in each namespace. With a `simulator`, each gets one, away from any real robot."""
+class RobotGroup:
+    """A robot in each namespace. With `simulator`, each is simulated in an isolated ROS domain."""
 
     def __init__(
         self,
@@ -36,7 +36,7 @@ class Fleet:
         simulator: str | None = None,
         timeout: float = 60.0,
     ) -> None:
-        most = _MOST_SIMULATED if simulator else _MOST_ROBOTS
+        most = _MAX_SIMULATED if simulator else _MAX_ROBOTS
         if not 1 <= len({name.strip("/") for name in namespaces}) == len(namespaces) <= most:
             raise RosPpoError(f"give from 1 to {most} robots, each with a namespace of its own")
         if simulator and simulator not in SIMULATOR_PRESETS:

@@ -5,26 +5,26 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 
 
-class Accounts:
-    """Every command ends up in a step that was kept, or is skipped for a reason."""
+class CommandCounts:
+    """Each command is either part of a step that is kept, or skipped for a reason."""
 
     def __init__(self) -> None:
         self.clipped = 0
-        self._commands = self._open = self._kept = 0
+        self._commands = self._undecided = self._kept = 0
         self._skipped: Counter[str] = Counter()
         self._stretched: defaultdict[str, list[float]] = defaultdict(list)
 
-    def heard(self) -> None:
+    def add(self) -> None:
         """Count a command. The next `keep` or `skip` applies to it."""
         self._commands += 1
-        self._open += 1
+        self._undecided += 1
 
     def keep(self) -> None:
-        self._kept, self._open = self._kept + self._open, 0
+        self._kept, self._undecided = self._kept + self._undecided, 0
 
     def skip(self, reason: str) -> None:
-        self._skipped[reason] += self._open
-        self._open = 0
+        self._skipped[reason] += self._undecided
+        self._undecided = 0
 
     def stretched(self, topic: str, seconds: float) -> None:
         self._stretched[topic].append(seconds)
