@@ -29,7 +29,7 @@ lint: venv ## Run ruff and mypy
 docs: venv ## Generate docs/parameters.md from the settings
 	$(BIN)/ros-ppo parameters > docs/parameters.md
 
-tf-env: .venv/.tf-installed ## Add tf2_msgs and Nav2's FollowPath to .venv; needs cmake and g++
+tf-env: .venv/.tf-installed ## Add the messages of TF and Nav2 to .venv; needs cmake and g++
 
 gazebo-env: .gazebo/.installed ## Build .gazebo with micromamba: Gazebo Ionic, 3 GB
 

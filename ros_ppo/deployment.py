@@ -21,6 +21,8 @@ from ros_ppo.settings.ranges import RANGES
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 SIMULATOR_PRESETS = {"arena": "demo", "gazebo": "gazebo"}
+CONTROLLER_SERVER = "controller_server"
+BEHAVIOR_TOPIC = "cmd_vel_behavior"  # Where Nav2's behaviours send their commands to the guard.
 _SIMULATED_TOPICS = {
     "image": "camera/image_raw",
     "depth": "camera/depth/image_raw",

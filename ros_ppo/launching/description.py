@@ -14,16 +14,19 @@ from typing import Any
 from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction, Shutdown, TimerAction
 from launch_ros.actions import Node
+from launch_ros.descriptions import ParameterFile
 
 from ros_ppo.deployment import NodePlan, replacement_guard
 from ros_ppo.errors import RosPpoError
 from ros_ppo.isolation import how_to_join, simulation_environment
 from ros_ppo.launching.jobs import ARGUMENTS, Arguments, whole_number
+from ros_ppo.launching.nav2 import Nav2Plan
 
 _EXIT_SECONDS = "60"  # A learner first finishes its update.
 _LAST_STOP_SECONDS = 3.0
 _OTHERS_EXIT_SECONDS = 6.0
-Job = Callable[[Arguments], list[NodePlan]]
+Plan = NodePlan | Nav2Plan
+Job = Callable[[Arguments], Sequence[Plan]]
 
 
 def launch_description(job: Job, names: Sequence[str], *, simulated: bool = False) -> Any:
@@ -48,7 +51,7 @@ def launch_description(job: Job, names: Sequence[str], *, simulated: bool = Fals
 
 
 class _Nodes:
-    def __init__(self, plans: list[NodePlan], environment: Mapping[str, str]) -> None:
+    def __init__(self, plans: Sequence[Plan], environment: Mapping[str, str]) -> None:
         self._folder = Path(tempfile.mkdtemp(prefix="ros_ppo-"))
         atexit.register(shutil.rmtree, self._folder, ignore_errors=True)
         self._environment = environment
@@ -58,23 +61,35 @@ class _Nodes:
     def start(self) -> list[Any]:
         return list(self._running)
 
-    def _node(self, plan: NodePlan, on_exit: Callable[..., list[Any]] | None = None) -> Any:
+    def _node(self, plan: Plan, on_exit: Callable[..., list[Any]] | None = None) -> Any:
+        program = self._of_nav2(plan) if isinstance(plan, Nav2Plan) else self._ours(plan)
+        return Node(**program, namespace=plan.namespace, output="screen", on_exit=on_exit)
+
+    def _ours(self, plan: NodePlan) -> dict[str, Any]:
         program: dict[str, Any] = {"package": "ros_ppo", "executable": plan.executable}
         python, environment = plan.interpreter(self._environment)
         if python:
             program = {"executable": python, "arguments": ["-m", "ros_ppo", plan.executable]}
-        return Node(
-            **program,
-            exec_name=plan.executable,
-            namespace=plan.namespace,
-            parameters=[str(plan.write_parameters(self._folder))],
-            env=environment,
-            output="screen",
-            sigterm_timeout=_EXIT_SECONDS,
-            on_exit=on_exit,
-        )
+        return program | {
+            "exec_name": plan.executable,
+            "parameters": [str(plan.write_parameters(self._folder))],
+            "env": environment,
+            "sigterm_timeout": _EXIT_SECONDS,
+        }
 
-    def _on_exit(self, plan: NodePlan, event: Any, context: Any) -> list[Any]:
+    def _of_nav2(self, plan: Nav2Plan) -> dict[str, Any]:
+        # Nav2's files may hold substitutions, such as $(find-pkg-share ...).
+        file = ParameterFile(plan.write_parameters(self._folder), allow_substs=True)
+        return {
+            "package": plan.package,
+            "executable": plan.executable,
+            "name": plan.name,
+            "parameters": [file, dict(plan.changes)],
+            "remappings": list(plan.remappings.items()),
+            "env": dict(self._environment),
+        }
+
+    def _on_exit(self, plan: Plan, event: Any, context: Any) -> list[Any]:
         del self._running[event.action]
         if context.is_shutdown or self._failed:
             return []
@@ -82,7 +97,7 @@ class _Nodes:
             self._failed = True
             problem = f"the {plan.executable} node ended with status {event.returncode}"
             fail = OpaqueFunction(function=_fail, args=[problem])
-            if plan.executable != "guard" or event.returncode > 0:
+            if isinstance(plan, Nav2Plan) or plan.executable != "guard" or event.returncode > 0:
                 return [fail]
             later = TimerAction(period=_LAST_STOP_SECONDS, actions=[fail])
             return [self._node(replacement_guard(plan)), later]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from ros_ppo.deployment import NodePlan, demo_layers, demo_nodes, deployed_nodes, training_nodes
 from ros_ppo.errors import RosPpoError
+from ros_ppo.launching.nav2 import Nav2Plan, nav2_nodes
 from ros_ppo.settings.files import parse_assignments
 from ros_ppo.settings.layers import Layers
 
@@ -35,10 +36,15 @@ ARGUMENTS = {
     "sims": Argument("How many simulators to run, each with a collector"),
     "gui": Argument("true to open Gazebo's window", "gazebo.gui"),
     "world": Argument("An SDF file in place of the shipped room", "gazebo.world"),
+    "nav2_params_file": Argument("Nav2's parameter file, such as nav2_params.yaml"),
+    "map": Argument("A map's YAML file. With it, the map server and AMCL are started", "map"),
+    "autostart": Argument("false to leave the start-up to RViz's Nav2 panel"),
 }
 COMMON = ("params_file", "namespace", "use_sim_time", "goal")
 TRAINING = (*COMMON, "run_dir", "total_steps", "seed", "algorithm")
 SIMULATION = (*TRAINING, "sims", "domain_id")
+NAV2 = ("params_file", "namespace", "use_sim_time", "model", "nav2_params_file", "map", "autostart")
+_UNDER_NAV2 = {"goal.enabled": True, "goal.source": "nav2", "goal.managed": True}
 
 
 def demo(arguments: Arguments) -> list[NodePlan]:
@@ -56,10 +62,32 @@ def train(arguments: Arguments) -> list[NodePlan]:
 
 
 def deploy(arguments: Arguments) -> list[NodePlan]:
-    nodes = deployed_nodes(_layers(arguments), arguments.get("namespace", ""))
-    if not nodes[0].settings.model:
-        raise RosPpoError("give model:=FILE, a file from `ros-ppo export`")
-    return nodes
+    return _deployed(arguments, _layers(arguments))
+
+
+def nav2(arguments: Arguments, installed: set[str]) -> list[NodePlan | Nav2Plan]:
+    """`installed` are the ROS packages that can be found."""
+    for name, what in ("params_file", "config/navigate.yaml"), ("nav2_params_file", "Nav2's"):
+        if not arguments.get(name):
+            raise RosPpoError(f"give {name}:=FILE, a parameter file such as {what}")
+    if (autostart := arguments.get("autostart", "").lower()) not in ("", "true", "false"):
+        raise RosPpoError(f"autostart:={autostart} must be true or false")
+    ours = {n.executable: n for n in _deployed(arguments, _layers(arguments).fixed(_UNDER_NAV2))}
+    if ours["policy"].settings.team.robots:
+        raise RosPpoError("Nav2 drives one robot: launch it once for each, with no team.robots")
+    if not ("guard" in ours and ours["guard"].settings.guard.stop_gap):
+        raise RosPpoError(
+            "the guard takes the place of Nav2's collision monitor: set guard.stop_gap above 0 in "
+            f"{arguments['params_file']}, with guard.enabled true and control.mode realtime"
+        )
+    theirs = nav2_nodes(
+        ours["goal"],
+        arguments["nav2_params_file"],
+        installed,
+        localize=bool(arguments.get("map")),
+        autostart=autostart != "false",
+    )
+    return [*ours.values(), *theirs]
 
 
 def whole_number(arguments: Arguments, name: str, lowest: int) -> int | None:
@@ -67,6 +95,13 @@ def whole_number(arguments: Arguments, name: str, lowest: int) -> int | None:
     if text and not (text.isdecimal() and int(text) >= lowest):
         raise RosPpoError(f"{name}:={text} must be a whole number, {lowest} or more")
     return int(text) if text else None
+
+
+def _deployed(arguments: Arguments, layers: Layers) -> list[NodePlan]:
+    nodes = deployed_nodes(layers, arguments.get("namespace", ""))
+    if not nodes[0].settings.model:
+        raise RosPpoError("give model:=FILE, a file from `ros-ppo export`")
+    return nodes
 
 
 def _simulation(arguments: Arguments, simulator: str) -> list[NodePlan]:

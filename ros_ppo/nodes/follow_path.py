@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 import time
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from action_msgs.srv import CancelGoal
 from nav2_msgs.action import FollowPath
-from rclpy.action import ActionServer, CancelResponse
+from rclpy.action import ActionServer, CancelResponse, GoalResponse
 
 from ros_ppo.navigation.goal_state import Goal, Request
 from ros_ppo.navigation.navigator import Navigator
@@ -19,7 +20,17 @@ from ros_ppo.sensors.frames import frame_name
 
 _ACTION = "follow_path"
 _CONTROLLER = "FollowPath"  # Nav2's usual name for its one controller.
-_NAVIGATORS = ("navigate_to_pose", "navigate_through_poses", "follow_waypoints")
+# Nav2's actions that move the robot, or send paths. Each comes before those that it calls.
+_MOVERS = (
+    "follow_waypoints",
+    "follow_gps_waypoints",
+    "navigate_to_pose",
+    "navigate_through_poses",
+    "spin",
+    "backup",
+    "drive_on_heading",
+    "assisted_teleop",
+)
 _MOST_POSES = 200_000
 _RESULT_SECONDS = 10  # As in Nav2. rclpy keeps each path for this long, by default 15 minutes.
 _SILENCING_SECONDS = 3.0  # Another server may accept a path a little later than this one.
@@ -27,12 +38,12 @@ _CLOSE_SECONDS = 0.5  # Time to send the last result as the node ends.
 
 
 class FollowPathServer:
-    """Accepts every goal, as Nav2 does. A bad goal is then aborted, with an error code.
+    """While `active`, accepts every goal, as Nav2 does. A bad one is aborted with an error code.
 
     A goal is executed only when its trip is over, since a callback that awaits keeps a core busy.
     """
 
-    def __init__(self, node: BaseNode, navigator: Navigator) -> None:
+    def __init__(self, node: BaseNode, navigator: Navigator, active: Callable[[], bool]) -> None:
         self._node, self._navigator = node, navigator
         self._active: dict[Goal, Any] = {}  # Each trip's handle.
         self._served, self._silence_until, self._again = False, -math.inf, Every(0.2)
@@ -41,18 +52,19 @@ class FollowPathServer:
             FollowPath,
             _ACTION,
             lambda _: FollowPath.Result(),
+            goal_callback=lambda _: GoalResponse.ACCEPT if active() else GoalResponse.REJECT,
             handle_accepted_callback=self._accept,
             cancel_callback=lambda _: CancelResponse.ACCEPT,
             result_timeout=_RESULT_SECONDS,
         )
         self._cancellers: dict[str, Any] = {
             action: node.create_client(CancelGoal, f"{action}/_action/cancel_goal")
-            for action in (*_NAVIGATORS, _ACTION)
+            for action in (*_MOVERS, _ACTION)
         }
 
     def cancel_navigation(self, *more: str) -> None:
-        """Cancel all goals of Nav2's navigator, whose tree would otherwise send the path again."""
-        for action in (*_NAVIGATORS, *more):
+        """Cancel all of Nav2's goals. Its tree would otherwise recover, and send the path again."""
+        for action in (*_MOVERS, *more):
             if self._cancellers[action].service_is_ready():
                 self._cancellers[action].call_async(CancelGoal.Request())
 

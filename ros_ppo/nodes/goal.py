@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Sequence
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 from geometry_msgs.msg import PoseStamped
 from std_msgs.msg import Empty, Float32
 
+from ros_ppo.deployment import CONTROLLER_SERVER
 from ros_ppo.errors import RosPpoError
 from ros_ppo.navigation.goal_state import GoalStatus, Request
 from ros_ppo.navigation.guidance import Guide
@@ -30,6 +32,9 @@ from ros_ppo.sensors.frames import Frames, LostError, frame_name
 from ros_ppo.sensors.scanner import LASER_SCAN, ScanFeed
 from ros_ppo.sensors.stamps import usable_within
 
+_NO_NAV2 = "source Nav2, or run `make tf-env`"
+_ACTIVATION = f"Nav2's lifecycle manager to activate {CONTROLLER_SERVER}"
+
 
 class GoalNode(BaseNode):
     """Publishes once for each fresh pose, so the robot stops if the localiser goes silent.
@@ -45,6 +50,7 @@ class GoalNode(BaseNode):
         self._transforms = TransformListener(self)
         frames = Frames(self._transforms, self.settings)
         self._navigator = Navigator(self.settings, frames, self._guide)
+        self._lifecycle = self._join_nav2() if rules.managed else None
         self._paths = self._serve_paths()
         self._view = TripView(self, self._guide.building)
         self._values = [self.create_publisher(Float32, topic, 10) for topic in TOPICS]
@@ -71,7 +77,11 @@ class GoalNode(BaseNode):
 
     def tick(self) -> float:
         status = self._publish_changes(self._clock_time())
+        if self._lifecycle:
+            self._lifecycle.tick()
         if self._poll.due():
+            if self._emergency_stopped:  # Nav2 may have taken a goal, and not yet sent a path.
+                self._on_stop(ESTOP)
             self._estop.connect()
             for subscriber in self._subscribers:
                 subscriber.connect()
@@ -82,23 +92,41 @@ class GoalNode(BaseNode):
             if self._view.route.get_subscription_count():
                 self._show_route()
             figures = {"state": status.state, "goal": trip and trip.goal}
-            self.report(status.waiting_for or None, figures)
+            self.report((status.waiting_for or None) if self._active() else _ACTIVATION, figures)
         return 1.0
 
     def close(self) -> None:
         self._navigator.cancel("the goal node is leaving")
         self._publish_changes(self.now())
+        if self._lifecycle:
+            self._lifecycle.stop()
         if self._paths:
             self._paths.close()
+
+    @property
+    def _emergency_stopped(self) -> bool:
+        return self._estop.pressed or self._guard_reason == ESTOP
+
+    def _active(self) -> bool:
+        return not self._lifecycle or self._lifecycle.active
+
+    def _join_nav2(self) -> Any:
+        try:
+            from ros_ppo.nodes.lifecycle import ControllerLifecycle
+        except ImportError as error:
+            raise RosPpoError(f"goal.managed needs {error.name}: {_NO_NAV2}") from None
+        stop = partial(self._cancel, f"{CONTROLLER_SERVER} was deactivated")
+        self.companions.append(ControllerLifecycle(self.get_namespace(), stop, self._guide.forget))
+        return self.companions[-1]
 
     def _serve_paths(self) -> Any:
         rules = self.settings.goal
         if rules.requested and self._guide.routes and find_spec("nav2_msgs"):
             from ros_ppo.nodes.follow_path import FollowPathServer
 
-            return FollowPathServer(self, self._navigator)
+            return FollowPathServer(self, self._navigator, self._active)
         if rules.source == "nav2":
-            raise RosPpoError("goal.source nav2 needs nav2_msgs: source Nav2, or run `make tf-env`")
+            raise RosPpoError(f"goal.source nav2 needs nav2_msgs: {_NO_NAV2}")
         return None
 
     def _clock_time(self) -> float:
@@ -110,7 +138,7 @@ class GoalNode(BaseNode):
         return now
 
     def _publish_changes(self, now: float) -> GoalStatus:
-        if self._estop.pressed or self._guard_reason == ESTOP:
+        if self._emergency_stopped and (trip := self._navigator.trip) and not trip.outcome:
             self._on_stop(ESTOP)  # A goal sent during the stop must not start on its release.
         if self._paths:
             self._paths.tick()
@@ -173,13 +201,14 @@ class GoalNode(BaseNode):
 
     def _on_stop(self, reason: str) -> None:
         """End a trip that someone sent, so that only a new goal starts the robot again."""
-        trip = self._navigator.trip
-        if self.settings.goal.requested and trip and not trip.outcome:
+        if self.settings.goal.requested:
             self._cancel(f"the robot was stopped ({reason})")
 
     def _cancel(self, cause: str = "on request") -> str:
         self._navigator.cancel(cause)
-        if self._paths and (trip := self._navigator.trip) and trip.is_path:
+        trip = self._navigator.trip
+        # Nav2 has a goal between paths too, while it plans or recovers.
+        if self._paths and (self.settings.goal.source == "nav2" or (trip and trip.is_path)):
             self._paths.cancel_navigation()
         return "the robot has no goal"
 

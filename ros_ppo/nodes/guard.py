@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from std_msgs.msg import Empty
 
+from ros_ppo.deployment import BEHAVIOR_TOPIC
 from ros_ppo.errors import RosPpoError
 from ros_ppo.nodes import applied
 from ros_ppo.nodes.claim import TopicClaim
@@ -24,8 +25,11 @@ from ros_ppo.safety.guard import Guard
 from ros_ppo.safety.motion import Positions
 from ros_ppo.safety.reasons import AS_ASKED, LIMITED, Applied, awaited_by
 from ros_ppo.safety.stops import RememberedStop
+from ros_ppo.settings.sensors import Source
+from ros_ppo.spec import Array
 
 _SLOWER = 0.97
+_TWIST = "geometry_msgs/msg/Twist"
 
 
 class GuardNode(BaseNode):
@@ -52,8 +56,10 @@ class GuardNode(BaseNode):
         self._estop, self._sensors = Estop(self), GuardInputs(self, guard)
         self._inputs: list[Estop | Subscriber] = [self._estop, *self._sensors.subscribers]
         if rules.teleop.topic:
-            kind = "geometry_msgs/msg/Twist"
-            self._inputs.append(Subscriber(self, rules.teleop, kind, self._on_teleop))
+            self._inputs.append(Subscriber(self, rules.teleop, _TWIST, self._on_teleop))
+        if settings.goal.source == "nav2":
+            behaviors = Source(topic=BEHAVIOR_TOPIC)
+            self._inputs.append(Subscriber(self, behaviors, _TWIST, self._on_behavior, depth=1))
         # Best effort, since a heartbeat that was resent late would prove nothing.
         self.create_subscription(
             Empty, "heartbeat", lambda _: guard.on_heartbeat(self.now()), best_effort_qos()
@@ -146,7 +152,17 @@ class GuardNode(BaseNode):
         self._guard.on_command(from_message(message, self.settings), self.now())
         self._fresh_input = True
 
+    def _on_behavior(self, message: Any) -> None:
+        """No operator watches Nav2's behaviours, so they get the policy's limits."""
+        self._guard.on_command(self._foreign_command(message), self.now())
+        self._fresh_input = True
+
     def _on_teleop(self, message: Any) -> None:
+        self._guard.on_teleop(self._foreign_command(message), self.now())
+        self._fresh_input = True
+
+    def _foreign_command(self, message: Any) -> Array:
+        """Return the command in a message of any type, or NaN if it has none for this robot."""
         is_twist = hasattr(getattr(message, "twist", message), "angular")
         try:
             command = from_message(message, self.settings)
@@ -154,8 +170,7 @@ class GuardNode(BaseNode):
             command = np.array([math.nan])
         if is_twist and isinstance(self._guard.motion, Positions):  # A twist has no positions.
             command = np.array([math.nan])
-        self._guard.on_teleop(command, self.now())
-        self._fresh_input = True
+        return command
 
     def _arm(self) -> str:
         self._disarmed.release()

@@ -69,6 +69,7 @@ class BaseNode(Node):
             automatically_declare_parameters_from_overrides=True,
         )
         self.done = False
+        self.companions: list[Node] = []  # Other nodes that run in this process.
         self.settings = from_parameters(own)
         values = stored_form(self.settings)
         for name in values.keys() & MARKERS:  # `ros2 param dump` then writes a file like a run's.
@@ -218,7 +219,8 @@ def run(
         _init(argv)
         node = node_class()
         executor = Executor()
-        executor.add_node(node)
+        for each in (node, *node.companions):
+            executor.add_node(each)
         try:
             while not (signals or node.done):
                 wait = node.tick()
@@ -226,7 +228,8 @@ def run(
         finally:
             node.close()
             executor.shutdown()
-            node.destroy_node()
+            for each in (node, *node.companions):
+                each.destroy_node()
     except RosPpoError as error:
         on_error(error)
         return 1

@@ -18,6 +18,8 @@ class GoalSettings(Group):
     pose: Source = Source(topic="odom")
     source: Literal["rviz", "nav2", "list", "area", "map"] = "area"
     """Where goals come from. All but `nav2`, which only follows paths, also take `goal_pose`."""
+    managed: bool = False
+    """With `nav2`, follow no path until a lifecycle manager activates `controller_server`."""
     points: tuple[Real, ...] = ()
     """The list: `[x1, y1, x2, y2, ...]`."""
     area: Area = (-1.0, -1.0, 1.0, 1.0)
@@ -51,4 +53,6 @@ class GoalSettings(Group):
     def _check(self) -> GoalSettings:
         if len(self.points) % 2 or (self.source == "list" and not self.points):
             raise ValueError("points needs an x and a y for each goal")
+        if self.managed and self.source != "nav2":
+            raise ValueError("managed needs the source nav2")
         return self

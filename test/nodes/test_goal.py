@@ -10,10 +10,14 @@ pytest.importorskip("rclpy")
 pytest.importorskip("nav2_msgs", reason="run `make tf-env`")
 
 from action_msgs.msg import GoalStatus  # noqa: E402
+from bond.msg import Status  # noqa: E402
 from floor import CLOSET, EAST, WEST, two_rooms  # noqa: E402
-from geometry_msgs.msg import PoseStamped, TransformStamped, Twist  # noqa: E402
+from geometry_msgs.msg import PoseStamped, TransformStamped, Twist, TwistStamped  # noqa: E402
+from lifecycle_msgs.msg import Transition  # noqa: E402
+from lifecycle_msgs.srv import ChangeState  # noqa: E402
 from nav2_msgs.action import FollowPath  # noqa: E402
 from nav2_msgs.msg import SpeedLimit  # noqa: E402
+from nav2_msgs.srv import ClearEntireCostmap  # noqa: E402
 from nav_msgs.msg import OccupancyGrid, Odometry, Path  # noqa: E402
 from rclpy.action import ActionClient, ActionServer, CancelResponse  # noqa: E402
 from std_msgs.msg import Bool, Float32  # noqa: E402
@@ -171,6 +175,75 @@ def test_a_stop_cancels_the_navigator_so_that_it_does_not_retry(graph, stop):
         canceller.call_async(Trigger.Request())
     base.until(lambda: estop.publish(Bool(data=stop == "estop")) or (cancelled and result.done()))
     assert result.result().status == GoalStatus.STATUS_ABORTED
+
+
+@pytest.mark.parametrize("action", ["navigate_to_pose", "spin"])
+def test_a_stop_cancels_nav2_between_paths_too(graph, action):
+    node, cancelled = graph.node, []
+    estop = node.create_publisher(Bool, "estop", 5)
+    ActionServer(
+        node,
+        FollowPath,
+        action,
+        lambda _: Result(),
+        handle_accepted_callback=lambda _: None,
+        cancel_callback=lambda handle: cancelled.append(handle) or CancelResponse.ACCEPT,
+    )
+    client = ActionClient(node, FollowPath, action)
+    graph.wait_until(client.server_is_ready)
+    graph.start("goal", {**PATIENT, "goal.source": "nav2"})
+    for count in (1, 2):  # The second goal is sent during the stop.
+        client.send_goal_async(FollowPath.Goal())
+        graph.wait_until(
+            lambda count=count: estop.publish(Bool(data=True)) or len(cancelled) == count,
+            interval=0.05,
+        )
+    assert cancelled[0] != cancelled[1]
+
+
+def test_a_managed_node_follows_paths_and_keeps_its_bond_only_while_active(graph):
+    base, client, beats = Base(graph), ActionClient(graph.node, FollowPath, "follow_path"), []
+    graph.node.create_subscription(Status, "bond", beats.append, 10)
+    parameters = {"goal.source": "nav2", "goal.managed": True, "goal.path_patience": 99.0}
+    server = graph.start("goal", {**PATIENT, **parameters})
+    base.until(lambda: client.server_is_ready() and "activate controller_server" in server.output)
+
+    def change(transition):
+        request = ChangeState.Request(transition=Transition(id=transition))
+        return graph.call(ChangeState, "controller_server/change_state", request).success
+
+    def send():
+        goal = FollowPath.Goal()
+        goal.path.header.frame_id, goal.path.poses = "map", [pose_at(*WEST), pose_at(*EAST)]
+        reply = client.send_goal_async(goal)
+        base.until(reply.done)
+        return reply.result()
+
+    assert not change(Transition.TRANSITION_ACTIVATE)
+    assert change(Transition.TRANSITION_CONFIGURE) and not send().accepted and not beats
+    assert change(Transition.TRANSITION_ACTIVATE)
+    result = send().get_result_async()
+    base.until(lambda: beats and base.status.state == "driving")
+    assert (beats[0].id, beats[0].active) == ("controller_server", True)
+    graph.call(ClearEntireCostmap, "local_costmap/clear_entirely_local_costmap")
+
+    assert change(Transition.TRANSITION_DEACTIVATE)
+    base.until(lambda: result.done() and not beats[-1].active and base.status.state == "cancelled")
+    assert result.result().result.error_msg == "controller_server was deactivated"
+    assert not send().accepted
+
+
+def test_nav2s_behaviours_get_the_policys_limits_whatever_their_type(graph):
+    node, speeds, command = graph.node, [], TwistStamped()
+    node.create_subscription(Twist, "cmd_vel", lambda m: speeds.append(m.linear.x), 1)
+    commands = node.create_publisher(TwistStamped, "cmd_vel_behavior", 1)
+    command.twist.linear.x = -0.2
+    graph.start("guard", {"goal.source": "nav2", "episode.reset": "none"})
+    graph.wait_until(
+        lambda: commands.publish(command) or speeds[-3:] == pytest.approx([-0.1] * 3), interval=0.05
+    )
+    graph.wait_until(lambda: speeds[-1] == 0)
+    assert min(speeds) == pytest.approx(-0.1)  # An operator could reverse at 0.2.
 
 
 # Two answers to one goal confuse an action client, so it gets a process of its own.
