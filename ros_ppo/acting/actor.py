@@ -116,9 +116,8 @@ class Actor:
             inputs["memory"] = checked("memory", memory, (self.memory_size,), "float32", streams)
         if spec.masked:
             inputs["action_mask"] = self._checked_mask(action_mask, streams)
-        command, distribution, *state = self._session.run(
-            self._outputs, inputs | self._weight_inputs
-        )
+        inputs |= self._weight_inputs
+        command, distribution, *state = self._session.run(self._outputs, inputs)
         if not np.isfinite(distribution).all():
             raise RosPpoError("the policy gave NaN or infinity: check the observations")
         next_memory = state[0] if state else None

@@ -36,7 +36,7 @@ class ForeignActor(Actor):
                 f"the model's inputs are {', '.join(taken)}, "
                 f"but the observations are {', '.join(observed)}"
             )
-        specs = {name: self._input_spec(name, each, settings) for name, each in observed.items()}
+        specs = {name: self._spec_of(name, each, settings) for name, each in observed.items()}
         self.spec = Spec(observations=specs, action=settings.action.spec())
         # An output's stated shape may be dynamic, so only running the model shows it.
         blank = {name: np.zeros((1, *each.shape), each.dtype) for name, each in specs.items()}
@@ -101,9 +101,7 @@ class ForeignActor(Actor):
             raise RosPpoError("the model's input memory must be float32 [batch, a fixed size]")
         return size
 
-    def _input_spec(
-        self, name: str, each: ObservationSettings, settings: Settings
-    ) -> ObservationSpec:
+    def _spec_of(self, name: str, each: ObservationSettings, settings: Settings) -> ObservationSpec:
         """Return the input's spec. Sizes that depend on a message are checked when it arrives."""
         taken, shape = self._inputs[name], known_shape(each, settings)
         dtype, batch, stated = _DTYPES.get(taken.type), taken.shape[:1], taken.shape[1:]

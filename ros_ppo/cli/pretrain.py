@@ -14,11 +14,7 @@ def add_commands(subparsers: Any) -> None:
     parser = subparsers.add_parser("pretrain", help="train many simulated robots at once, no ROS")
     add_settings_options(parser)
     parser.add_argument(
-        "--episodes",
-        type=episode_count,
-        default=1000,
-        metavar="N",
-        help="episodes in the final score",
+        "--episodes", type=episode_count, default=1000, metavar="N", help="for the final score"
     )
     parser.set_defaults(run=_run)
 

@@ -21,9 +21,7 @@ def add_commands(subparsers: Any) -> None:
     demo = subparsers.add_parser("demo", help="train in a simulator, isolated on this host")
     add_settings_options(demo)
     demo.add_argument("--sims", type=_count, default=1, metavar="N", help="simulators to run")
-    demo.add_argument(
-        "--episodes", type=episode_count, metavar="N", help="episodes in the final score"
-    )
+    demo.add_argument("--episodes", type=episode_count, metavar="N", help="for the final score")
     demo.add_argument("--sim", choices=tuple(SIMULATOR_PRESETS), default="arena")
     demo.add_argument("--domain-id", type=int, help="the simulation's ROS domain")
     demo.set_defaults(run=_demo)

@@ -121,11 +121,8 @@ class CallersRealtimeLoop(CallersLoop, RealtimeLoop):
 
     def __init__(self, settings: Settings, *others: Any) -> None:
         super().__init__(settings, *others)
-        self._think_time, self._action_requested, self._keep_events = (
-            think_time(settings),
-            -math.inf,
-            False,
-        )
+        self._think_time = think_time(settings)
+        self._action_requested, self._keep_events = -math.inf, False
 
     @property
     def held(self) -> bool:

@@ -56,9 +56,7 @@ def judge_clock(use_sim_time: bool, published: bool, speed: float) -> Finding:
     """`speed` is the node's seconds for each second of wall time."""
     if use_sim_time and speed <= 0:
         remedy = "start or unpause the simulator, or set use_sim_time to false"
-        return Finding(
-            "error", "clock", "use_sim_time is true, but /clock does not advance", remedy
-        )
+        return Finding("error", "clock", "use_sim_time is true, but /clock is stopped", remedy)
     if published and not use_sim_time:
         remedy = "set use_sim_time to true, if this robot is simulated"
         return Finding("warning", "clock", "/clock is published, but not used", remedy)

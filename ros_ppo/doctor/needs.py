@@ -22,7 +22,6 @@ from ros_ppo.sensors.readers import READERS, collided
 from ros_ppo.sensors.scanner import LASER_SCAN
 from ros_ppo.settings import Settings
 from ros_ppo.settings.sensors import ObservationSettings, Source
-from ros_ppo.settings.view import View
 
 _FLOAT, _BOOL = "std_msgs/msg/Float32", "std_msgs/msg/Bool"
 _ODOMETRY = "nav_msgs/msg/Odometry"
@@ -74,12 +73,11 @@ def needs_of(settings: Settings, transforms: TransformSource | None = None) -> l
             read = partial(_read_scan, each) if each.type == "scan" else read
             add(f"observations.{key}", each, reader.usual_type, read, steady=True, paces=True)
     for name, source in settings.range_sensors.items():
-        view = View.of(settings) if source.type == "image" else None
-        sensor, group = RangeSensor(source, settings, transforms, view), f"ranges.{name}"
+        sensor, group = RangeSensor(source, settings, transforms), f"ranges.{name}"
         if source.is_camera:  # CameraInfo comes first, since reading a frame needs it.
             add(group, source.info_source, CAMERA_INFO, partial(setattr, sensor, "info"))
-        reader_of: Callable[..., object] = sensor.view_of if view else sensor.read
-        read = partial(reader_of, pose=(0.0, 0.0, 0.0))
+        method: Callable[..., object] = sensor.view_of if source.type == "image" else sensor.read
+        read = partial(method, pose=(0.0, 0.0, 0.0))
         add(group, source, MESSAGE_TYPES[source.type], read, steady=True, paces=True)
     distance, collision, guard = settings.distance, settings.collision, settings.guard
     add("distance", distance, _FLOAT, _number_at(distance.field), steady=True, paces=True)

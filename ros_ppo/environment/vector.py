@@ -30,9 +30,8 @@ class RobotVectorEnv(VectorEnv[Any, Any, Any]):
         if not namespaces and not others.get("simulator"):
             raise RosPpoError("give the robots' namespaces, as in namespaces=['left', 'right']")
         others.pop("render_mode", None)
-        self._group = RobotGroup(
-            namespaces or [f"sim_{n}" for n in range(min(num_envs, 999))], **others
-        )
+        namespaces = namespaces or [f"sim_{n}" for n in range(min(num_envs, 999))]
+        self._group = RobotGroup(namespaces, **others)
         self._robots = self._group.robots
         self.num_envs, self.settings = len(self._robots), self._robots[0].settings
         self.single_action_space = self._robots[0].action_space()

@@ -30,7 +30,6 @@ from ros_ppo.sensors.range_memory import GEOMETRY, RAYS
 from ros_ppo.sensors.stamps import usable_within
 from ros_ppo.settings import Settings
 from ros_ppo.settings.ranges import RANGES, TEACHER, VIEW
-from ros_ppo.settings.view import View
 
 _JUMP = 0.15  # Odometry has jumped if it exceeds the possible motion by these metres or radians.
 
@@ -44,12 +43,10 @@ class RangesNode(BaseNode):
         if not settings.range_sensors:
             raise RosPpoError("the ranges node needs a sensor, such as ranges.depth.topic")
         control = usable_within(settings.control, settings.control.sensor_timeout)
-        vision = (
-            _vision_for(settings) if settings.sees_by_colour and not settings.teachers else None
-        )
-        view = vision.view if vision else View.of(settings)
+        needs_vision = settings.sees_by_colour and not settings.teachers
+        vision = _vision_for(settings) if needs_vision else None
         self._transforms = TransformListener(self)
-        self._merger = Merger(settings, self._transforms, view, vision)
+        self._merger = Merger(settings, self._transforms, vision.view if vision else None, vision)
         warm_up(settings)
         self._odometry = Feed(settings.guard.pose, "nav_msgs/msg/Odometry", control)
         frames = Frames(self._transforms, settings)

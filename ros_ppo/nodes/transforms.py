@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import logging
 import time
-from functools import partial
 from typing import Any
 
 from ros_ppo.nodes.topics import best_effort_qos, latched_qos, under
@@ -71,7 +70,6 @@ class TransformListener:
     def _subscribe(self, topic: str, *, static: bool) -> None:
         if topic not in self._subscriptions:
             qos = latched_qos(_DEPTH) if static else best_effort_qos(_DEPTH)
-            add = partial(self._tree.add_all, static=static)
             self._subscriptions[topic] = self._node.create_subscription(
-                TFMessage, topic, lambda message: add(message), qos
+                TFMessage, topic, lambda message: self._tree.add_all(message, static=static), qos
             )

@@ -56,9 +56,7 @@ class Checkpoint:
         return joined(actor, self.vision) if self.vision else actor
 
     def actor(self) -> Actor:
-        if self.vision:
-            return Actor(self.model())
-        return Actor.from_graph(self.graph, self.weights)
+        return Actor(self.model())
 
     def to_bytes(self, frozen_id: str = "") -> bytes:
         """With a `frozen_id`, the `constants` are left out, since the frozen file has them."""

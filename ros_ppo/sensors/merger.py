@@ -45,9 +45,7 @@ class Merger:
         self._settings, self.sensors = settings, list[RangeSensor]()
         self.student: RangeSensor | None = None
         for each in settings.range_sensors.values():
-            sensor = RangeSensor(
-                each, settings, transforms, view if each.type == "image" else None, vision
-            )
+            sensor = RangeSensor(each, settings, transforms, view, vision)
             if each.type == "image" and settings.teachers:
                 self.student = sensor
             else:

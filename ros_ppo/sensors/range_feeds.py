@@ -63,7 +63,8 @@ class RangeSensor:
     ) -> None:
         self.source, self._settings, self._transforms = source, settings, transforms
         self.info: Any = None
-        self._view, self._vision = view, vision
+        self._view = (view or View.of(settings)) if source.type == "image" else None
+        self._vision = vision
         self._scanner = Scanner(source.topic, settings, transforms)
         self._camera: Camera | None = None
         self._content, self._changed_at = b"", (0.0, 0.0, 0.0)

@@ -204,13 +204,8 @@ def _nearest(points: Array, counts: Array, robots: Array, sensors: Array, poses:
                 x, y = into_frame(pose, points[robot, sensor, i, _X], points[robot, sensor, i, _Y])
                 distance = max(math.sqrt(x * x + y * y), _SPACING)
                 middle = (math.atan2(y, x) / math.tau + 0.5) * RAYS
-                half = (
-                    max(points[robot, sensor, i, _HALF_WIDTH], _SPACING)
-                    / distance
-                    / math.tau
-                    * RAYS
-                )
-                half = max(half, 0.5)
+                half_width = max(points[robot, sensor, i, _HALF_WIDTH], _SPACING)
+                half = max(half_width / distance / math.tau * RAYS, 0.5)
                 for ray in range(math.ceil(middle - half), math.floor(middle + half) + 1):
                     metres[row, ray % RAYS] = min(metres[row, ray % RAYS], distance)
     return metres

@@ -131,9 +131,7 @@ class Environments:
         self._observations = observed[0]
         for name, own in zip(self._names, observed, strict=True):
             if own.specs != self._observations.specs or first.action_space(name) != self._space:
-                raise RosPpoError(
-                    f"{env_id}: agents share an actor, but {name} has different spaces"
-                )
+                raise RosPpoError(f"{env_id}: agents share an actor, but {name}'s spaces differ")
         self.time_limit: int | None = getattr(first, "max_cycles", None) or getattr(
             getattr(first, "unwrapped", first), "max_cycles", None
         )
@@ -190,7 +188,7 @@ class Environments:
         out_of_time = self._steps[copy] >= self._max_steps
         acted = []
         for stream, name in members:
-            self._store_observation(stream, name, observations, infos)
+            self._observe(stream, name, observations, infos)
             if name in actions and not self._ended[stream]:
                 acted.append(stream)
                 info = infos.get(name, {})
@@ -218,11 +216,9 @@ class Environments:
         self._steps[copy] = 0
         for stream, name in self._members(copy):
             self._ended[stream], self._seen[stream] = False, self._blank
-            self._store_observation(stream, name, observations, infos)
+            self._observe(stream, name, observations, infos)
 
-    def _store_observation(
-        self, stream: int, name: Any, observations: Mapping, infos: Mapping
-    ) -> None:
+    def _observe(self, stream: int, name: Any, observations: Mapping, infos: Mapping) -> None:
         if name in observations and not self._ended[stream]:
             before = None if self._seen[stream] is self._blank else self._seen[stream]
             self._seen[stream] = self._observations.convert(observations[name], before)

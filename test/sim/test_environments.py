@@ -122,5 +122,5 @@ def test_a_wrong_id_is_explained(env_id, words):
 
 def test_unlike_agents_are_refused():
     pytest.importorskip("mpe2")
-    with pytest.raises(RosPpoError, match="different spaces"):
+    with pytest.raises(RosPpoError, match="spaces differ"):
         Environments("simple_adversary_v3", load_settings())
