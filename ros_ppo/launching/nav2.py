@@ -23,12 +23,10 @@ _NAVIGATION = {
     "waypoint_follower": "nav2_waypoint_follower",
 }
 _OPTIONAL = ("smoother_server", "route_server", "waypoint_follower")
-# Milliseconds. Nav2's usual 20 are too few for a server that is written in Python.
-_LEAST_TIMEOUTS = {
-    "default_server_timeout": 1000,
-    "default_cancel_timeout": 1000,
-    "wait_for_service_timeout": 5000,
-}
+_TIMEOUTS = ("default_server_timeout", "default_cancel_timeout", "wait_for_service_timeout")
+# Milliseconds. Nav2's usual 20 are too few for a server in Python, and a tree that gives up on a
+# reply fails with no error code. This is longer than a bond lasts, so the manager acts first.
+_LEAST_TIMEOUT = 5000
 
 
 @dataclass(frozen=True)
@@ -65,7 +63,7 @@ def nav2_nodes(
             "local_footprint_topic": "global_costmap/published_footprint",
             "local_frame": settings.goal.frame,
         },
-        "bt_navigator": {name: _at_least(navigator, name) for name in _LEAST_TIMEOUTS},
+        "bt_navigator": {name: _at_least(navigator, name) for name in _TIMEOUTS},
     }
 
     def plan(package: str, executable: str, name: str, own: Mapping[str, Any]) -> Nav2Plan:
@@ -125,4 +123,4 @@ def _section(sections: Any, node: str) -> dict[str, Any]:
 def _at_least(navigator: Mapping[str, Any], name: str) -> int:
     if not isinstance(given := navigator.get(name, 0), int):
         raise RosPpoError(f"bt_navigator's {name} is {given!r}: it must be whole milliseconds")
-    return max(given, _LEAST_TIMEOUTS[name])
+    return max(given, _LEAST_TIMEOUT)

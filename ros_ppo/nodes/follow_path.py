@@ -8,29 +8,18 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from action_msgs.srv import CancelGoal
 from nav2_msgs.action import FollowPath
 from rclpy.action import ActionServer, CancelResponse, GoalResponse
 
 from ros_ppo.navigation.goal_state import Goal, Request
 from ros_ppo.navigation.navigator import Navigator
+from ros_ppo.nodes.nav2_goals import Nav2Goals
 from ros_ppo.nodes.runtime import BaseNode, Every
 from ros_ppo.sensors.fields import pose_of
 from ros_ppo.sensors.frames import frame_name
 
 _ACTION = "follow_path"
 _CONTROLLER = "FollowPath"  # Nav2's usual name for its one controller.
-# Nav2's actions that move the robot, or send paths. Each comes before those that it calls.
-_MOVERS = (
-    "follow_waypoints",
-    "follow_gps_waypoints",
-    "navigate_to_pose",
-    "navigate_through_poses",
-    "spin",
-    "backup",
-    "drive_on_heading",
-    "assisted_teleop",
-)
 _MOST_POSES = 200_000
 _RESULT_SECONDS = 10  # As in Nav2. rclpy keeps each path for this long, by default 15 minutes.
 _SILENCING_SECONDS = 3.0  # Another server may accept a path a little later than this one.
@@ -57,24 +46,17 @@ class FollowPathServer:
             cancel_callback=lambda _: CancelResponse.ACCEPT,
             result_timeout=_RESULT_SECONDS,
         )
-        self._cancellers: dict[str, Any] = {
-            action: node.create_client(CancelGoal, f"{action}/_action/cancel_goal")
-            for action in (*_MOVERS, _ACTION)
-        }
-
-    def cancel_navigation(self, *more: str) -> None:
-        """Cancel all of Nav2's goals. Its tree would otherwise recover, and send the path again."""
-        for action in (*_MOVERS, *more):
-            if self._cancellers[action].service_is_ready():
-                self._cancellers[action].call_async(CancelGoal.Request())
+        self.nav2 = Nav2Goals(node, _ACTION)
 
     def tick(self) -> None:
         # Another server got the path too, and would drive the robot past the guard.
         if time.monotonic() < self._silence_until and self._again.due():
-            self.cancel_navigation(_ACTION)
+            self.nav2.cancel(_ACTION)
         for trip, handle in list(self._active.items()):
             if handle.is_cancel_requested and not trip.outcome:
                 self._navigator.cancel()
+            elif self.nav2.just_given_up and not trip.outcome:
+                self._navigator.cancel("Nav2's navigator has ended its goal")
             if trip.outcome:
                 del self._active[trip]
                 failure = "TF_ERROR" if trip.lost else "FAILED_TO_MAKE_PROGRESS"

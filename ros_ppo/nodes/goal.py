@@ -15,7 +15,7 @@ from std_msgs.msg import Empty, Float32
 
 from ros_ppo.deployment import CONTROLLER_SERVER
 from ros_ppo.errors import RosPpoError
-from ros_ppo.navigation.goal_state import GoalStatus, Request
+from ros_ppo.navigation.goal_state import Goal, GoalStatus, Request
 from ros_ppo.navigation.guidance import Guide
 from ros_ppo.navigation.navigator import Navigator
 from ros_ppo.navigation.routes import TOPICS
@@ -72,11 +72,16 @@ class GoalNode(BaseNode):
         self._published: GoalStatus | None = None
         self._shown: tuple[Any, ...] = ()
         self._changes, self._time, self._speed, self._guard_reason = 0, 0.0, 0.0, ""
-        self._poll, self._second = Every(0.2), Every(1.0)
+        self._refresh, self._poll, self._second = Every(0.05), Every(0.2), Every(1.0)
         self.exit_with_run()
 
     def tick(self) -> float:
-        status = self._publish_changes(self._clock_time())
+        now, trip = self._clock_time(), self._navigator.trip
+        # This runs after every message, and most change nothing. Each pose publishes for itself.
+        if self._refresh.due() or (trip and _shown(trip) != self._shown):
+            self._publish_changes(now)
+        status = self._published
+        assert status is not None
         if self._lifecycle:
             self._lifecycle.tick()
         if self._poll.due():
@@ -87,7 +92,6 @@ class GoalNode(BaseNode):
                 subscriber.connect()
             self._show_robot(status)
         if self._second.due():
-            trip = self._navigator.trip
             self._view.show_map(self.settings.goal.frame)
             if self._view.route.get_subscription_count():
                 self._show_route()
@@ -137,7 +141,7 @@ class GoalNode(BaseNode):
         self._time = now
         return now
 
-    def _publish_changes(self, now: float) -> GoalStatus:
+    def _publish_changes(self, now: float) -> None:
         if self._emergency_stopped and (trip := self._navigator.trip) and not trip.outcome:
             self._on_stop(ESTOP)  # A goal sent during the stop must not start on its release.
         if self._paths:
@@ -150,12 +154,11 @@ class GoalNode(BaseNode):
             self._changes = navigator.changes
             self._changed.publish(Empty())
         trip = navigator.trip
-        if trip and (shown := (trip.number, trip.goal, trip.outcome)) != self._shown:
+        if trip and (shown := _shown(trip)) != self._shown:
             self._shown = shown
             if trip.goal and trip.outcome in (None, "arrived"):
                 self._view.show_goal(navigator.frame, trip.goal)
             self._show_route()
-        return status
 
     def _on_pose(self, message: Any) -> None:
         now, feed, localisation = self._clock_time(), self._poses, self._navigator.localisation
@@ -209,7 +212,7 @@ class GoalNode(BaseNode):
         trip = self._navigator.trip
         # Nav2 has a goal between paths too, while it plans or recovers.
         if self._paths and (self.settings.goal.source == "nav2" or (trip and trip.is_path)):
-            self._paths.cancel_navigation()
+            self._paths.nav2.cancel()
         return "the robot has no goal"
 
     def _show_route(self) -> None:
@@ -223,6 +226,10 @@ class GoalNode(BaseNode):
         with contextlib.suppress(LostError):
             pose = self._navigator.localisation.pose(frame, self.now())
             self._view.show_robot(frame, pose, status, self._guard_reason)
+
+
+def _shown(trip: Goal) -> tuple[Any, ...]:
+    return trip.number, trip.goal, trip.outcome
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -57,9 +57,10 @@ class GuardNode(BaseNode):
         self._inputs: list[Estop | Subscriber] = [self._estop, *self._sensors.subscribers]
         if rules.teleop.topic:
             self._inputs.append(Subscriber(self, rules.teleop, _TWIST, self._on_teleop))
+        self._behaviors: Subscriber | None = None
         if settings.goal.source == "nav2":
             behaviors = Source(topic=BEHAVIOR_TOPIC)
-            self._inputs.append(Subscriber(self, behaviors, _TWIST, self._on_behavior, depth=1))
+            self._behaviors = Subscriber(self, behaviors, _TWIST, self._on_behavior, depth=1)
         # Best effort, since a heartbeat that was resent late would prove nothing.
         self.create_subscription(
             Empty, "heartbeat", lambda _: guard.on_heartbeat(self.now()), best_effort_qos()
@@ -83,6 +84,8 @@ class GuardNode(BaseNode):
         if self._look.due():
             self._connect(standing_by=bool(standing_by))
         if self._second.due():
+            if self._behaviors:  # Not more often, since the topic has many publishers to look at.
+                self._behaviors.connect()
             waiting_for = standing_by or awaited_by(self._last.reason, self._last.cause)
             self.report(waiting_for, {"reason": self._last.reason})
         if not self._claim.held:

@@ -59,7 +59,7 @@ def test_nav2_gets_our_clock_and_time_for_our_replies(plans):
     assert nodes["planner_server"].changes == {"use_sim_time": False}
     assert plans(use_sim_time="true")["planner_server"].changes == {"use_sim_time": True}
     navigator = nodes["bt_navigator"].changes
-    assert navigator["default_server_timeout"] == 1000
+    assert navigator["default_server_timeout"] == 5000
     assert navigator["wait_for_service_timeout"] == 9000
 
 

@@ -201,6 +201,32 @@ def test_a_stop_cancels_nav2_between_paths_too(graph, action):
     assert cancelled[0] != cancelled[1]
 
 
+def test_a_path_ends_with_the_navigators_goal_even_if_nothing_cancels_it(graph):
+    base, node, handles = Base(graph), graph.node, []
+    ActionServer(
+        node,
+        FollowPath,
+        "navigate_to_pose",
+        lambda handle: handle.abort() or Result(),
+        handle_accepted_callback=handles.append,
+    )
+    navigator, follower = (
+        ActionClient(node, FollowPath, name) for name in ("navigate_to_pose", "follow_path")
+    )
+    graph.start("goal", {**PATIENT, "goal.source": "nav2", "goal.path_patience": 999.0})
+    base.until(lambda: follower.server_is_ready() and "follow_path" in base.status.waiting_for)
+    base.until(lambda: node.count_subscribers("navigate_to_pose/_action/status") == 2)
+    goal = FollowPath.Goal()
+    goal.path.header.frame_id, goal.path.poses = "map", [pose_at(*WEST), pose_at(*EAST)]
+    navigator.send_goal_async(goal)
+    reply = follower.send_goal_async(goal)
+    base.until(lambda: handles and reply.done() and base.status.state == "driving")
+    result = reply.result().get_result_async()
+    handles[0].execute()
+    base.until(lambda: result.done() and base.status.state == "cancelled")
+    assert "navigator has ended its goal" in result.result().result.error_msg
+
+
 def test_a_managed_node_follows_paths_and_keeps_its_bond_only_while_active(graph):
     base, client, beats = Base(graph), ActionClient(graph.node, FollowPath, "follow_path"), []
     graph.node.create_subscription(Status, "bond", beats.append, 10)
