@@ -1,0 +1,110 @@
+"""Real Nav2, started by `nav2.launch.py`, with the arena as the robot. The tests use this too."""
+
+import json
+import math
+import signal
+from pathlib import Path
+
+import psutil
+from geometry_msgs.msg import PoseWithCovarianceStamped
+from nav2_msgs.action import NavigateToPose
+from rclpy.action import ActionClient
+from std_msgs.msg import Bool
+from tf2_msgs.msg import TFMessage
+
+from benchmarks.rig import Process
+from ros_ppo.nodes.localiser import TRUE_FRAME
+from ros_ppo.sensors.frames import set_yaw
+
+NAV2_PARAMS = Path(__file__).with_name("nav2_params.yaml")
+_ARENA_TF = "arena_tf"
+_POSE_VARIANCE = 0.01
+
+
+class Robot:
+    """The arena node. Only its odometry goes on to `/tf`, so that AMCL must localise it."""
+
+    def __init__(self, graph, params_file, parameters):
+        self.position, self.time, self.touched, self.driven = None, 0.0, False, 0.0
+        self._tf = graph.node.create_publisher(TFMessage, "/tf", 100)
+        self._guess = graph.node.create_publisher(PoseWithCovarianceStamped, "initialpose", 1)
+        graph.node.create_subscription(TFMessage, _ARENA_TF, self._on_tf, 100)
+        graph.node.create_subscription(Bool, "collision", self._on_collision, 100)
+        own = {"arena.odometry_drift": 0.03, **parameters, "goal.tf_topic": _ARENA_TF}
+        options = [word for each in _assignments(own) for word in ("-p", each)]
+        graph.run("arena", "--ros-args", "--params-file", params_file, *options)
+        graph.wait_until(lambda: self.position, timeout=600)
+
+    def tell_amcl(self):
+        """Give the true pose, as a user does with RViz's "2D Pose Estimate"."""
+        message = PoseWithCovarianceStamped(header=self._true.header)
+        message.pose.pose.position.x, message.pose.pose.position.y = self.position
+        message.pose.pose.orientation = self._true.transform.rotation
+        message.pose.covariance[[0, 7, 35]] = _POSE_VARIANCE
+        self._guess.publish(message)
+
+    def _on_tf(self, message):
+        links = {each.child_frame_id: each for each in message.transforms}
+        self._tf.publish(TFMessage(transforms=[links["base_link"]]))
+        self._true = links[TRUE_FRAME]
+        place, stamp = self._true.transform.translation, self._true.header.stamp
+        before, self.position = self.position, (place.x, place.y)
+        self.driven += math.dist(before or self.position, self.position)
+        self.time = stamp.sec + stamp.nanosec * 1e-9
+
+    def _on_collision(self, message):
+        self.touched |= message.data
+
+
+class Nav2:
+    """Use it in a `with`, and call `wait_until_active` before the first goal."""
+
+    def __init__(self, graph, robot, **arguments):
+        self._graph, self._robot = graph, robot
+        self._navigator = ActionClient(graph.node, NavigateToPose, "navigate_to_pose")
+        arguments = {"nav2_params_file": NAV2_PARAMS, **arguments}
+        command = ["ros2", "launch", "ros_ppo", "nav2.launch.py", *_assignments(arguments)]
+        self.launch = Process(command, graph.folder / "nav2.log", graph.environment)
+        graph.processes.append(self.launch)
+
+    def wait_until_active(self):
+        graph, localised = self._graph, []
+        graph.node.create_subscription(PoseWithCovarianceStamped, "amcl_pose", localised.append, 1)
+        self._wait_for(lambda: localised or self._robot.tell_amcl())
+        self._wait_for(lambda: self.launch.output.count("nodes are active") == 2)
+        self._wait_for(lambda: graph.node.count_publishers("cmd_vel_raw"))
+
+    def send(self, x, y, yaw=0.0, tree=""):
+        """Send a goal, and return the future of its result."""
+        goal = NavigateToPose.Goal(behavior_tree=str(tree))
+        goal.pose.header.frame_id = "map"
+        goal.pose.pose.position.x, goal.pose.pose.position.y = float(x), float(y)
+        set_yaw(goal.pose.pose.orientation, yaw)
+        self._graph.wait_until(self._navigator.server_is_ready)
+        reply = self._navigator.send_goal_async(goal)
+        self._graph.wait_until(reply.done)
+        return reply.result().get_result_async()
+
+    def process(self, executable):
+        children = psutil.Process(self.launch.pid).children()
+        return next(c for c in children if any(w.endswith(f"/{executable}") for w in c.cmdline()))
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.launch.send_signal(signal.SIGINT)
+        self.launch.wait(90)
+
+    def _wait_for(self, predicate):
+        def failed():
+            return self.launch.poll() is not None or "Aborting bringup" in self.launch.output
+
+        self._graph.wait_until(lambda: failed() or predicate(), timeout=600, interval=0.5)
+        if failed():
+            raise RuntimeError(f"Nav2 did not start:\n{self.launch.output[-4000:]}")
+
+
+def _assignments(values):
+    text = {k: v if isinstance(v, str | Path) else json.dumps(v) for k, v in values.items()}
+    return [f"{name}:={value}" for name, value in text.items()]
