@@ -81,9 +81,9 @@ class Nav2:
         goal.pose.pose.position.x, goal.pose.pose.position.y = float(x), float(y)
         set_yaw(goal.pose.pose.orientation, yaw)
         self._graph.wait_until(self._navigator.server_is_ready)
-        reply = self._navigator.send_goal_async(goal)
+        reply = self._in_executor(lambda: self._navigator.send_goal_async(goal))
         self._graph.wait_until(reply.done)
-        return reply.result().get_result_async()
+        return self._in_executor(reply.result().get_result_async)
 
     def process(self, executable):
         children = psutil.Process(self.launch.pid).children()
@@ -95,6 +95,12 @@ class Nav2:
     def __exit__(self, *_):
         self.launch.send_signal(signal.SIGINT)
         self.launch.wait(90)
+
+    def _in_executor(self, request):
+        """From another thread, a fast reply can overtake the request and be dropped."""
+        task = self._graph.node.executor.create_task(request)
+        self._graph.wait_until(task.done)
+        return task.result()
 
     def _wait_for(self, predicate):
         def failed():

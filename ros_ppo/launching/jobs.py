@@ -67,9 +67,11 @@ def deploy(arguments: Arguments) -> list[NodePlan]:
 
 def nav2(arguments: Arguments, installed: set[str]) -> list[NodePlan | Nav2Plan]:
     """`installed` are the ROS packages that can be found."""
-    for name, what in ("params_file", "config/navigate.yaml"), ("nav2_params_file", "Nav2's"):
-        if not arguments.get(name):
-            raise RosPpoError(f"give {name}:=FILE, a parameter file such as {what}")
+    if not (arguments.get("params_file") and arguments.get("nav2_params_file")):
+        raise RosPpoError(
+            "give two files: params_file:=FILE is ros_ppo's, such as config/navigate.yaml, "
+            "and nav2_params_file:=FILE is Nav2's"
+        )
     if (autostart := arguments.get("autostart", "").lower()) not in ("", "true", "false"):
         raise RosPpoError(f"autostart:={autostart} must be true or false")
     ours = {n.executable: n for n in _deployed(arguments, _layers(arguments).fixed(_UNDER_NAV2))}
@@ -78,7 +80,7 @@ def nav2(arguments: Arguments, installed: set[str]) -> list[NodePlan | Nav2Plan]
     if not ("guard" in ours and ours["guard"].settings.guard.stop_gap):
         raise RosPpoError(
             "the guard takes the place of Nav2's collision monitor: set guard.stop_gap above 0 in "
-            f"{arguments['params_file']}, with guard.enabled true and control.mode realtime"
+            "params_file (ros_ppo's file), with guard.enabled true and control.mode realtime"
         )
     theirs = nav2_nodes(
         ours["goal"],

@@ -78,8 +78,8 @@ def test_the_users_file_follows_the_namespace(plans, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        ({"params_file": ""}, "give params_file:=FILE"),
-        ({"nav2_params_file": ""}, "give nav2_params_file:=FILE"),
+        ({"params_file": ""}, "give two files"),
+        ({"nav2_params_file": ""}, "give two files"),
         ({"model": ""}, "give model:=FILE"),
         ({"nav2_params_file": "absent.yaml"}, "cannot read absent.yaml"),
         ({"nav2_params_file": NAVIGATE}, "not Nav2's parameter file"),
