@@ -149,14 +149,26 @@ def _shelves(rng: Random) -> list[Box]:
     deep, wide, lowest, pitch = rng.uniform((0.3, 0.7, 0.03, 0.3), (1.0, 2.5, 0.8, 0.7))
     frame, board = _material(rng), _material(rng)
     boxes = _legs(deep, wide, rng.uniform(0.03, 0.08), 1.9, frame)
-    for y in (-wide / 2, wide / 2) * (rng.random() < 0.5):
-        boxes += _slanted((-deep / 2, y, rng.uniform(0.03, 0.2)), (deep / 2, y, 0.9), 0.035, frame)
     for z in (lowest, lowest + pitch):
         boxes.append(_box(0, 0, deep, wide, (z, z + 0.04), board))
         for y in rng.uniform(-0.4, 0.4, rng.integers(4)) * wide:
             size = rng.uniform(0.1, 0.4)
             boxes.append(_box(0, y, deep * 0.8, size, (z, z + pitch * 0.7), _material(rng)))
     return boxes
+
+
+def _rack(rng: Random) -> list[Box]:
+    """An open frame with braces. A camera sees free floor behind them, where no robot can go."""
+    deep, wide, shelf, thick = rng.uniform((0.6, 0.7, 0.42, 0.025), (1.2, 1.8, 1.0, 0.05))
+    frame, corners = _material(rng), np.array([(1, 1), (-1, 1), (-1, -1), (1, -1), (1, 1)])
+    boxes = _legs(deep, wide, thick + rng.uniform(0, 0.03), 1.9, frame)
+    feet = corners * (deep - thick, wide - thick) / 2
+    for side in np.flatnonzero(rng.random(4) < (0.95, 0.5, 0.95, 0.5)):
+        one, other = rng.permutation(feet[side : side + 2])
+        low, high = rng.uniform((0.03, 0.4), (0.2, 0.85))
+        boxes += _slanted((*one, low), (*other, high), thick, frame)
+    board = frame if rng.random() < 0.5 else _material(rng)
+    return [*boxes, _box(0, 0, deep, wide, (shelf, shelf + 0.06), board)]
 
 
 def _pile(rng: Random) -> list[Box]:
@@ -233,6 +245,7 @@ KINDS = (
     Kind(_chair, 2, 0.2),
     Kind(_table, 3, 0.3),
     Kind(_shelves, 1.5, 0.7),
+    Kind(_rack, 2.5, 0.1),
     Kind(_pile, 1.5, 0.3),
     Kind(_low_thing, 2.5, 0.2),
     Kind(_round_thing, 2, 0.3),
