@@ -115,7 +115,9 @@ class RealtimeLoop(EpisodeLoop):
         if self._stopped(now):
             return 0.0
         if self._recovery.hits_something(self.team[0].new_contacts(-math.inf), now):
-            self._moves = []
+            self._stop()
+            self._moves, self._state = self._recovery.retreat(self._moves, now), self._idle
+            return 0.0
         while self._moves and now - self._since >= self._moves[0][1]:
             self._since += self._moves.pop(0)[1]
             self._last_sent = -math.inf  # The next move is due at once, or this one overshoots.

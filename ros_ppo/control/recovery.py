@@ -37,6 +37,16 @@ class Recovery:
             self._free_since = math.inf if contact else min(self._free_since, now)
         return False
 
+    def retreat(self, moves: list[tuple[Array, float]], now: float) -> list[tuple[Array, float]]:
+        """Return the moves that replace those which have just hit something.
+
+        A robot that backed into it drives forward to the middle of the free floor that it crossed.
+        Otherwise its next episode would fail at once, and it would back into the same thing again.
+        """
+        seconds, self._free_since = (now - self._free_since) / 2, math.inf
+        backing = moves and moves[0][0][0] < 0 and seconds < math.inf
+        return [(-moves[0][0], seconds), *moves[1:]] if backing else []
+
     def plan(self, ending: Ending | None, steps: int) -> list[tuple[Array, float]]:
         """Return commands, each with its seconds: back away from a collision, then turn."""
         blocked = ending in ("collision", "guard_stop")

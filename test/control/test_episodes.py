@@ -246,7 +246,7 @@ def test_a_sensor_that_speaks_is_never_called_silent(fault, cause):
     assert not world.sent
 
 
-def test_backing_into_something_ends_the_recovery():
+def test_a_robot_that_backs_into_something_stops_and_returns_to_the_free_floor():
     world = driving({"episode.reset": "none"})
     for touching in [True] * 2 + [False] * 6:
         world.say("collision", touching)
@@ -255,6 +255,12 @@ def test_backing_into_something_ends_the_recovery():
     world.say("collision", True)
     world.loop.tick(world.now)
     assert world.sent[-1] == (world.now, [[0, 0]])
+    world.sent.clear()
+    world.run(0.7, tick=0.01)
+    spans = [(b[0] - a[0], *a[1][0]) for a, b in itertools.pairwise(world.sent)]
+    assert sum(t * v for t, v, _ in spans) == pytest.approx(0.03, abs=0.005)
+    speed, turn = world.sent[-1][1][0]
+    assert turn and not speed
 
 
 def test_a_recovery_that_a_stop_put_off_is_not_made_later():

@@ -35,6 +35,7 @@ def test_the_demo_updates_and_keeps_its_run_when_the_server_dies(gazebo_python, 
 def test_the_bridges_route_trains_against_the_free_running_node(gazebo_python, graph, tmp_path):
     file, run_dir = shipped("config/gazebo_realtime.yaml"), tmp_path / "run"
     flags = ["--steps", 32, "--episodes", 0, "--run-dir", run_dir, *SMALL, "-p", "gazebo.speed:=2"]
+    flags += ["-p", "episode.stuck_after:=100"]  # There is no operator to free the robot.
     demo = graph.run("demo", "--sim", "gazebo", "--params-file", file, *flags)
     assert demo.wait(240) == 0, demo.output
     assert metrics(run_dir)[-1]["step"] >= 32
