@@ -2,7 +2,7 @@
 # The robot drives by the depth camera meanwhile. docs/camera.md has the steps.
 /**:
   ros__parameters:
-    total_steps: 7000             # 12 minutes of driving at 10 Hz; longer if frames are late
+    total_steps: 5000             # 9 minutes of driving at 10 Hz; twice that if frames are late
     ranges.depth: {type: depth, topic: camera/depth/image_raw, teacher: true}
     arena.camera.range_min: 0.2
     control.mode: realtime
