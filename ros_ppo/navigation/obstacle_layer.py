@@ -10,9 +10,9 @@ import numpy as np
 
 from ros_ppo.compiled import compiled, inlined
 from ros_ppo.navigation.floor import CELL, NO_FIELD, Field, clearance
+from ros_ppo.settings.ranges import SIGHT
 from ros_ppo.spec import Array
 
-SIGHT = 4.0  # Metres within which returns are remembered.
 # A return that a pose error of these metres and radians would put on a wall is that wall.
 _POSE_ERROR, _YAW_ERROR = 0.1, 0.04
 _SETTLE = 0.35  # Seconds that a point must stay in one place to count. A walking person never does.

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ros_ppo.compiled import compiled
-from ros_ppo.navigation.obstacle_layer import SIGHT, ObstacleLayer, add_scan, settled_points
+from ros_ppo.navigation.obstacle_layer import ObstacleLayer, add_scan, settled_points
 from ros_ppo.navigation.planner import MARGIN, SPACING, TIGHT, Planner, evenly, find_path, lengths
+from ros_ppo.settings.ranges import SIGHT
 from ros_ppo.spec import Array
 
 LOOKAHEAD = (0.3, 1.0)  # Metres along the route to the points whose bearings are given.

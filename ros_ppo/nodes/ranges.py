@@ -23,15 +23,13 @@ from ros_ppo.runs.checkpoints import Checkpoints
 from ros_ppo.sensors.depth import warm_up
 from ros_ppo.sensors.feeds import Feed
 from ros_ppo.sensors.fields import pose_of
-from ros_ppo.sensors.frames import Frames, LostError, Pose
+from ros_ppo.sensors.frames import Frames, LostError, Pose, has_jumped
 from ros_ppo.sensors.merger import Merger
 from ros_ppo.sensors.range_feeds import CAMERA_INFO, MESSAGE_TYPES, RangeSensor, UnfitSensorError
 from ros_ppo.sensors.range_memory import GEOMETRY, RAYS
 from ros_ppo.sensors.stamps import usable_within
 from ros_ppo.settings import Settings
 from ros_ppo.settings.ranges import RANGES, TEACHER, VIEW
-
-_JUMP = 0.15  # Odometry has jumped if it exceeds the possible motion by these metres or radians.
 
 
 class RangesNode(BaseNode):
@@ -104,7 +102,7 @@ class RangesNode(BaseNode):
         return " and ".join(f"the sensor on {k} ({cause})" for k, cause in faults.items()) or None
 
     def _on_pose(self, message: Any) -> None:
-        feed, action = self._odometry, self.settings.action
+        feed = self._odometry
         feed.receive(message, self._clock_time())
         if feed.message is not message:
             self._poses.trouble = feed.trouble
@@ -112,10 +110,7 @@ class RangesNode(BaseNode):
         pose = pose_of(message)
         (time, last), self._last_pose = self._last_pose or (0.0, pose), (feed.captured, pose)
         seconds = min(abs(feed.captured - time), self.settings.control.sensor_timeout)
-        moved, turn = math.dist(pose[:2], last[:2]), pose[2] - last[2]
-        turned = abs(math.remainder(turn, math.tau)) if math.isfinite(turn) else 0
-        max_move, max_turn = 2 * action.top_speed * seconds, 2 * action.top_turn_rate * seconds
-        if max(moved - max_move, turned - max_turn) > _JUMP:
+        if has_jumped(last, pose, seconds, self.settings.action):
             self._poses.forget()
             self._merger.forget()
         self._poses.take(pose, "", "", feed.captured)

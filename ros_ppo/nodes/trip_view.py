@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from ros_ppo.navigation.maps import Map
 from ros_ppo.nodes.topics import latched_qos
 from ros_ppo.robot.body import body_of
 from ros_ppo.safety import reasons
-from ros_ppo.sensors.frames import Pose
+from ros_ppo.sensors.frames import Pose, set_yaw
 from ros_ppo.spec import Array
 
 _MOST_POSES = 200  # Each takes a while to build, in the thread that guides the robot.
@@ -89,4 +88,4 @@ class TripView:
 
 def _place(message: Any, pose: Pose) -> None:
     message.position.x, message.position.y, yaw = map(float, pose)
-    message.orientation.z, message.orientation.w = math.sin(yaw / 2), math.cos(yaw / 2)
+    set_yaw(message.orientation, yaw)

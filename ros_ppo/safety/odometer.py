@@ -11,12 +11,12 @@ import numpy as np
 
 from ros_ppo.robot.drives import twists_of
 from ros_ppo.robot.sweep import Pose, accelerate, from_frame, into_frame, moved
+from ros_ppo.sensors.frames import has_jumped
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Array
 
 _STEP_SECONDS = 0.02
 _KEPT = 512
-_JUMP = 0.15  # Metres or radians, beyond what the base could have moved.
 
 
 class _State(NamedTuple):
@@ -34,7 +34,7 @@ class Odometer:
     def __init__(self, settings: Settings, accelerations: Array, *, together: bool = False) -> None:
         self._accelerations, self._together = accelerations, together
         self._latency = settings.command_latency
-        self._top_speeds = settings.action.top_speed, settings.action.top_turn_rate
+        self._action = settings.action
         self._longest_gap = 2 * settings.period
         self._twist, self._states = np.zeros(3), deque[_State](maxlen=_KEPT)
         self._fixes = deque[tuple[float, Pose, Pose]](maxlen=_KEPT)  # Time, measured, modelled.
@@ -56,9 +56,7 @@ class Odometer:
         modelled = self._modelled(time - self._latency)
         expected = self._corrected(modelled, -1)
         seconds = min(time - self._fixes[-1][0], self._longest_gap) if self._fixes else 0.0
-        errors = math.dist(pose[:2], expected[:2]), math.remainder(pose[2] - expected[2], math.tau)
-        limits = _JUMP + 2 * seconds * np.array(self._top_speeds)
-        if jumped := bool((np.abs(errors) > limits).any()):
+        if jumped := has_jumped(expected, pose, seconds, self._action):
             self._fixes.clear()
         self._fixes.append((time, pose, modelled))
         return jumped

@@ -12,9 +12,11 @@ import numpy as np
 from ros_ppo.errors import RosPpoError
 from ros_ppo.sensors.stamps import StampClock, usable_within
 from ros_ppo.settings import Settings
+from ros_ppo.settings.robot import ActionSettings
 from ros_ppo.spec import Array
 
 Pose = tuple[float, float, float]
+_JUMP = 0.15  # Metres or radians.
 FARTHEST = 1e8  # Metres from a frame's origin. Map projections stay below a tenth of it.
 _MAX_FRAMES = 10_000
 
@@ -147,6 +149,14 @@ def matrix_at(pose: Pose) -> Array:
     """Return the transform from a robot's base to the frame that its pose is given in."""
     x, y, cos, sin = *pose[:2], math.cos(pose[2]), math.sin(pose[2])
     return np.array([[cos, -sin, 0, x], [sin, cos, 0, y], [0, 0, 1, 0], [0, 0, 0, 1]])
+
+
+def has_jumped(before: Pose, after: Pose, seconds: float, action: ActionSettings) -> bool:
+    """Return whether odometry changed by far more than the base can move in that time."""
+    turn = after[2] - before[2]
+    turned = abs(math.remainder(turn, math.tau)) if math.isfinite(turn) else 0.0
+    too_far = math.dist(before[:2], after[:2]) - 2 * seconds * action.top_speed
+    return max(too_far, turned - 2 * seconds * action.top_turn_rate) > _JUMP
 
 
 def set_yaw(quaternion: Any, yaw: float) -> None:
