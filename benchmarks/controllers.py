@@ -1,7 +1,7 @@
-"""What drives in the navigation benchmarks: a policy, pure pursuit, and pytorch-mppi.
+"""The policy's peers in the navigation benchmarks: pure pursuit, and pytorch-mppi.
 
-All three get the same scans, speeds and routes, and those routes are planned again round what
-the scanner sees. Each is called with the robots that need a command, and returns one for each.
+They get the same scans, speeds and routes as the policy, and those routes are planned again round
+what the scanner sees. Among crowds, MPPI also gets the same tracks.
 """
 
 import math
@@ -10,7 +10,9 @@ import cv2
 import numpy as np
 from numba import njit
 
+from ros_ppo.acting.actor import Decision
 from ros_ppo.navigation.planner import SPACING
+from ros_ppo.sensors.tracker import moving, still
 
 _CELL, _SIDE = 0.025, 200  # Of MPPI's costmap.
 
@@ -23,23 +25,27 @@ def route_ahead(arena, robots, metres):
         yield (path - (x, y)) @ np.array([[cos, -sin], [sin, cos]])
 
 
-class Policy:
-    def __init__(self, task, actor):
-        self._task, self._actor = task, actor
-        self._memory = np.zeros((task.streams, actor.memory_size), np.float32)
+class Controller:
+    """Stands in the place of an `Actor`. It drives only the first `trips` episodes."""
+
+    def __init__(self, task, trips, tuning):
+        self._arena, self._trips, self._tuning = task.arena, trips, tuning
+        self._episodes = task.arena.episodes.copy()
+
+    def act(self, *_):
+        arena = self._arena
+        for robot in np.flatnonzero(arena.episodes != self._episodes):
+            self.reset(robot)
+        self._episodes, commands = arena.episodes.copy(), np.zeros((len(arena.robots), 2))
+        robots = np.flatnonzero(arena.episodes < self._trips)
+        commands[robots] = self.commands(robots)
+        return Decision(commands, commands, np.zeros(len(commands)), None)
 
     def reset(self, robot):
-        self._memory[robot] = 0
-
-    def __call__(self, robots):
-        seen = {key: self._task.observation[key][robots] for key in self._actor.spec.observations}
-        decision = self._actor.act(seen, self._memory[robots])
-        if self._actor.memory_size:
-            self._memory[robots] = decision.next_memory
-        return decision.command
+        """Forget the last episode."""
 
 
-class PurePursuit:
+class PurePursuit(Controller):
     """Regulated: it turns on the spot, slows for bends and near things, and stops short of them."""
 
     CHOICES = {
@@ -50,13 +56,7 @@ class PurePursuit:
         "spare": (0.0, 0.02, 0.05),
     }
 
-    def __init__(self, task, **tuning):
-        self._arena, self._tuning = task.arena, tuning
-
-    def reset(self, robot):
-        """It remembers nothing."""
-
-    def __call__(self, robots):
+    def commands(self, robots):
         arena, tuned, settings = self._arena, self._tuning, self._arena.settings
         (top_speed, top_turn), radius = settings.action.high, arena.body.half_width
         x, y = np.array([path[-1] for path in route_ahead(arena, robots, tuned["lookahead"])]).T
@@ -75,7 +75,7 @@ class PurePursuit:
         return np.column_stack([speed, turn.clip(-top_turn, top_turn)])
 
 
-class Mppi:
+class Mppi(Controller):
     """pytorch-mppi, with the base's accelerations, a costmap of the scan, and the guard's gap."""
 
     CHOICES = {
@@ -83,25 +83,26 @@ class Mppi:
         "horizon": (12, 20, 30),
         "temperature": (0.005, 0.015, 0.05, 0.15),
         "noise": (0.3, 0.6),
-        "berth": (0.1, 0.2, 0.4),
+        "clearance": (0.1, 0.2, 0.4),
         "nearness": (0.5, 1.5, 4.0),
         "spare": (0.02, 0.04, 0.06),
         "heading": (0.1, 0.3),
     }
 
-    def __init__(self, task, **tuning):
+    def __init__(self, task, trips, tuning):
         import torch
         from pytorch_mppi import MPPI
 
         torch.set_num_threads(1)
         torch.manual_seed(0)
-        self._torch, self._arena, settings = torch, task.arena, task.arena.settings
+        super().__init__(task, trips, tuning)
+        self._torch, settings = torch, task.arena.settings
         low, high = np.array(settings.action.low), np.array(settings.action.high)
         change = np.multiply(settings.robot.max_acceleration, settings.period)
         self._limits, radius = np.array([low, high, change]), task.arena.body.half_width
         self._reach = settings.action.top_speed * settings.period * tuning["horizon"] + 0.6
         body = radius, settings.guard.stop_gap
-        weights = tuple(tuning[name] for name in ("spare", "nearness", "berth", "heading"))
+        weights = tuple(tuning[name] for name in ("spare", "nearness", "clearance", "heading"))
         noise, nothing = high * tuning["noise"], torch.zeros(tuning["samples"])
 
         def dynamics(state, command):
@@ -114,6 +115,7 @@ class Mppi:
 
         def cost(states, commands):
             costs = _cost(states[0].numpy(), self._room, self._path, body, weights)
+            costs += self._cost_of_people(states[0].numpy())
             return (
                 torch.from_numpy(costs) - commands[0].flatten(1) @ (self._mean * refund).flatten()
             )
@@ -141,13 +143,18 @@ class Mppi:
     def reset(self, robot):
         self._solvers[robot].U.zero_()
 
-    def __call__(self, robots):
+    def _look(self, robot):
+        """Return `[points, 2]` for the costmap, in the robot's frame."""
+        angles, ranges = self._arena.scan().bearings, self._arena.scans()[robot].clip(0, 99)
+        return ranges[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
+
+    def _cost_of_people(self, states):
+        return 0
+
+    def commands(self, robots):
         arena, torch, commands = self._arena, self._torch, []
-        angles = arena.scan().bearings
-        rays = np.column_stack([np.cos(angles), np.sin(angles)])
-        routes = route_ahead(arena, robots, self._reach)
-        for robot, ranges, path in zip(robots, arena.scans(robots), routes, strict=True):
-            cells = (ranges.clip(0, 99)[:, None] * rays / _CELL + _SIDE / 2).astype(int)
+        for robot, path in zip(robots, route_ahead(arena, robots, self._reach), strict=True):
+            cells = (self._look(robot) / _CELL + _SIDE / 2).astype(int)
             cells = cells[((cells >= 0) & (cells < _SIDE)).all(1)]
             free = np.ones((_SIDE, _SIDE), np.uint8)
             free[cells[:, 0], cells[:, 1]] = 0
@@ -158,6 +165,32 @@ class Mppi:
             self._mean = solver.U
             commands.append(solver.command(state, shift_nominal_trajectory=False).tolist())
         return np.clip(commands, *self._limits[:2])
+
+
+class PredictingMppi(Mppi):
+    """It takes each of the tracker's people to keep their velocity."""
+
+    CHOICES = {
+        "contact": (30.0, 100.0, 300.0),
+        "personal_space": (0.2, 0.4, 0.7),
+        "intrusion": (3.0, 10.0, 30.0),
+        "growth": (0.0, 0.1, 0.2),
+        "horizon": Mppi.CHOICES["horizon"],
+        "temperature": (0.05, 0.15, 0.5),
+        "noise": (0.3, 0.6, 1.0),
+    }
+
+    def _look(self, robot):
+        tracker, now, pose = self._arena.tracker, self._arena.time, self._arena.odometry[robot]
+        people, seconds = moving(tracker, robot, tuple(pose), now), self._tuning["horizon"] / 10
+        near = np.hypot(*people[:, :2].T) < self._reach + 1 + seconds * np.hypot(*people[:, 2:4].T)
+        self._people = people[near].astype(np.float32)
+        return still(tracker, robot, tuple(pose))[:, :2]
+
+    def _cost_of_people(self, states):
+        weights = (self._tuning[k] for k in ("contact", "personal_space", "intrusion", "growth"))
+        period, radius = self._arena.settings.period, self._arena.body.radius
+        return _cost_of_people(states, self._people, period, radius, tuple(weights))
 
 
 # MPPI's model and cost are compiled, as a deployed one's would be. In torch they take far longer.
@@ -184,7 +217,7 @@ def _clearance(room, x, y):
 
 @njit(cache=True, fastmath=True)
 def _cost(states, room, path, body, weights):
-    (radius, nose), (spare, nearness, berth, heading) = body, weights
+    (radius, nose), (spare, nearness, clearance, heading) = body, weights
     costs, horizon = np.zeros(len(states), np.float32), states.shape[1]
     for k in range(len(states)):
         for t in range(horizon):
@@ -192,9 +225,27 @@ def _cost(states, room, path, body, weights):
             gap = _clearance(room, x, y) - radius
             in_front = _clearance(room, x + nose * math.cos(yaw), y + nose * math.sin(yaw)) - radius
             costs[k] += 300 * max(spare - min(gap, in_front), 0) / horizon
-            costs[k] += nearness * max(1 - gap / berth, 0) ** 2 / horizon
+            costs[k] += nearness * max(1 - gap / clearance, 0) ** 2 / horizon
             if (horizon - 1 - t) % math.ceil(horizon / 3) == 0:
                 costs[k] += _to_go(path, x, y, yaw, heading)
+    return costs
+
+
+@njit(cache=True, fastmath=True)
+def _cost_of_people(states, people, period, radius, weights):
+    """A later place is less sure, so it counts for less, and a person's radius grows."""
+    contact, space, intrusion, growth = weights
+    costs, horizon = np.zeros(len(states), np.float32), states.shape[1]
+    for t in range(horizon):
+        time = (t + 1) * period
+        x, y = people[:, 0] + people[:, 2] * time, people[:, 1] + people[:, 3] * time
+        sizes, weight = people[:, 4] + radius + growth * time, math.exp(-time / 1.5) / horizon
+        for k in range(len(states)):
+            gap = space
+            for i in range(len(x)):
+                away = math.sqrt((x[i] - states[k, t, 0]) ** 2 + (y[i] - states[k, t, 1]) ** 2)
+                gap = min(gap, away - sizes[i])
+            costs[k] += weight * (contact * (gap < 0) + intrusion * (1 - gap / space) ** 2)
     return costs
 
 

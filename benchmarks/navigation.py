@@ -1,4 +1,4 @@
-"""A policy, pure pursuit and MPPI on the same trips: in maps, among people, and in BARN."""
+"""A policy, pure pursuit and MPPI on the same trips: in maps, in crowds, and in BARN."""
 
 import argparse
 import functools
@@ -10,43 +10,46 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import barn
-from benchmarks.controllers import Mppi, Policy, PurePursuit
+from benchmarks.controllers import Mppi, PredictingMppi, PurePursuit
 from ros_ppo.acting.actor import Actor
+from ros_ppo.learning.evaluation import play
 from ros_ppo.navigation.maps import load_map
 from ros_ppo.resources import shipped
 from ros_ppo.runs.trips import spl
+from ros_ppo.sensors.sweeps import sweeps
 from ros_ppo.settings import load_settings
 from ros_ppo.settings.files import parse_assignments, read_parameters
 from ros_ppo.sim.arena.task import ArenaTask
 
-PEERS = {"pursuit": PurePursuit, "mppi": Mppi}
+PEERS = {"pursuit": PurePursuit, "mppi": Mppi, "predicting": PredictingMppi}
 TUNED = Path(__file__).with_name("navigation_peers.json")
 JACKAL = Path(__file__).with_name("jackal.yaml")
 TUNING_SEED, REPORTED_SEED = 1, 2024
-_COPIES, _FLOOR_PER_PERSON = 50, 15.0
+_COPIES, _FLOOR_PER_PERSON = 25, 15.0
+# A crossing ends within 0.4 m of its goal, or after 40 s. A stop by the guard is no failure.
+CROSSING = {"episode.goal_radius": 0.4, "episode.max_steps": 400, "guard.patience": 40.0}
+CROSSING |= {"arena.scanner.height": 1.0, "arena.localization_error": 0.0}
+CROSSING |= {"collision.topic": "collision"}
 
 
-def drive(task, controller, count):
+def drive(task, actor, count):
     """Return the first trips of the task's seed, in order."""
-    arena, trips, steps = task.arena, {}, np.zeros(task.streams, int)
-    while len(trips) < count:
-        robots, commands = np.flatnonzero(arena.episodes < count), np.zeros((task.streams, 2))
-        commands[robots] = controller(robots)
-        endings, steps = task.advance(commands).endings, steps + 1
-        over = np.array([robot for robot in robots if endings[robot]], int)
-        for robot in over:
-            outcome = {"ending": endings[robot], "seconds": steps[robot] * arena.settings.period}
-            trips[arena.episodes[robot]] = arena.scene.trip(robot) | outcome
-            controller.reset(robot)
-        steps[over] = 0
-        task.restart(over)
-    return [trips[number] for number in range(count)]
+    period = task.arena.settings.period
+    return [
+        trip | {"ending": episode.ending, "seconds": episode.length * period}
+        for episode, _, trip in play(actor, task, count, detailed=True)
+    ]
 
 
 def settings_for(args, changes=None):
     robot = read_parameters(JACKAL) if args.kind == "barn" else {}
     changes = robot | (changes or {}) | parse_assignments(args.p)
-    return load_settings(shipped("config/navigate.yaml"), changes)
+    file = shipped(f"config/{'crowd' if args.kind in ('crowds', 'people') else 'navigate'}.yaml")
+    return load_settings(file, changes)
+
+
+def tuning_of(args):
+    return json.loads(TUNED.read_text())["crowds" if args.kind == "people" else args.kind]
 
 
 def scenes(args):
@@ -67,10 +70,15 @@ def scenes(args):
                 )
             continue
         changes = {"map": str(path)}
-        if args.kind == "people":
+        if args.kind == "crowds":
+            changes = CROSSING | {"arena.crowd.recording": str(path)}
+        elif args.kind == "people":
             building = load_map(path)
             floor = building.free.sum() * building.resolution**2
-            changes["arena.people"] = round(floor / _FLOOR_PER_PERSON)
+            changes |= {
+                "arena.people": round(floor / _FLOOR_PER_PERSON),
+                "arena.crowd.yielding": 0.5,
+            }
         name = path.parent.name if path.stem == "map" else path.stem
         yield (
             name,
@@ -80,9 +88,12 @@ def scenes(args):
 
 
 def drivers(args):
-    tuned = json.loads(TUNED.read_text())[args.kind]
-    policies = {m.stem: functools.partial(Policy, actor=Actor.load(m)) for m in args.model}
-    return policies | {name: functools.partial(PEERS[name], **tuned[name]) for name in args.peers}
+    """Return what makes each driver for a task."""
+    tuned = tuning_of(args)
+    return {path.stem: lambda _, path=path: Actor.load(path) for path in args.model} | {
+        name: functools.partial(PEERS[name], trips=args.trips, tuning=tuned[name])
+        for name in (tuned if args.peers is None else args.peers)
+    }
 
 
 def compare(args):
@@ -107,20 +118,26 @@ def compare(args):
 
 
 def tune(args):
-    """Change one value at a time, in generated buildings, and keep each change that helps."""
-    crowd = {"arena.people": 6} if args.kind == "people" else {}
-    settings, tuned = settings_for(args, crowd), json.loads(TUNED.read_text())
+    """Change one value at a time, and keep each change that helps.
+
+    It drives in generated buildings or, for crowds, in the generated square and in any recordings.
+    """
+    changes = [CROSSING | {"arena.crowd.recording": str(path)} for path in ("", *args.data)]
+    places = [settings_for(args, each) for each in (changes if args.kind == "crowds" else [{}])]
+    settings, tuned = places[0], json.loads(TUNED.read_text())
 
     def worth(peer, values):
-        task = ArenaTask(settings, min(_COPIES, args.trips), TUNING_SEED)
-        trips = drive(task, PEERS[peer](task, **values), args.trips)
+        trips = []
+        for place in places:
+            task = ArenaTask(place, min(_COPIES, args.trips), TUNING_SEED)
+            trips += drive(task, PEERS[peer](task, args.trips, values), args.trips)
         # Arriving counts most, and then the share of the time that top speed would have taken.
         won = [trip for trip in trips if trip["ending"] == "success"]
         pace = sum(trip["shortest"] / trip["seconds"] for trip in won) / settings.action.top_speed
         print(peer, values, Counter(trip["ending"] for trip in trips), f"{pace:.1f}", flush=True)
         return len(won) + 0.2 * pace
 
-    for peer in args.peers:
+    for peer in args.peers or tuned[args.kind]:
         best = tuned[args.kind][peer]
         most = worth(peer, best)
         for name, choices in PEERS[peer].CHOICES.items():
@@ -132,14 +149,21 @@ def tune(args):
 
 
 def compute(args):
-    """Print the processor time for one command of one robot, along the same 300 steps."""
-    task = ArenaTask(settings_for(args), 1, args.seed)
-    controllers = {name: make(task) for name, make in drivers(args).items()}
+    """Print the processor time for one command of one robot, along the same 300 steps.
+
+    A policy's time includes its sweeps. Nobody's includes the tracker, which all of them share.
+    """
+    name, make_task, _ = next(scenes(argparse.Namespace(**vars(args) | {"trips": 1})))
+    task = make_task()
+    arena, controllers = task.arena, {name: make(task) for name, make in drivers(args).items()}
     spent = {name: [] for name in controllers}
     for _ in range(300):
         for name, controller in controllers.items():
             began = time.process_time()
-            command = controller(task.arena.robots)
+            if isinstance(controller, Actor) and arena.settings.sweeps_observation:
+                motion = arena.odometry, arena.velocities, arena.time
+                sweeps(arena.tracker, arena.robots, *motion, arena.settings)
+            command = controller.act(task.observation).command
             spent[name].append(time.process_time() - began)
         task.step(command)
     for name, seconds in spent.items():
@@ -149,10 +173,10 @@ def compute(args):
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.navigation", description=__doc__)
     parser.add_argument("job", choices=("compare", "tune", "compute"))
-    parser.add_argument("kind", choices=("maps", "people", "barn"))
-    parser.add_argument("data", nargs="*", type=Path, help="maps' YAML files, or barn300.npz")
+    parser.add_argument("kind", choices=("maps", "crowds", "people", "barn"))
+    parser.add_argument("data", nargs="*", type=Path, help="maps, crowds or barn300.npz")
     parser.add_argument("--model", type=Path, action="append", default=[], help="an ONNX policy")
-    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--peers", nargs="*", choices=PEERS, help="by default, all that are tuned")
     parser.add_argument("--trips", type=int, default=500)
     parser.add_argument("--seed", type=int, default=REPORTED_SEED)
     parser.add_argument("-p", action="append", default=[], metavar="NAME:=VALUE")

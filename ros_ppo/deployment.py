@@ -27,6 +27,7 @@ _SIMULATED_TOPICS = {
     "image": "camera/image_raw",
     "depth": "camera/depth/image_raw",
     "scan": "scan",
+    "sweeps": "scan",
     "points": "camera/depth/image_raw",
     "odometry": "odom",
 }

@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ros_ppo.acting.actor import Actor
 from ros_ppo.acting.foreign import ForeignActor
 from ros_ppo.acting.runner import PolicyRunner
@@ -132,6 +134,11 @@ def _adapted(actor: Actor, settings: Settings) -> Settings:
     size = len(action.commands[0]) if action.commands else action.size
     if size != len(settings.action.low):
         raise RosPpoError(f"action.low has {len(settings.action.low)} dimensions, not {size}")
+    if settings.sweeps_observation and action.commands:
+        # The sweeps must follow the model's own commands, as the guard will limit them.
+        limited = np.clip(action.commands, settings.action.low, settings.action.high)
+        choices = {"action.levels": [], "action.choices": limited.ravel().tolist()}
+        settings = with_changes(settings, choices)
     given, changes = meaning_of(settings), {}
     for name, value in trained.items():
         if name.endswith(".field"):  # A field path is valid only for the same topic.

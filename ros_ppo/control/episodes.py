@@ -14,6 +14,7 @@ from ros_ppo.errors import RosPpoError
 from ros_ppo.experience import Ending, Outcome
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Array, Arrays, Spec
+from ros_ppo.task.costs import warm_up
 from ros_ppo.task.task import Readings, Task
 from ros_ppo.task.topics import RobotTopics
 
@@ -71,6 +72,7 @@ class EpisodeLoop(ABC):
         self.spec: Spec | None = None
         self._zeros = np.zeros((len(team), len(settings.action.low)))
         self._task = Task(settings)
+        warm_up(settings)
         self._stops = [None] * len(team)
 
     def tick(self, now: float) -> float:

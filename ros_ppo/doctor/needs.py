@@ -13,13 +13,13 @@ import numpy as np
 from ros_ppo.errors import RosPpoError
 from ros_ppo.safety.joints import commanded_joints, takes_positions
 from ros_ppo.sensors.feeds import Feed
-from ros_ppo.sensors.fields import number, pose_of, stamp_of
+from ros_ppo.sensors.fields import number, pose_of, stamp_of, twist_of
 from ros_ppo.sensors.frames import TransformSource
 from ros_ppo.sensors.joints import JointFeed
 from ros_ppo.sensors.observer import feed_for, read_observation
 from ros_ppo.sensors.range_feeds import CAMERA_INFO, MESSAGE_TYPES, RangeSensor
 from ros_ppo.sensors.readers import READERS, collided
-from ros_ppo.sensors.scanner import LASER_SCAN
+from ros_ppo.sensors.scanner import LASER_SCAN, ScanReading
 from ros_ppo.settings import Settings
 from ros_ppo.settings.sensors import ObservationSettings, Source
 
@@ -68,6 +68,9 @@ def needs_of(settings: Settings, transforms: TransformSource | None = None) -> l
     for key, each in settings.enabled_observations.items():
         if each.type == "joints":
             add_joints(f"observations.{key}", each, paces=True)
+        elif each.type == "sweeps":
+            add(f"observations.{key}", each, LASER_SCAN, ScanReading.valid, steady=True, paces=True)
+            add("guard.pose", settings.guard.pose, _ODOMETRY, twist_of, steady=True, paces=True)
         elif reader := READERS.get(each.type):
             read = partial(_read, reader.read, each)
             read = partial(_read_scan, each) if each.type == "scan" else read

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import math
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -18,7 +17,7 @@ from ros_ppo.errors import RosPpoError
 from ros_ppo.learning.progress import progress_bar
 from ros_ppo.runs.checkpoints import Checkpoints
 from ros_ppo.runs.directory import Row
-from ros_ppo.runs.episode_log import CLIP_FRAMES, MOST_CLIPS, Played
+from ros_ppo.runs.episode_log import FailureClips, Played
 from ros_ppo.runs.evaluations import SCORE_SEED, Evaluation
 from ros_ppo.runs.scores import describe_evaluation
 from ros_ppo.settings import Settings
@@ -56,8 +55,11 @@ def play(
     runner.actor = actor
     if (vision := getattr(actor, "vision", None)) and not isinstance(task, Environments):
         task.see_with(vision)
-    camera, clips = spec.first_camera if detailed else None, 0
-    seen: deque[Array] = deque(maxlen=CLIP_FRAMES)
+    clips, contacts = FailureClips(spec), None
+    if building and not isinstance(task, Environments) and not spec.first_camera:
+        from ros_ppo.learning.contact_clips import ContactClips
+
+        contacts = ContactClips(task.arena)
     ended: dict[int, Played] = {}
     for wanted in range(episodes):
         while wanted not in ended:
@@ -67,15 +69,15 @@ def play(
                 ended = {wanted: Played(runner.episodes.pop())} if runner.episodes else {}
                 continue
             runner.observe(outcome := task.advance(commands))
-            if camera and clips < MOST_CLIPS:
-                seen.append(_small(outcome.observation[camera], spec.observations[camera]))
+            if detailed and (camera := clips.camera):
+                clips.record(_small(outcome.observation[camera], spec.observations[camera]))
+            if contacts:
+                contacts.record()
             for copy, episode in zip(over := task.over(), runner.episodes, strict=True):
                 if (number := int(task.arena.episodes[copy])) >= episodes:
                     continue
-                frames = []
-                if camera and episode.ending != "success" and clips < MOST_CLIPS:
-                    views = [each[copy * spec.agents] for each in seen][-episode.length :]
-                    frames, clips = list(map(spec.observations[camera].viewable, views)), clips + 1
+                frames = clips.clip(episode, copy * spec.agents)
+                frames += contacts.clip(copy, episode.length) if contacts else []
                 ended[number] = Played(episode, frames, building.trip(copy) if building else None)
             runner.episodes.clear()
             task.restart(over)

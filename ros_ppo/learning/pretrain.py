@@ -25,7 +25,7 @@ from ros_ppo.settings.batched import MOST_COPIES
 from ros_ppo.settings.hints import with_hints, without_teachers
 from ros_ppo.settings.layers import Layers, Parameters
 from ros_ppo.settings.parameters import with_changes
-from ros_ppo.sim.arena.lessons import generated_lessons
+from ros_ppo.sim.arena.labelled_frames import labelled_frames
 from ros_ppo.sim.arena.task import ArenaTask
 from ros_ppo.sim.side_by_side import SideBySide
 
@@ -70,8 +70,8 @@ def learn_to_see(learner: Learner) -> None:
     try:
         with progress_bar(total, "frames", vision.frames) as bar:
             while count := min(total - vision.frames, _FRAMES_AT_ONCE):
-                lessons = generated_lessons(settings, [settings.seed, vision.frames], count, cores)
-                errors = vision.learn_generated(*lessons)
+                samples = labelled_frames(settings, [settings.seed, vision.frames], count, cores)
+                errors = vision.learn_generated(*samples)
                 learner.save()
                 bar.set_postfix({name: f"{value:.1%}" for name, value in errors.items()}, False)
                 bar.update(count)
@@ -95,17 +95,21 @@ def _copies(settings: Settings, on_policy: bool) -> int:
 
 
 def training_arena(settings: Settings, copies: int, seed: int) -> SideBySide:
-    """Spread the copies over the cores. With a map, half of them are in any generated buildings.
+    """Spread the copies over the cores, and evenly over any map, buildings and square.
 
     A roomy map has too few tight places to learn them from, and one box can make one.
     """
-    arena, places = settings.arena, [settings]
-    if settings.map and arena.buildings and copies > 1:
-        places.append(
-            with_changes(settings, {"map": "", "arena.people": min(arena.people, _CROWD)})
-        )
+    settings = with_changes(settings, {"arena.crowd.recording": ""})
+    arena, elsewhere = settings.arena, list[dict[str, Any]]()
+    if settings.map and arena.crowd.square:
+        elsewhere.append({"map": ""})
+    if arena.buildings and (settings.map or arena.crowd.square):
+        people = min(arena.people, _CROWD) if settings.map else arena.people
+        elsewhere.append({"map": "", "arena.crowd.square": False, "arena.people": people})
+    places = [settings, *(with_changes(settings, each) for each in elsewhere)][:copies]
     # In the room the learner is the slower side, so the arena needs only one core.
-    cores = len(os.sched_getaffinity(0)) if settings.map or arena.buildings else 1
+    in_room = not (settings.map or arena.buildings or arena.crowd.square)
+    cores = 1 if in_room else len(os.sched_getaffinity(0))
     count = len(places) * max(min(cores, copies // _FEWEST_COPIES) // len(places), 1)
     sizes = (len(each) for each in np.array_split(range(copies), count))
     places = [with_hints(each) for each in places]

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from ros_ppo.errors import RosPpoError
+from ros_ppo.models.choices import SweepEncoder
 from ros_ppo.models.clearances import ClearanceEncoder
 from ros_ppo.models.devices import training_dtype
 from ros_ppo.models.normalizers import ObservationNormalizer
@@ -132,6 +133,8 @@ class Encoders(nn.Module):
                     key, each = key + _TRUNK, ObservationSpec(shape=(own.split.size,))
             elif each.is_image:
                 self.parts.append(ImageEncoder(each, settings.policy))
+            elif key == settings.sweeps_observation:
+                self.parts.append(SweepEncoder())
             elif (scan := settings.scan_observations.get(key)) and scan.clearances:
                 self.parts.append(ClearanceEncoder(scan, settings))
             else:

@@ -13,6 +13,7 @@ from std_srvs.srv import Empty, Trigger
 from ros_ppo.nodes import goal_status
 from ros_ppo.nodes.base import BaseConnection
 from ros_ppo.nodes.estop import Estop
+from ros_ppo.nodes.motion_view import MotionView
 from ros_ppo.nodes.runtime import BaseNode
 from ros_ppo.nodes.stalls import StallWatch
 from ros_ppo.nodes.topics import Subscriber, latched_qos, under
@@ -41,6 +42,11 @@ class RosRobot:
         self._team_estop = Estop(node) if settings.team.robots else None
         for name, task in zip(names, self.team, strict=True):
             self._subscribe(name, task)
+        self._motions = [
+            (task.motion, MotionView(node, name, task.motion))
+            for name, task in zip(names, self.team, strict=True)
+            if task.motion
+        ]
         simulated = settings.episode.reset == "service"
         self._service = node.resolve_service_name(
             under("", settings.episode.reset_service if simulated else "new_goal")
@@ -61,6 +67,9 @@ class RosRobot:
         all_stopped = bool(self._team_estop and self._team_estop.pressed)
         for task, estop in zip(self.team, self._estops, strict=True):
             task.estop = estop.pressed or all_stopped
+        for motion, view in self._motions:
+            motion.update()
+            view.show()
         self._unready = next(filter(None, [base.check() for base in self._bases]), None)
         if self._stall_watch.catching_up() and not self._settings.lockstep:
             self._unready = "fresh readings, since this node was delayed"

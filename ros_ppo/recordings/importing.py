@@ -31,7 +31,7 @@ def import_bag(path: Path, settings: Settings, namespace: str = "") -> Imported:
         bag = Bag(path.expanduser(), Path(scratch))
         clock = RobotClock(bag, [topic for topic, feed in feeds.items() if feed.sensor])
         bag.require({commands, *feeds})
-        if any(each.type == "scan" for each in settings.enabled_observations.values()):
+        if any(each.reads_scans for each in settings.enabled_observations.values()):
             static = {resolve(topic, namespace) for topic in static_topics(settings)}
             for _, message, _ in bag.messages(static):
                 transforms.add_all(message, static=True)

@@ -1,7 +1,7 @@
 """How far a body can go before it touches something.
 
-A pose is `(x, y, yaw)`. An obstacle is a point and its velocity, `(x, y, vx, vy)`. A path is rows
-of `(forward, leftward, turning, seconds)`, each a twist that is held for so long.
+A pose is `(x, y, yaw)`. An obstacle is a disc with a velocity, `(x, y, vx, vy, radius)`. A path is
+rows of `(forward, leftward, turning, seconds)`, each a twist that is held for so long.
 """
 
 from __future__ import annotations
@@ -35,11 +35,11 @@ def sweep(body: Body, obstacles: Array, path: Array, margin: float) -> float:
     Return infinity if it never does. An obstacle that is that near already counts only when the
     body comes nearer to it.
     """
-    limits, room, fastest = np.empty(len(obstacles)), math.inf, 0.0
+    obstacles, room, fastest = obstacles.copy(), math.inf, 0.0
     for i in range(len(obstacles)):
         gap = distance(body, obstacles[i, 0], obstacles[i, 1])
-        limits[i] = min(margin, gap - 1e-6)
-        room = min(room, gap - limits[i])
+        obstacles[i, 4] = min(obstacles[i, 4] + margin, gap - 1e-6)
+        room = min(room, gap - obstacles[i, 4])
         fastest = max(fastest, math.hypot(obstacles[i, 2], obstacles[i, 3]))
     start, began = (0.0, 0.0, 0.0), 0.0
     for row in range(len(path)):
@@ -48,13 +48,13 @@ def sweep(body: Body, obstacles: Array, path: Array, margin: float) -> float:
         while speed * (seconds - time) > max(room, _SHORTEST_STRIDE):
             safe = began + time + max(room, 0.0) / speed
             time += max(room, _SHORTEST_STRIDE) / speed
-            room = _room(body, obstacles, limits, moved(start, path[row], time), began + time)
+            room = gap_to(body, obstacles, moved(start, path[row], time), began + time)
             if room < 0:
                 return safe
         room -= speed * (seconds - time)
         start, began = moved(start, path[row], seconds), began + seconds
         if room < 0:
-            room = _room(body, obstacles, limits, start, began)
+            room = gap_to(body, obstacles, start, began)
         if room < 0:
             return began - seconds + time
     return math.inf
@@ -129,10 +129,13 @@ def into_frame(pose: Pose, x: float, y: float) -> tuple[float, float]:
 
 
 @compiled
-def _room(body: Body, obstacles: Array, limits: Array, pose: Pose, time: float) -> float:
-    cos, sin, room = math.cos(pose[2]), math.sin(pose[2]), math.inf
+def gap_to(body: Body, obstacles: Array, pose: Pose, time: float) -> float:
+    """Return the metres from the body at a pose to the nearest obstacle at a time."""
+    cos, sin, gap = math.cos(pose[2]), math.sin(pose[2]), math.inf
     for i in range(len(obstacles)):
         x = obstacles[i, 0] + obstacles[i, 2] * time - pose[0]
         y = obstacles[i, 1] + obstacles[i, 3] * time - pose[1]
-        room = min(room, distance(body, x * cos + y * sin, y * cos - x * sin) - limits[i])
-    return room
+        if x * x + y * y < (max(gap + obstacles[i, 4], 0.0) + body.radius) ** 2:
+            u, v = x * cos + y * sin, y * cos - x * sin
+            gap = min(gap, distance(body, u, v) - obstacles[i, 4])
+    return gap

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import secrets
 import time
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +47,8 @@ class Evaluation:
             scores[f"eval_{name}"] = means[name]
         if self.reachable_share is not None:
             scores["eval_reachable_share"] = self.reachable_share
+        if contacts := Counter(trip["contact"] for trip in self.trips if "contact" in trip):
+            scores |= {f"eval_{who}_moved": contacts[who] for who in ("robot", "person", "both")}
         return scores | ({"eval_spl": spl(self.trips)} if self.trips else {})
 
     def store(self, run_dir: Path, about: Row) -> None:
@@ -53,9 +56,10 @@ class Evaluation:
         now = time.time()
         name = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{secrets.token_hex(3)}"
         folder = run_dir / "evaluations" / name
-        for number, (episode, frames, _) in enumerate(self._failures, 1):
+        for number, (episode, frames, trip) in enumerate(self._failures, 1):
             clip = to_gif(frames, self._period)
-            write_atomically(folder / f"{number}-{episode.ending}.gif", clip)
+            who = f"-{trip['contact']}-moved" if trip and "contact" in trip else ""
+            write_atomically(folder / f"{number}-{episode.ending}{who}.gif", clip)
         if self.trips:
             drawing = {"format": FORMAT, "trips": self.trips, "walls": self.walls}
             write_atomically(folder / "trips.json", json.dumps(drawing).encode())

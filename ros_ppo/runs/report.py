@@ -19,7 +19,7 @@ from ros_ppo.runs.directory import Row, read_json, read_rows, read_summary
 from ros_ppo.runs.evaluations import stored_evaluations
 from ros_ppo.runs.files import output_path, write_atomically
 from ros_ppo.runs.report_charts import COLORS, draw_charts
-from ros_ppo.runs.scores import RECENT_EPISODES, describe_evaluation
+from ros_ppo.runs.scores import CONTACTS, RECENT_EPISODES, describe_evaluation
 from ros_ppo.runs.trips import LEGEND, trip_picture
 from ros_ppo.settings import Settings
 from ros_ppo.settings.files import read_parameters
@@ -39,9 +39,13 @@ class _Evaluation:
     def failures(self) -> list[tuple[str, str]]:
         """The ending and the clip of each failed episode."""
         return [
-            (clip.stem.partition("-")[2], _data_address("image/gif", clip.read_bytes()))
+            (_caption(clip), _data_address("image/gif", clip.read_bytes()))
             for clip in sorted(self.folder.glob("*.gif"))
         ]
+
+    @property
+    def contacts(self) -> str:
+        return CONTACTS.format(**self.scores) if "eval_both_moved" in self.scores else ""
 
     @property
     def picture(self) -> str:
@@ -167,6 +171,10 @@ def _settings_tables(runs: list[_Run]) -> dict[str, dict[str, list[str]]]:
 def _shown(value: Any) -> str:
     # A parameter file has "" for an empty list.
     return "" if value in (None, "", []) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _caption(clip: Path) -> str:
+    return clip.stem.partition("-")[2].replace("-", ": ", 1).replace("-", " ")
 
 
 def _data_address(media_type: str, data: bytes) -> str:

@@ -9,6 +9,10 @@ from collections.abc import Sequence
 from ros_ppo.experience import Episode
 
 RECENT_EPISODES = 100
+CONTACTS = (
+    "Contacts with people: {eval_person_moved} while only the person moved, "
+    "{eval_robot_moved} while only the robot moved, and {eval_both_moved} while both moved."
+)
 _Z_95 = 1.959964
 
 
@@ -65,4 +69,5 @@ def describe_evaluation(scores: dict[str, float]) -> str:
         success = ""
     returns = "return {eval_return:.2f} ± {eval_return_margin:.2f}"
     returns += ", SPL {eval_spl:.3f}" if "eval_spl" in scores else ""
+    returns += f"\n{CONTACTS}" if "eval_both_moved" in scores else ""
     return ("Greedy over {eval_episodes} episodes: " + success + returns).format(**scores)

@@ -68,7 +68,7 @@ class Braking:
     """Give it each scan through `see`, and each command through `limit`."""
 
     def __init__(self, settings: Settings, robots: int = 1, points: int = 8192) -> None:
-        self._robot = settings.robot
+        self._robot, self._patience = settings.robot, settings.guard.patience
         self._rules = rules = Rules.of(settings)
         top = np.array([settings.action.top_speed, 0.0, settings.action.top_turn_rate])
         # Far enough to stop in, and to drive back over floor that is remembered.
@@ -97,7 +97,8 @@ class Braking:
         """Return each robot's safe command, and a reason where it cannot go that way at all.
 
         `poses` and `velocities` are `[estimate, robot, 3]`, and the command is safe for each.
-        A robot stops at once, but the reason waits for a second scan: one may have a stray ray.
+        A robot stops at once. The reason waits for `guard.patience`, and for a second scan, since
+        one may have a stray ray.
         The `operator` may drive where the scanner does not look.
         """
         twists, seen_at = twists_of(commands), self._known.seen_at()
@@ -107,7 +108,8 @@ class Braking:
         since = np.where(causes == FREE, math.inf, np.minimum(self._blocked_since, seen_at))
         self._blocked_since = since
         safe = twists if commands.shape[1] == 3 else twists[:, ::2]
-        return safe, _REASONS[np.where(seen_at > since, causes, FREE)]
+        lasting = seen_at > since + self._patience * (causes != BLIND)
+        return safe, _REASONS[np.where(lasting, causes, FREE)]
 
     def compile(self) -> None:
         """Compile now, or numba would delay the first command by seconds."""

@@ -13,7 +13,8 @@ import numpy as np
 from ros_ppo.compiled import compiled
 from ros_ppo.robot.body import Body
 from ros_ppo.robot.sweep import Pose, distance, from_frame, into_frame
-from ros_ppo.sensors.scans import Scan, nearest_around
+from ros_ppo.sensors.rays import is_all_round, nearest_ray
+from ros_ppo.sensors.scans import Scan
 from ros_ppo.spec import Array
 
 FREE, HIDDEN, OUT_OF_VIEW, BLIND = range(4)
@@ -60,10 +61,8 @@ class Surroundings(NamedTuple):
 
     def see(self, robots: Array, scan: Scan, edges: Array, poses: Array, time: float) -> None:
         """Take those robots' `[robot, ray]` scan. `edges` are from `Scan.edge_ranges`."""
-        geometry, bearings, free = scan.geometry, scan.bearings, scan.metres
-        if np.isnan(free).any():  # A narrow gap has the range of the rays beside it.
-            free = np.where(np.isnan(free), nearest_around(free, geometry), free)
-            free = np.where(np.isnan(free) & scan.own, _NOT_SWEPT, free)
+        geometry, bearings, free = scan.geometry, scan.bearings, scan.filled
+        free = np.where(np.isnan(free) & scan.own, _NOT_SWEPT, free)
         first = float(bearings[0])
         step = float(bearings[1] - first) if len(bearings) > 1 else _SPACING
         rays = _rays_by_direction(first, step, len(bearings))
@@ -81,7 +80,7 @@ class Surroundings(NamedTuple):
 @compiled
 def obstacles_near(known: Surroundings, robot: int, pose: Pose, reach: float) -> Array:
     """Return the obstacles within `reach` of a pose, as a sweep from that pose takes them."""
-    found, count = np.zeros((known.counts[robot], 4)), 0
+    found, count = np.zeros((known.counts[robot], 5)), 0
     for point in known.points[robot, : known.counts[robot]]:
         if (point[0] - pose[0]) ** 2 + (point[1] - pose[1]) ** 2 <= reach**2:
             found[count, 0], found[count, 1] = into_frame(pose, point[0], point[1])
@@ -124,26 +123,10 @@ def _viewpoint(known: Surroundings, robot: int, view: int) -> Pose:
 
 
 @compiled
-def _is_all_round(step: float, rays: int) -> bool:
-    return (rays + 1.1) * abs(step) >= math.tau
-
-
-@compiled
-def _nearest_ray(bearing: float, first: float, step: float, rays: int) -> tuple[int, float]:
-    """Return the ray, or -1 outside the scanner's sweep, and the radians to it."""
-    size = abs(step)
-    turn = ((bearing - first) * math.copysign(1.0, step) + size / 2) % math.tau
-    ray = int(turn / size)
-    if ray == rays and _is_all_round(step, rays):
-        ray -= 1
-    return (ray if ray < rays else -1), abs(turn - (ray + 0.5) * size)
-
-
-@compiled
 def _rays_by_direction(first: float, step: float, rays: int) -> Array:
     found = np.empty(_DIRECTIONS, np.int64)
     for direction in range(_DIRECTIONS):
-        found[direction] = _nearest_ray(direction * math.tau / _DIRECTIONS, first, step, rays)[0]
+        found[direction] = nearest_ray(direction * math.tau / _DIRECTIONS, first, step, rays)[0]
     return found
 
 
@@ -153,7 +136,7 @@ def _keep_obstacles(
 ) -> None:
     """Keep the new returns, and then each old point that this scan says nothing about."""
     (first, step, range_min), rays, most = geometry, metres.shape[1], known.points.shape[1]
-    all_round = _is_all_round(step, rays)
+    all_round = is_all_round(step, rays)
     for row, robot in enumerate(robots):
         base = _viewpoint(known, robot, known.newest[robot])
         time = known.viewpoints[robot, known.newest[robot], 3]
@@ -170,7 +153,7 @@ def _keep_obstacles(
         for i in range(len(old)):
             u, v, since = old[i, 0], old[i, 1], old[i, 2]
             away = math.sqrt((u - x) ** 2 + (v - y) ** 2)
-            ray, off = _nearest_ray(math.atan2(v - y, u - x) - base[2], first, step, rays)
+            ray, off = nearest_ray(math.atan2(v - y, u - x) - base[2], first, step, rays)
             reading = metres[row, ray] if ray >= 0 else math.nan
             if reading == math.inf and away < range_min + _NOISE:
                 reading = math.nan  # Many drivers report a thing that is too near as clear.

@@ -113,6 +113,11 @@ def pose_of(message: Any) -> tuple[float, float, float]:
     return pose.position.x, pose.position.y, yaw
 
 
+def twist_of(message: Any) -> Array:
+    """Return the forward, leftward and angular speeds in an `Odometry`."""
+    return command_of(message.twist, 3)
+
+
 def command_of(message: Any, size: int) -> Array:
     """Return the command in a `Twist`, a `TwistStamped` or a `Float64MultiArray`."""
     if hasattr(message, "data"):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -14,11 +14,14 @@ from ros_ppo.sensors.fields import is_ranging
 from ros_ppo.sensors.frames import TransformSource
 from ros_ppo.sensors.joints import JointFeed
 from ros_ppo.sensors.readers import READERS
-from ros_ppo.sensors.scanner import ScanFeed
+from ros_ppo.sensors.scanner import LASER_SCAN, ScanFeed
 from ros_ppo.settings import Settings
 from ros_ppo.settings.meaning import meaning_of
 from ros_ppo.settings.sensors import ObservationSettings, Source
 from ros_ppo.spec import Array, Arrays
+
+if TYPE_CHECKING:
+    from ros_ppo.sensors.motion_watch import MotionWatch
 
 T = TypeVar("T")
 _LARGEST = float(np.finfo(np.float32).max)
@@ -52,6 +55,7 @@ class Observer:
         for each in [*self._observed.values(), *jointed]:
             if each.type in READERS:
                 self.follow(each, READERS[each.type].usual_type, sensor=True)
+        self.motion = self._watch_motion() if settings.sweeps_observation else None
 
     def follow(self, source: Source, usual_type: str, *, sensor: bool = False) -> Feed | None:
         if not source.topic:
@@ -71,6 +75,9 @@ class Observer:
             if each.type == "last_action":
                 readings[key] = command.astype(np.float32)
                 continue
+            if self.motion and each.type == "sweeps":
+                readings[key] = checked_reading(each.topic, type(self.motion).read, self.motion)
+                continue
             reading = checked_reading(each.topic, read_observation, self.feeds[each.topic], each)
             if self._shapes.setdefault(key, reading.shape) != reading.shape:
                 raise InvalidReadingError(
@@ -87,12 +94,24 @@ class Observer:
                 meaning[f"observations.{key}.joints"] = list(feed.joints_of(each))
         return meaning
 
+    def _watch_motion(self) -> MotionWatch:
+        from ros_ppo.sensors.motion_watch import MotionWatch  # Other robots need no numba.
+
+        scans = self.follow(
+            self._observed[self.settings.sweeps_observation], LASER_SCAN, sensor=True
+        )
+        odometry = self.follow(
+            self.settings.guard.pose, READERS["odometry"].usual_type, sensor=True
+        )
+        assert isinstance(scans, ScanFeed) and odometry
+        return MotionWatch(scans, odometry, self.settings)
+
 
 def feed_for(
     source: Source, usual_type: str, settings: Settings, transforms: TransformSource | None
 ) -> Feed:
     """Return a feed that interprets scans, if anything reads this topic as a scan."""
-    scans = [each for each in settings.enabled_observations.values() if each.type == "scan"]
+    scans = [each for each in settings.enabled_observations.values() if each.reads_scans]
     if source.topic in {each.topic for each in (*scans, settings.collision, settings.guard.scan)}:
         return ScanFeed(source, usual_type, settings, transforms)
     return Feed(source, usual_type, settings.control)

@@ -18,7 +18,6 @@ from ros_ppo.sensors.images import colour_of, depth_of
 from ros_ppo.sensors.mounting import pose_on_floor
 from ros_ppo.sensors.range_memory import Sighting
 from ros_ppo.sensors.scanner import LASER_SCAN, Scanner
-from ros_ppo.sensors.scans import nearest_around
 from ros_ppo.settings import Settings
 from ros_ppo.settings.ranges import RangeSensorSettings
 from ros_ppo.settings.view import View
@@ -77,9 +76,7 @@ class RangeSensor:
         """Return the `[1, ray]` sighting of a message that was captured at a pose."""
         if self.source.type == "scan":
             scan = self._scanner.read(message).valid()
-            # As in the guard, a narrow gap has the range of the rays beside it.
-            gaps = np.isnan(scan.metres) & ~np.asarray(scan.own)
-            metres = np.where(gaps, nearest_around(scan.metres, scan.geometry), scan.metres)
+            metres = np.where(scan.own, np.float32("nan"), scan.filled)
             return Sighting(scan._replace(metres=metres[None]))
         if self.source.type == "image":
             assert self._vision is not None

@@ -79,7 +79,7 @@ class RangeMemory:
         # An obstacle that is too near to measure may be at the body's edge.
         metres = np.maximum(scan.metres, scan.edge_ranges(self._robot), dtype=float, order="C")
         blind, low = np.full(rays, seen.blind, float), np.full(metres.shape, seen.low, float)
-        all_round = is_full_circle(scan.geometry, rays)
+        all_round = is_full_circle(scan.geometry.angle_increment, rays)
         rules = _Rules(
             first=float(first),
             step=float(step),

@@ -7,7 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ros_ppo.sensors.fields import limited, number, numbers, odometry_observation, pose_of, range_of
+from ros_ppo.sensors.fields import (
+    limited,
+    number,
+    numbers,
+    odometry_observation,
+    pose_of,
+    range_of,
+    twist_of,
+)
 from ros_ppo.sensors.images import read_depth, read_image
 from ros_ppo.sensors.joints import JOINT_STATE, read_joints
 from ros_ppo.sensors.scanner import LASER_SCAN, ScanReading
@@ -19,9 +27,7 @@ from ros_ppo.spec import Array
 
 def read_odometry(message: Any, _: ObservationSettings) -> Array:
     """Return x, y, the cosine and sine of the heading, and the x, y and angular speeds."""
-    twist = message.twist.twist
-    speeds = twist.linear.x, twist.linear.y, twist.angular.z
-    return odometry_observation(np.array(pose_of(message)), np.array(speeds))
+    return odometry_observation(np.array(pose_of(message)), twist_of(message))
 
 
 def read_field(message: Any, settings: ObservationSettings) -> Array:

@@ -48,7 +48,9 @@ class Scanner:
         self._topic, self._settings, self._transforms = topic, settings, transforms
         self._unknown_is_clear = settings.unknown_is_clear(topic)
         by_angle = {each.topic for each in settings.scan_observations.values()}
-        self._needs_angles = topic in by_angle or bool(settings.guard.stop_gap)
+        self._needs_angles = (
+            topic in by_angle or settings.guard.stop_gap or settings.sweeps_observation
+        )
         self._inside_share: Array = np.zeros(1)
         self._was_near: Array = np.zeros(1, bool)
         self._scans = 0
@@ -133,7 +135,9 @@ class Scanner:
             raise RosPpoError("the scanner is blind: all that it saw nearby vanished at once")
         sides = round(_FROM_SIDES / (abs(geometry.angle_increment) or math.tau))
         middle = (
-            scan.metres if is_full_circle(geometry, len(scan.metres)) else scan.metres[sides:-sides]
+            scan.metres
+            if is_full_circle(geometry.angle_increment, len(scan.metres))
+            else scan.metres[sides:-sides]
         )
         near = int((middle < _NEAR * reach).sum())
         is_wide = near > 2 and near * abs(geometry.angle_increment) >= _WIDE

@@ -44,6 +44,16 @@ class Scan(NamedTuple):
     def bearings(self) -> Array:
         return bearings(self.geometry, self.metres.shape[-1], self.mounting)
 
+    @property
+    def filled(self) -> Array:
+        """The `metres`, where a narrow gap of unknown rays has the range of the rays beside it."""
+        gaps = np.isnan(self.metres)
+        return (
+            np.where(gaps, nearest_around(self.metres, self.geometry), self.metres)
+            if gaps.any()
+            else self.metres
+        )
+
     def edge_ranges(self, robot: RobotSettings) -> Array:
         """Return the range at which each ray leaves the body."""
         return _edge_ranges(robot, self.geometry, self.metres.shape[-1], self.mounting)
@@ -75,8 +85,9 @@ def confirmed(rays: Array, geometry: Geometry, earlier: Array | bool = False) ->
     return rays & (np.roll(rays, 1, -1) | np.roll(rays, -1, -1) | earlier)
 
 
-def is_full_circle(geometry: Geometry, rays: int) -> bool:
-    return (rays + 1) * abs(geometry.angle_increment) >= math.tau - _ROUNDING
+def is_full_circle(step: float, rays: int) -> bool:
+    """`step` is the angle between rays. Some drivers leave the last ray out."""
+    return (rays + 1) * abs(step) >= math.tau - _ROUNDING
 
 
 def bearings(geometry: Geometry, rays: int, mounting: Mounting) -> Array:
@@ -90,7 +101,7 @@ def nearest_around(metres: Array, geometry: Geometry) -> Array:
     rays, step = metres.shape[-1], abs(geometry.angle_increment) or math.tau
     reach = min(math.ceil(_DROPOUT_REACH / step), rays)
     around = np.arange(-reach, rays + reach)
-    padded = metres.take(around, -1, mode="wrap" if is_full_circle(geometry, rays) else "clip")
+    padded = metres.take(around, -1, mode="wrap" if is_full_circle(step, rays) else "clip")
     return np.fmin.reduce(sliding_window_view(padded, rays, -1), -2)
 
 

@@ -63,6 +63,17 @@ class CameraSettings(Group):
     """Metres within which a depth image has no reading."""
 
 
+class CrowdSettings(Group):
+    """People in the arena."""
+
+    yielding: Fraction = 1.0
+    """The share of generated people who make way for a robot. The rest are blind to it."""
+    square: bool = False
+    """Cross a crowded square, unless there is a `map`. `pretrain` uses any buildings too."""
+    recording: str = ""
+    """A CSV file of `seconds,person,x,y`. Scores are from crossing this crowd; training is not."""
+
+
 class ArenaSettings(Group):
     """The built-in simulator."""
 
@@ -96,6 +107,7 @@ class ArenaSettings(Group):
     """When running freely, the rate of every sensor."""
     latency: NonNegative = 0.0
     """When running freely, seconds from a frame's capture to its publication."""
+    crowd: CrowdSettings = CrowdSettings()
     camera: CameraSettings = CameraSettings()
     scanner: ScannerSettings = ScannerSettings()
     randomize: RandomizeSettings = RandomizeSettings()

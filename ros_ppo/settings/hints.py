@@ -26,8 +26,8 @@ def actor_hints(settings: Settings) -> dict[str, ObservationSettings]:
 
 
 def all_hints(settings: Settings) -> dict[str, ObservationSettings]:
-    lessons = {VIEW_HINT: _VIEW, TEACHER_HINT: _TEACHER} if settings.teachers else {}
-    return actor_hints(settings) | lessons
+    samples = {VIEW_HINT: _VIEW, TEACHER_HINT: _TEACHER} if settings.teachers else {}
+    return actor_hints(settings) | samples
 
 
 def with_hints(settings: Settings) -> Settings:

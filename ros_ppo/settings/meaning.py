@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ros_ppo.settings.schema import Settings
-from ros_ppo.settings.sensors import ObservationSettings
+from ros_ppo.settings.sensors import SWEEP_FEATURES, ObservationSettings
 from ros_ppo.settings.stored import stored_settings
 from ros_ppo.spec import Array, ObservationSpec, Spec
 
@@ -48,6 +48,7 @@ def known_shape(each: ObservationSettings, settings: Settings) -> tuple[int | No
         channels = 3 if each.type == "image" and not each.grayscale else 1
         return each.height, each.width, channels * each.frames
     sizes = {"scan": each.beams, "odometry": 7, "last_action": len(settings.action.low)}
+    sizes["sweeps"] = SWEEP_FEATURES * len(settings.action.commands)
     if (each.topic, each.field) == (settings.distance.topic, settings.distance.field):
         sizes["field"] = 1
     size = sizes.get(each.type)

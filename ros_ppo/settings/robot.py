@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from typing import Annotated, Literal
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from ros_ppo.settings.group import Area, Count, CountOrZero, Group, NonNegative, Positive, Real
@@ -32,6 +34,8 @@ class ActionSettings(Group):
     """Highest of each."""
     choices: tuple[Real, ...] = ()
     """A discrete set of commands, written one after another in one list."""
+    levels: tuple[Annotated[Count, Field(ge=2, le=25)], ...] = ()
+    """In place of `choices`: all combinations of so many evenly spaced values of each dimension."""
     frame_id: str = "base_link"
     """The base's frame, in a `TwistStamped` and on TF."""
 
@@ -50,6 +54,8 @@ class ActionSettings(Group):
             raise ValueError(f"a twist has 2 or 3 dimensions, not {size}: set action.type to array")
         if any(low >= high for low, high in zip(self.low, self.high, strict=True)):
             raise ValueError(f"each of low {list(self.low)} must be below high {list(self.high)}")
+        if self.levels and (self.choices or self.drives_joints or len(self.levels) != size):
+            raise ValueError("levels needs a number for each dimension of a twist, and no choices")
         if len(self.choices) % size:
             raise ValueError(f"choices needs {size} numbers for each command")
         for index, value in enumerate(self.choices):
@@ -93,12 +99,19 @@ class ActionSettings(Group):
     def top_turn_rate(self) -> float:
         return max(abs(self.low[-1]), abs(self.high[-1]))
 
-    def spec(self) -> ActionSpec:
-        if not self.choices:
-            return ActionSpec(low=self.low, high=self.high)
+    @property
+    def commands(self) -> tuple[tuple[float, ...], ...]:
+        """The discrete commands. A continuous action has none."""
+        if self.levels:
+            values = map(np.linspace, self.low, self.high, self.levels)
+            return tuple(itertools.product(*(each.round(9).tolist() for each in values)))
         size = len(self.low)
-        commands = [self.choices[i : i + size] for i in range(0, len(self.choices), size)]
-        return ActionSpec(choices=(len(commands),), commands=tuple(commands))
+        return tuple(self.choices[i : i + size] for i in range(0, len(self.choices), size))
+
+    def spec(self) -> ActionSpec:
+        if commands := self.commands:
+            return ActionSpec(choices=(len(commands),), commands=commands)
+        return ActionSpec(low=self.low, high=self.high)
 
 
 class RewardSettings(Group):
@@ -123,6 +136,8 @@ class ShapingSettings(Group):
     """At top speed, where a scan shows no gap before a collision."""
     margin: Positive = 0.12
     """Metres of gap at which a near miss begins. Its cost grows as (closeness x speed) squared."""
+    intrusion: NonNegative = 0.0
+    """For a command that would touch a person within 0.5 s. It fades out at a gap of 0.35 m."""
     off_course: NonNegative = 0.0
     """For each radian of `goal_bearing`. Without it, a wary policy may stand facing a wall."""
     idle: NonNegative = 0.0
@@ -196,6 +211,8 @@ class GuardSettings(Group):
     """Seconds after the last teleoperation command at which the policy drives again."""
     stop_gap: NonNegative = 0.0
     """The robot brakes so as to stop this many metres before what `scan` shows. 0 reads no scan."""
+    patience: NonNegative = 0.0
+    """Seconds for which a blocked robot only waits. Then its episode ends, and it backs away."""
     scan: Source = Source(topic="scan")
     scan_yaw: Real = 0.0
     """As `observations.NAME.scan_yaw`. Set it once for a topic."""

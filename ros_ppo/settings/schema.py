@@ -168,7 +168,7 @@ class Settings(Group):
         if self.range_sensors:
             return RANGES
         seen = [each for each in self.enabled_observations.values() if not each.critic_only]
-        topics, guards = [each.topic for each in seen if each.type == "scan"], self.guard.scan.topic
+        topics, guards = [each.topic for each in seen if each.reads_scans], self.guard.scan.topic
         collides = self.collision.enabled and self.collision.topic == guards
         return guards if self.guard.stop_gap or collides else next(iter(topics), "")
 
@@ -181,6 +181,17 @@ class Settings(Group):
         """The name under which `goal_bearing` is observed, if it is."""
         enabled = self.enabled_observations.items()
         return next((k for k, each in enabled if each.topic.split("/")[-1] == "goal_bearing"), "")
+
+    @property
+    def bearing_observations(self) -> list[str]:
+        """The names under which the actor observes any of the route's bearings."""
+        seen = [(k, each) for k, each in self.enabled_observations.items() if not each.critic_only]
+        return [k for k, each in seen if each.topic.split("/")[-1].startswith("goal_bearing")]
+
+    @property
+    def sweeps_observation(self) -> str:
+        """The name of the observation of type `sweeps`, if there is one."""
+        return next((k for k, v in self.enabled_observations.items() if v.type == "sweeps"), "")
 
     def mounting(self, topic: str) -> Mounting:
         """Return how the file says that a topic's scanner is mounted."""
@@ -230,6 +241,7 @@ class Settings(Group):
     @model_validator(mode="after")
     def _check(self) -> Settings:
         self._check_ranges()
+        self._check_sweeps()
         for name, each in self.observations.items():
             if not each.enabled:
                 continue
@@ -259,6 +271,8 @@ class Settings(Group):
             raise ValueError(f"robot.drive {self.robot.drive} needs a twist of {size} dimensions")
         if self.shaping.near_miss and (self.action.drives_joints or not self.scan_observations):
             raise ValueError("shaping.near_miss needs a twist, and an observation of type scan")
+        if self.shaping.intrusion and not self.sweeps_observation:
+            raise ValueError("shaping.intrusion needs an observation of type sweeps")
         if self.shaping.idle and self.action.drives_joints:
             raise ValueError("shaping.idle needs a twist")
         if self.shaping.off_course and not self.bearing_observation:
@@ -285,6 +299,15 @@ class Settings(Group):
                 raise ValueError(
                     f"ranges.{name}.teacher is no colour camera, and can teach only one"
                 )
+
+    def _check_sweeps(self) -> None:
+        for name, each in self.enabled_observations.items():
+            if each.type != "sweeps":
+                continue
+            if self.action.drives_joints or not (self.action.commands and self.guard.pose.topic):
+                raise ValueError(f"observations.{name} needs action.levels, and guard.pose.topic")
+            if name != self.sweeps_observation or each.frames > 1 or each.critic_only:
+                raise ValueError(f"observations.{name}: the actor takes one frame of one sweeps")
 
     def flat(self) -> dict[str, Any]:
         """Return every value under its ROS parameter name."""

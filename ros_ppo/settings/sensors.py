@@ -9,6 +9,10 @@ from pydantic import Field
 
 from ros_ppo.settings.group import Count, CountOrZero, Group, NonNegative, Positive, Real, Width
 
+MOVING_GAPS, STILL_GAPS = 5, 3
+SWEEP_FEATURES = MOVING_GAPS + STILL_GAPS + 3
+"""A `sweeps` observation has those gaps, and then a pose, for each choice of the action."""
+
 
 class Mounting(NamedTuple):
     """A scanner's pose in the base's frame."""
@@ -40,7 +44,9 @@ class FieldSource(Source):
 class ObservationSettings(FieldSource):
     """One observation. Add any number, under names of your choice."""
 
-    type: Literal["image", "depth", "scan", "odometry", "joints", "field", "last_action"] = "field"
+    type: Literal[
+        "image", "depth", "scan", "sweeps", "odometry", "joints", "field", "last_action"
+    ] = "field"
     """How the message is read."""
     enabled: bool = True
     """False leaves the observation out, which is how a default one is removed."""
@@ -78,6 +84,10 @@ class ObservationSettings(FieldSource):
     """Hide it from the actor, so that a deployed policy does not need it."""
     hint: bool = False
     """No network sees this scan or angle. In training, PPO's actor learns to predict it."""
+
+    @property
+    def reads_scans(self) -> bool:
+        return self.type in ("scan", "sweeps")
 
 
 class DistanceSettings(FieldSource):

@@ -32,7 +32,14 @@ _DEFAULT_RADIUS, _LEAST_GAP = 0.12, 0.05
 
 # Released files have no format marker. They have all of these names, which no typed file can have.
 _RELEASED = {"init_from", "model", "topic_prefix", "exit_with_run", "episode.results_file"}
-_PATHS = ("map", "model", "init_from", "demonstrations.path", "gazebo.world")
+_PATHS = (
+    "map",
+    "model",
+    "init_from",
+    "demonstrations.path",
+    "gazebo.world",
+    "arena.crowd.recording",
+)
 _CODE = ("algorithm", "task.function", ".encoder")  # These may be `file.py:name`.
 
 

@@ -16,10 +16,12 @@ from ros_ppo.robot.drives import twists_of
 from ros_ppo.robot.sweep import free_travel
 from ros_ppo.sensors.scans import sector_edges
 from ros_ppo.settings import Settings
+from ros_ppo.settings.sensors import SWEEP_FEATURES
 from ros_ppo.spec import Array, Arrays
 
 _FAR = 1e3  # Metres, for a sector with no return.
 _WIDEST_SECTOR = 0.4  # Radians. A wider one does not say whether its return is in the way.
+_PERSONAL_SPACE = 0.35  # Metres.
 _BEHIND = 1.2  # Radians.
 _SLOW_DRIVE, _SLOW_TURN = 0.2, 0.4  # Shares of the top speeds, above which a robot is not idle.
 
@@ -34,13 +36,20 @@ def near_miss(settings: Settings, observation: Arrays, commands: Array) -> Array
         touching = body.edge_ranges(x, y, bearings).clip(settings.collision_distance(scan=True))
         gaps.append((metres - touching).min(1))
         if (gap := settings.guard.stop_gap) and edges[1] - edges[0] < _WIDEST_SECTOR:
-            points = np.zeros((*metres.shape, 4))
+            points = np.zeros((*metres.shape, 5))
             points[..., 0] = x + metres * np.cos(bearings)
             points[..., 1] = y + metres * np.sin(bearings)
             ahead = free_travel(body, points, twists_of(commands), gap + margin, MARGIN)
             gaps.append(ahead + MARGIN - gap)
     closeness = np.clip(1 - np.min(gaps, 0) / margin, 0, 1)
     return (closeness * _speed(settings, commands)) ** 2
+
+
+def intrusion(settings: Settings, observation: Arrays, commands: Array) -> Array:
+    """Keeping to a command that leads close to a person within half a second."""
+    choices = settings.action.spec().from_command(commands)[:, 0]
+    sweeps = observation[settings.sweeps_observation].reshape(len(commands), -1, SWEEP_FEATURES)
+    return np.clip(1 - sweeps[np.arange(len(commands)), choices, 0] / _PERSONAL_SPACE, 0, 1) ** 2
 
 
 def off_course(settings: Settings, observation: Arrays, commands: Array) -> Array:
@@ -59,7 +68,7 @@ def idle(settings: Settings, observation: Arrays, commands: Array) -> Array:
 
 
 COSTS: dict[str, Callable[[Settings, Arrays, Array], Array]] = {
-    each.__name__: each for each in (near_miss, off_course, idle)
+    each.__name__: each for each in (near_miss, intrusion, off_course, idle)
 }
 
 
@@ -67,6 +76,12 @@ def weighted_costs(settings: Settings, observation: Arrays, commands: Array) -> 
     """Return the `[robot]` reward from each cost that has a weight."""
     weights = {name: getattr(settings.shaping, name) for name in COSTS}
     return {k: -w * COSTS[k](settings, observation, commands) for k, w in weights.items() if w}
+
+
+def warm_up(settings: Settings) -> None:
+    """Compile now, or numba would delay a robot's first step, while it moves."""
+    if settings.shaping.near_miss and settings.guard.stop_gap:
+        free_travel(body_of(settings.robot), np.ones((1, 1, 5)), np.zeros((1, 3)), 1.0, MARGIN)
 
 
 def _speed(settings: Settings, commands: Array) -> Array:

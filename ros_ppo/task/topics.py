@@ -38,7 +38,7 @@ class RobotTopics:
         self._joints = commanded_joints(settings) if relative else None
         self._joint_limits = position_limits(settings) if relative else None
         self._observer = Observer(settings, self._joints, transforms)
-        self.feeds = self._observer.feeds
+        self.feeds, self.motion = self._observer.feeds, self._observer.motion
         self.estop = False
         self._distance_feed = self._observer.follow(settings.distance, _FLOAT, sensor=True)
         collision = settings.collision if settings.collision.enabled else Source()
@@ -113,6 +113,8 @@ class RobotTopics:
 
     def begin(self) -> Readings:
         """Return an episode's first readings. Raises `InvalidReadingError`."""
+        if self.motion and self.settings.episode.reset != "none":
+            self.motion.forget()  # The robot has been put in another place.
         self._sensed = self._sense(np.zeros_like(self.command))
         self._check_collision_source()
         self._positions = self._targets = self._read_positions()

@@ -16,6 +16,11 @@ def test_navigate_yaml_learns_to_cross_buildings(tmp_path):
     assert success_after(tmp_path, 200_000, "--params-file", file) > 0.25
 
 
+def test_crowd_yaml_learns_to_cross_a_square(tmp_path):
+    options = "--params-file", str(shipped("config/crowd.yaml")), "-p", "arena.buildings:=0"
+    assert success_after(tmp_path, 40_000, *options) > 0.5
+
+
 def test_camera_pretraining_learns_to_pass_the_pillars(tmp_path):
     # Driving straight at the goal, with the true bearing, succeeds in half.
     assert success_after(tmp_path, 150_000) > 0.6

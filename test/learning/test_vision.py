@@ -15,7 +15,7 @@ from ros_ppo.runs.checkpoints import Checkpoints
 from ros_ppo.runs.export import export
 from ros_ppo.settings import load_settings
 from ros_ppo.settings.layers import Layers
-from ros_ppo.sim.arena.lessons import generated_lessons
+from ros_ppo.sim.arena.labelled_frames import labelled_frames
 
 FILE = shipped("config/camera.yaml")
 SHORT = {"total_steps": 64, "rollout.steps": 64, "arena.buildings": 1, "episode.max_steps": 100}
@@ -28,9 +28,9 @@ def run(folder, changes=None, file=FILE, episodes=0):
 
 def test_it_learns_ranges_from_generated_frames():
     settings = load_settings(FILE, {"pretrain.frames": 3072})
-    learner, (views, true) = VisionLearner(settings, None), generated_lessons(settings, [1], 512, 1)
+    learner, (views, true) = VisionLearner(settings, None), labelled_frames(settings, [1], 512, 1)
     before = range_errors(0.3 * Vision(learner.model)(views), 0.3 * true)
-    learner.learn_generated(*generated_lessons(settings, [0], 3072, 1))
+    learner.learn_generated(*labelled_frames(settings, [0], 3072, 1))
     after = range_errors(0.3 * Vision(learner.model)(views), 0.3 * true)
     assert after["range_error"] < 0.2 and after["range_error"] < before["range_error"] / 2
 

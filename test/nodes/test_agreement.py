@@ -10,6 +10,7 @@ import pytest
 pytest.importorskip("rclpy")
 
 from floor import two_rooms  # noqa: E402
+from visualization_msgs.msg import MarkerArray  # noqa: E402
 
 from ros_ppo.nodes.simulator import _laser_scan  # noqa: E402
 from ros_ppo.resources import shipped  # noqa: E402
@@ -58,6 +59,29 @@ def test_the_same_commands_give_the_same_steps_over_dds(graph, parameters):
                 new_routes += np.any(twin.arena.scene.replanned)
             endings.add(info["ending"])
     assert endings == {"success", "collision", "timeout"} and new_routes
+
+
+def test_people_are_tracked_alike_over_dds(graph):
+    parameters = read_parameters(shipped("config/crowd.yaml")) | {"seed": 0, "goal.enabled": False}
+    parameters |= {"control.mode": "lockstep", "episode.reset": "service", "episode.max_steps": 30}
+    parameters |= {"collision.topic": "collision", "control.lockstep_timeout": 60.0}
+    graph.start("arena", parameters | (exact := {"arena.scanner.noise": 0.0}))
+    drawn = []
+    graph.node.create_subscription(MarkerArray, "moving_things", drawn.append, 10)
+    twin, errors, nearest = ArenaTask(load_settings(None, parameters | exact)), [], 1.0
+    with mock.patch.dict(os.environ, graph.environment, clear=True):
+        robot = gymnasium.make("ros_ppo:Robot-v0", overrides=parameters)
+    with robot:
+        for choice in (17, 25, 3):
+            (seen, info), _ = robot.reset(), twin.restart(np.arange(1))
+            while not info.get("ending"):
+                errors.append(np.abs(seen["sweeps"] - twin.observation["sweeps"][0]).max())
+                nearest = min(nearest, seen["sweeps"].reshape(28, -1)[:, :4].min())
+                twin.advance(twin.spec.action.to_command(np.array([[choice]])))
+                seen, _, _, _, info = robot.step(choice)
+        graph.wait_until(lambda: any(len(each.markers) > 2 for each in drawn))
+    # A message's angles are float32, which can tip one of the tracker's decisions.
+    assert np.quantile(errors, 0.8) < 1e-3 and nearest < 0
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 from ros_ppo.errors import RosPpoError
 from ros_ppo.robot.body import body_of
 from ros_ppo.robot.drives import drivable
-from ros_ppo.robot.sweep import distance, moved, sweep
+from ros_ppo.robot.sweep import distance, gap_to, moved, sweep
 from ros_ppo.settings import load_settings
 from ros_ppo.settings.files import parameter_file_text, parse_assignments
 
@@ -83,8 +83,14 @@ def test_rays_leave_the_body_at_its_edge():
 def test_the_sweep_finds_the_first_contact(robot, obstacle, twist, seconds):
     in_one, in_parts = np.array([[*twist, 3.0]]), np.tile([*twist, 0.1], (30, 1))
     for path in (in_one, in_parts):
-        found = sweep(body(**robot), np.array([obstacle], float), path, 0.0)
+        found = sweep(body(**robot), np.array([[*obstacle, 0]], float), path, 0.0)
         assert seconds - 0.02 <= found <= seconds + 1e-5
+
+
+def test_an_obstacle_has_a_radius():
+    person, path = np.array([[2.0, 0, -1, 0, 0.3]]), np.array([[0.5, 0, 0, 3.0]])
+    assert sweep(body(radius=0.2), person, path, 0.0) == pytest.approx(1.0, abs=0.01)
+    assert gap_to(body(footprint=CART), person, (0.0, 0.0, math.pi / 2), 1.0) == pytest.approx(0.5)
 
 
 def test_a_twist_follows_its_arc_and_a_car_cannot_turn_on_the_spot():

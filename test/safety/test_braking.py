@@ -37,6 +37,12 @@ def test_it_brakes_to_the_gap_before_a_wall_and_only_then_calls_it_an_obstacle(s
     assert trial.gap() == pytest.approx(0.1, abs=0.015) and abs(trial.velocity[0]) < 0.02
 
 
+def test_a_patient_guard_holds_a_blocked_robot_before_it_reports_the_obstacle():
+    trial = Trial(robot(**{"guard.patience": 1.0}), [wall(0.27)])
+    assert trial.drive([0.3, 0], 0.9) and not trial.reasons["obstacle"]
+    assert trial.drive([0.3, 0], 0.5) and trial.reasons["obstacle"] and abs(trial.place) < 0.01
+
+
 def test_a_robot_that_is_blocked_ahead_keeps_its_turn():
     trial = Trial(robot(), [wall(0.27)])
     assert trial.drive([0.3, 1.0], 0.5)

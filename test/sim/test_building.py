@@ -8,7 +8,7 @@ import pytest
 from ros_ppo.errors import RosPpoError
 from ros_ppo.navigation.maps import Map, save_map
 from ros_ppo.settings import load_settings
-from ros_ppo.sim.arena import people
+from ros_ppo.sim.arena import crowd
 from ros_ppo.sim.arena.geometry import to_nearest_wall
 from ros_ppo.sim.arena.task import ArenaTask
 from ros_ppo.sim.arena.world import Arena
@@ -124,15 +124,15 @@ def test_a_seed_gives_the_same_trips_in_any_number_of_copies():
 @pytest.mark.parametrize("where", [{}, {"map": "", "arena.buildings": 0, "arena.size": 6.0}])
 def test_people_walk_about_and_into_nothing(hall, where):
     arena = Arena(hall({"arena.people": 6, "arena.obstacles": 2, **where}))
-    crowd, walked = arena.scene.bodies[0, -6:], np.zeros(6)
+    people, walked = arena.scene.bodies[0, -6:], np.zeros(6)
     for _ in range(300):
-        before = crowd.copy()
+        before = people.copy()
         arena.step([[0.0, 0.0]], 0.1)
-        walked += np.hypot(crowd["x"] - before["x"], crowd["y"] - before["y"])
+        walked += np.hypot(people["x"] - before["x"], people["y"] - before["y"])
         assert arena.scans().min() > 0.18
     assert walked.min() > 3
-    assert min(to_nearest_wall(arena.scene.walls, 0, p["x"], p["y"]) for p in crowd) > 0.1
-    assert (crowd["radius"] == people.RADIUS).all()
+    assert min(to_nearest_wall(arena.scene.walls, 0, p["x"], p["y"]) for p in people) > 0.1
+    assert (people["radius"] == crowd.RADIUS).all()
 
 
 def test_odometry_drifts_with_the_distance_driven(hall):

@@ -10,7 +10,7 @@ from floor import two_rooms
 from ros_ppo.resources import shipped
 from ros_ppo.settings import load_settings
 from ros_ppo.settings.view import View
-from ros_ppo.sim.arena.lessons import generated_lessons
+from ros_ppo.sim.arena.labelled_frames import labelled_frames
 from ros_ppo.sim.arena.task import ArenaTask
 from ros_ppo.sim.arena.world import Arena
 
@@ -99,10 +99,10 @@ def test_a_seed_gives_the_same_frames_and_each_episode_other_looks():
     assert np.array_equal(first, second) and np.ptp(first.mean((1, 2)), axis=0).max() > 10
 
 
-def test_lessons_are_of_many_cameras_and_have_near_things():
+def test_samples_are_of_many_cameras_and_have_near_things():
     settings = settings_of("camera")
-    views, ranges = generated_lessons(settings, [0], 600, 2)
-    assert np.mean(views != generated_lessons(settings, [0], 600, 1)[0]) < 0.001
+    views, ranges = labelled_frames(settings, [0], 600, 2)
+    assert np.mean(views != labelled_frames(settings, [0], 600, 1)[0]) < 0.001
     assert len(np.unique(views[::64].any(-1).sum((1, 2)))) > 3  # Each shows its own part.
     near = ranges[ranges > 0] * View.of(settings).height < 1
     assert 0.2 < near.mean() < 0.7 and math.isfinite(ranges.sum())

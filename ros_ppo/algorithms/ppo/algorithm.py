@@ -82,7 +82,7 @@ class PPO(Algorithm):
         """Add the columns that the loss needs, computed with the current networks."""
         rollout = self._with_last_action(rollout)
         model, batch = self.model, in_order(rollout, self.device)
-        hidden, memories = self._memory_inputs(batch), self._first_memories(batch)
+        hidden, memories = self._hidden(batch), self._first_memories(batch)
         if critic_memory and model.memory_size:
             memories[1] = self._tensor(critic_memory.first)
             for earlier, later in critic_memory.links:
@@ -143,7 +143,7 @@ class PPO(Algorithm):
         )
 
     def evaluate(self, batch: Minibatch) -> Evaluation:
-        hidden = self._memory_inputs(batch)
+        hidden = self._hidden(batch)
         return self.model(hidden, self._first_memories(batch), batch.starts)
 
     def loss(self, batch: Minibatch) -> tuple[Tensor, dict[str, Tensor]]:
@@ -204,14 +204,15 @@ class PPO(Algorithm):
     def _features(self, observations: Mapping[str, Tensor]) -> dict[str, Tensor]:
         return self.model.encoders(observations, self.settings.ppo.precision)
 
-    def _memory_inputs(self, batch: Minibatch) -> list[Tensor]:
-        """Return the `[time, batch, ...]` inputs of the actor's and the critic's memories."""
+    def _hidden(self, batch: Minibatch) -> list[Tensor]:
+        """Return the `hidden` inputs of the model, each `[time, batch, ...]`."""
         model = self.model
-        features = self._features({k: each.flatten(0, 1) for k, each in batch.observations.items()})
+        observations = {key: each.flatten(0, 1) for key, each in batch.observations.items()}
+        features = self._features(observations)
         last = batch.columns["last_action"].flatten(0, 1) if model.remembered_actions else None
+        hidden = model.actor(features, last), model.critic(features, last)
         return [
-            tower(features, last).unflatten(0, batch.valid.shape)
-            for tower in (model.actor, model.critic)
+            each.unflatten(0, batch.valid.shape) for each in (*hidden, *model.choices(observations))
         ]
 
     def _first_memories(self, batch: Minibatch) -> Tensor:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from ros_ppo.models.choices import ChoiceScorer
 from ros_ppo.models.encoders import Encoders, joined, linear, mlp
 from ros_ppo.models.memory import Memory
 from ros_ppo.models.normalizers import ValueHead
@@ -72,7 +73,11 @@ class ActorCritic(nn.Module):
         self.actor = Tower(spec.actor_observations, self.encoders, settings.policy, memory, actions)
         self.critic = Tower(spec.observations, self.encoders, settings.policy, memory, actions)
         outputs = sum(spec.action.choices) or spec.action.size
-        self.action_head = linear(self.actor.memory.outputs, outputs, gain=0.01)
+        self.action_head: nn.Linear | ChoiceScorer
+        if (sweeps := settings.sweeps_observation) in spec.observations:
+            self.action_head = ChoiceScorer(settings, sweeps, self.actor.memory.outputs)
+        else:
+            self.action_head = linear(self.actor.memory.outputs, outputs, gain=0.01)
         self.value_head = ValueHead(self.critic.memory.outputs)
         hints = hint_size(settings)
         self.hint_head = linear(self.actor.memory.outputs, hints, gain=0.1) if hints else None
@@ -90,10 +95,15 @@ class ActorCritic(nn.Module):
             memory, last_action = memory[:, :-actions], memory[:, -actions:]
         hidden = self.actor(self.encoders(observations), last_action)
         hidden, memory = self.actor.memory.step(hidden, memory)
-        output = self.action_head(hidden)
+        output = self.action_head(hidden, *self.choices(observations))
         if actions:
             memory = torch.cat([memory, output.clamp(-1, 1)], -1)
         return self.distribution(output), memory
+
+    def choices(self, observations: Mapping[str, Tensor]) -> list[Tensor]:
+        """Return what the action head takes beside the actor's features, if anything."""
+        head = self.action_head
+        return [head.describe(observations)] if isinstance(head, ChoiceScorer) else []
 
     def value(
         self, features: Mapping[str, Tensor], memory: Tensor, last_action: Tensor | None = None
@@ -103,14 +113,15 @@ class ActorCritic(nn.Module):
         return self.value_head(hidden)
 
     def forward(self, hidden: Sequence[Tensor], memories: Tensor, starts: Tensor) -> Evaluation:
-        """Run the memories and heads on the two towers' outputs, each `[time, batch, ...]`.
+        """Run the memories and heads on the two towers' outputs, followed by any `choices`.
 
-        `memories` are the states before the first step, and `starts` is where they are cleared.
+        Each is `[time, batch, ...]`. `memories` are the states before the first step, and
+        `starts` is where they are cleared.
         """
         actor, actor_states = self.actor.memory(hidden[0], memories[0], starts)
         critic, critic_states = self.critic.memory(hidden[1], memories[1], starts)
         return Evaluation(
-            distribution=self.distribution(self.action_head(actor)),
+            distribution=self.distribution(self.action_head(actor, *hidden[2:])),
             value=self.value_head(critic),
             memories=torch.stack([actor_states, critic_states]),
             hints=self.hint_head(actor) if self.hint_head else None,

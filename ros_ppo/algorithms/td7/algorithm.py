@@ -54,7 +54,7 @@ class TD7(OffPolicy):
 
     @classmethod
     def check(cls, settings: Settings) -> None:
-        if settings.policy.memory not in ("auto", "none") or settings.action.choices:
+        if settings.policy.memory not in ("auto", "none") or settings.action.commands:
             raise RosPpoError("algorithm td7 needs continuous actions and policy.memory none")
 
     @property

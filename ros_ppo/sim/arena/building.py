@@ -19,7 +19,9 @@ from ros_ppo.robot.body import body_of
 from ros_ppo.sensors.depth import body_top
 from ros_ppo.sensors.scans import Scan
 from ros_ppo.settings import Settings
+from ros_ppo.sim.arena.crowd import Crowd
 from ros_ppo.sim.arena.geometry import BODY, Walls
+from ros_ppo.sim.arena.people import People
 from ros_ppo.sim.building_generator import generate_buildings
 from ros_ppo.sim.furniture import PLAIN
 from ros_ppo.sim.home_generator import Homes, generate_homes
@@ -73,7 +75,14 @@ class Building:
 
     replanned: Array | float = 0.0
 
-    def __init__(self, settings: Settings, copies: int, team: int, building: Map | Homes) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        copies: int,
+        team: int,
+        building: Map | Homes,
+        crowd: Crowd | None = None,
+    ) -> None:
         if team > 1:
             raise RosPpoError("a building holds one robot, so team.robots needs the arena's room")
         self._settings, arena, most = settings, settings.arena, settings.arena.obstacles
@@ -89,7 +98,8 @@ class Building:
             self.routes = self._layout = Routes.of(settings, building, copies)
         boxes = np.zeros((copies, most, 9)), np.zeros(copies, np.int64)
         self.walls = Walls(0.0, distance_field(self.map), *boxes, _headroom(settings))
-        self.bodies = np.zeros((copies, 1 + arena.people), BODY)
+        self.crowd = crowd or People(arena, copies, team, arena.people)
+        self.bodies = np.zeros((copies, 1 + self.crowd.count), BODY)
         self._places, self._planner = self._layout.places, self._layout.planner
         self.reachable_share = self._places.reachable_share if settings.map else None
         """The share of the user's map that the robot can reach. None in generated buildings."""
@@ -121,7 +131,12 @@ class Building:
         self._waves[:, copy] = rng.random((3, 3)) * [[error], [_ERROR_RATE], [math.tau]]
         return trip.start[None]
 
+    def populate(self, copy: int, rng: np.random.Generator, poses: Array) -> None:
+        assert isinstance(self.crowd, People)
+        self.crowd.begin(copy, rng, self, self.places(copy, rng, 3 * self.crowd.count + 8), poses)
+
     def places(self, copy: int, rng: np.random.Generator, count: int) -> Array:
+        """Return up to `[count, 2]` random places where a person can stand."""
         points = self._places.draw(rng, self._places.region(self._trips[copy].start), count)
         boxes = self._trips[copy].boxes
         apart = np.hypot(*(points[:, None] - boxes[:, :2]).T).T - np.hypot(*boxes[:, 4:].T)
@@ -149,7 +164,8 @@ class Building:
         edges, half_width = outlines(boxes), body_of(self._settings.robot).half_width
         shortest = self._planner.shortest(start[:2], goal, edges, half_width)
         trail = self._trails[copy, : self._trail_ends()[copy] + 1]
-        return {
+        contact = {"contact": who} if (who := self.crowd.who_moved(copy)) else {}
+        return contact | {
             "path": trail.astype(float).round(2).tolist(),
             "region": self._places.region(start),
             "goal": goal.round(2).tolist(),

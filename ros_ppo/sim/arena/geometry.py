@@ -141,9 +141,9 @@ def to_body(x: float, y: float, radius: float, dx: float, dy: float) -> float:
 
 @compiled
 def touches(
-    walls: Walls, bodies: Array, copy: int, own: int, body: Body, outline: Array, pose: Pose
+    walls: Walls, things: Array, copy: int, own: int, body: Body, outline: Array, pose: Pose
 ) -> bool:
-    """Return whether a robot overlaps a wall, or any solid body but number `own`."""
+    """Return whether a robot overlaps a wall, or any of a copy's solid things but number `own`."""
     if to_nearest_wall(walls, copy, pose[0], pose[1]) < body.radius:
         if not len(body.corners):
             return True
@@ -151,8 +151,7 @@ def touches(
             x, y = from_frame(pose, point[0], point[1])
             if to_nearest_wall(walls, copy, x, y) <= 0:
                 return True
-    for index in range(bodies.shape[1]):
-        other = bodies[copy, index]
+    for index, other in enumerate(things):
         reach = other.radius + body.radius
         near = (pose[0] - other.x) ** 2 + (pose[1] - other.y) ** 2 < reach**2
         if other.solid and index != own and near:

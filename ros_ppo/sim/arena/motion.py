@@ -21,6 +21,7 @@ _LONGEST_PATH = 1000.0  # Metres. It limits the work that an absurd speed can ca
 def drive(
     walls: Walls,
     bodies: Array,
+    people: int,
     shape: tuple[Body, Array],
     variations: Array,
     poses: Array,
@@ -34,14 +35,15 @@ def drive(
     """Change `poses` and `velocities`, and return which robots collided.
 
     Those two and the commands are `[robot, 3]`: forward, sideways and turning. Each copy's robots
-    are its first `bodies`, and `shape` is their body and its outline.
+    are its first `bodies`, and `shape` is their body and its outline. The last bodies are `people`,
+    who do not block a robot.
     The `previous` command acts until the variation's latency has passed.
     """
     team, stopped = len(poses) // len(variations), np.zeros(len(poses), np.bool_)
     for robot in range(len(poses)):
         copy, own = divmod(robot, team)
         variation, velocity = variations[copy], velocities[robot]
-        late = variation.latency * seconds
+        late, things = variation.latency * seconds, bodies[copy, : bodies.shape[1] - people]
         for command, span in ((previous[robot], late), (commands[robot], seconds - late)):
             if span <= 0:
                 continue
@@ -53,7 +55,7 @@ def drive(
                 change = (wanted[axis] - velocity[axis]) * response
                 most = accelerations[axis] * span
                 velocity[axis] += min(max(change, -most), most)
-            if not _move(walls, bodies, shape, copy, own, poses[robot], velocity, span):
+            if not _move(walls, things, shape, copy, own, poses[robot], velocity, span):
                 stopped[robot], velocity[0], velocity[1] = True, 0.0, 0.0
     return stopped
 
@@ -61,7 +63,7 @@ def drive(
 @compiled
 def _move(
     walls: Walls,
-    bodies: Array,
+    things: Array,
     shape: tuple[Body, Array],
     copy: int,
     own: int,
@@ -77,12 +79,12 @@ def _move(
     strides = math.ceil(speed * driven / _STRIDE)
     for stride in range(strides):
         after = moved(start, velocity, driven * (stride + 1) / strides)
-        if touches(walls, bodies, copy, own, body, outline, after):
+        if touches(walls, things, copy, own, body, outline, after):
             free = False
             break
         reached = after
     # A disc can turn even while something blocks it.
     yaw = reached[2] if len(body.corners) else start[2] + velocity[2] * seconds
     pose[0], pose[1], pose[2] = reached[0], reached[1], (yaw + math.pi) % math.tau - math.pi
-    bodies[copy, own].x, bodies[copy, own].y = pose[0], pose[1]
+    things[own].x, things[own].y = pose[0], pose[1]
     return free

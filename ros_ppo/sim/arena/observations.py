@@ -11,6 +11,7 @@ from ros_ppo.errors import RosPpoError
 from ros_ppo.sensors.fields import limited, numbers, odometry_observation
 from ros_ppo.sensors.pixels import depth_observation, image_observation
 from ros_ppo.sensors.scans import sectors
+from ros_ppo.sensors.sweeps import sweeps
 from ros_ppo.settings.sensors import ObservationSettings
 from ros_ppo.sim.arena.world import Arena
 from ros_ppo.spec import Array, Arrays
@@ -39,6 +40,10 @@ def _read(arena: Arena, robots: Array, commands: Array, settings: ObservationSet
             return depth_observation(arena.depths(robots), settings)
         case "scan":
             return sectors(arena.scan(robots, settings.topic), settings)
+        case "sweeps":
+            poses, speeds = arena.odometry[robots], arena.velocities[robots]
+            arena.tracker.see(robots, arena.scan(robots, settings.topic), poses, arena.time)
+            return sweeps(arena.tracker, robots, poses, speeds, arena.time, arena.settings)
         case "odometry":
             return odometry_observation(arena.odometry[robots], arena.velocities[robots])
         case "last_action":

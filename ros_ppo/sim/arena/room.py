@@ -8,7 +8,9 @@ import numpy as np
 
 from ros_ppo.robot.body import body_of
 from ros_ppo.settings import Settings
+from ros_ppo.sim.arena.crowd import RADIUS
 from ros_ppo.sim.arena.geometry import BODY, Walls
+from ros_ppo.sim.arena.people import People
 from ros_ppo.sim.arena.randomisation import COVERED_GOAL, GOAL, OBSTACLE
 from ros_ppo.sim.placement import place
 from ros_ppo.spec import Array, Arrays
@@ -26,7 +28,8 @@ class Room:
         self._settings, self._team = settings, team
         self.walls = Walls(settings.arena.size / 2, counts=np.zeros(copies, np.int64))
         fixed = 2 * team + settings.arena.obstacles
-        self.bodies = np.zeros((copies, fixed + settings.arena.people), BODY)
+        self.crowd = People(settings.arena, copies, team, settings.arena.people)
+        self.bodies = np.zeros((copies, fixed + self.crowd.count), BODY)
         self.goals, self.pillars = self.bodies[:, team : 2 * team], self.bodies[:, 2 * team : fixed]
         # A goal from the goal node has no beacon.
         radius = BEACON_RADIUS if settings.arena.goal and not settings.goal.enabled else 0.0
@@ -51,11 +54,11 @@ class Room:
         self.goals["owner"][copy] = -1
         return layout.poses
 
-    def places(self, copy: int, rng: np.random.Generator, count: int) -> Array:
-        points = rng.uniform(-1, 1, (count, 2)) * (self.walls.half_side - OBSTACLE_RADIUS)
+    def populate(self, copy: int, rng: np.random.Generator, poses: Array) -> None:
+        points = rng.uniform(-1, 1, (8 * self.crowd.count, 2)) * (self.walls.half_side - RADIUS)
         x, y = self.pillars["x"][copy], self.pillars["y"][copy]
         apart = np.hypot(points[:, :1] - x, points[:, 1:] - y)
-        return points[(apart > 2 * OBSTACLE_RADIUS).all(1)]
+        self.crowd.begin(copy, rng, self, points[(apart > RADIUS + OBSTACLE_RADIUS).all(1)], poses)
 
     def advance(self, poses: Array, seconds: float, scan: object) -> None:
         """Nothing here depends on time."""

@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from ros_ppo.compiled import compiled
+from ros_ppo.sim.arena.crowd import HIP, LEG_RADIUS
 from ros_ppo.sim.arena.geometry import Walls, through_box, to_body, to_walls
 from ros_ppo.spec import Array
 
@@ -15,6 +16,7 @@ from ros_ppo.spec import Array
 def cast(
     walls: Walls,
     bodies: Array,
+    gaits: Array,
     poses: Array,
     robots: Array,
     angles: Array,
@@ -40,13 +42,30 @@ def cast(
                 for ray in range(len(angles)):
                     enters, leaves, _, _ = through_box(box, x, y, dx[ray], dy[ray])
                     far[ray] = enters if enters < min(leaves, far[ray]) else far[ray]
-        for index in range(bodies.shape[1]):
-            body = bodies[copy, index]
-            near = (body.x - x) ** 2 + (body.y - y) ** 2 < (reach + body.radius) ** 2
-            if body.solid and near and index != own:
-                for ray in range(len(angles)):
-                    hit = to_body(body.x - x, body.y - y, body.radius, dx[ray], dy[ray])
-                    far[ray] = min(far[ray], hit)
+        rays = dx, dy, poses[robot, 2] + angles[0], angles[min(1, len(angles) - 1)] - angles[0]
+        for index, body in enumerate(bodies[copy]):
+            u, v, person = body.x - x, body.y - y, index - bodies.shape[1] + gaits.shape[1]
+            if not body.solid or index == own or u * u + v * v > (reach + body.radius) ** 2:
+                continue
+            if person >= 0 and height < HIP and gaits[copy, person].shows_legs:
+                gait = gaits[copy, person]
+                _hit(far, rays, u + gait.leg_x, v + gait.leg_y, LEG_RADIUS)
+                _hit(far, rays, u - gait.leg_x, v - gait.leg_y, LEG_RADIUS)
+            else:
+                _hit(far, rays, u, v, body.radius)
         for ray in range(len(angles)):
             ranges[row, ray] = far[ray]
     return ranges
+
+
+@compiled
+def _hit(far: Array, rays: tuple, x: float, y: float, radius: float) -> None:
+    """Shorten the rays that meet a circle. Only those that point near it are tried."""
+    (dx, dy, first, step), count = rays, len(far)
+    half = math.asin(min(radius / math.hypot(x, y), 1.0))
+    middle = (math.atan2(y, x) - first) * math.copysign(1.0, step) % math.tau
+    size = max(abs(step), 1e-9)
+    for turn in (middle - math.tau, middle, middle + math.tau):
+        low, high = math.floor((turn - half) / size), math.ceil((turn + half) / size)
+        for ray in range(max(low, 0), min(high + 1, count)):
+            far[ray] = min(far[ray], to_body(x, y, radius, dx[ray], dy[ray]))

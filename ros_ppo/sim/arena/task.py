@@ -88,7 +88,7 @@ class ArenaTask:
 
     def _collided(self) -> Array | bool:
         settings, rules, arena = self._settings, self._settings.collision, self.arena
-        scans = {each.topic for each in settings.observations.values() if each.type == "scan"}
+        scans = {each.topic for each in settings.observations.values() if each.reads_scans}
         if not rules.enabled or rules.topic not in {*scans, settings.guard.scan.topic}:
             return rules.enabled and arena.collisions
         scan = arena.scan(topic=rules.topic)

@@ -15,16 +15,18 @@ from ros_ppo.robot.body import body_of
 from ros_ppo.robot.drives import drivable, twists_of
 from ros_ppo.sensors.range_memory import RAYS
 from ros_ppo.sensors.scans import Scan
+from ros_ppo.sensors.tracker import Tracker
 from ros_ppo.settings import Settings
 from ros_ppo.sim.arena.building import Building, building_of
 from ros_ppo.sim.arena.cameras import Cameras
+from ros_ppo.sim.arena.crowd import Crowd
 from ros_ppo.sim.arena.geometry import Walls
 from ros_ppo.sim.arena.motion import drive
-from ros_ppo.sim.arena.people import People
 from ros_ppo.sim.arena.randomisation import ROBOT, VARIATION, draw_variation
 from ros_ppo.sim.arena.ranges import ArenaRanges
 from ros_ppo.sim.arena.room import Room
 from ros_ppo.sim.arena.scanner import cast
+from ros_ppo.sim.arena.square import RecordedSquare, Square
 from ros_ppo.sim.readings import scan_geometry
 from ros_ppo.spec import Array, Arrays
 
@@ -34,24 +36,37 @@ MAX_TEAM = 7  # Every assignment of goals is tried.
 
 
 class Scene(Protocol):
-    """Where the robots drive. The arena fills in the first `bodies` (robots) and last (people)."""
+    """Where the robots drive. The first `bodies` are the robots, and the last are the `crowd`."""
 
     walls: Walls
     bodies: Array
     replanned: Array | float
     """The metres that new routes added to `goal_distance` in the last `guidance`."""
 
+    @property
+    def crowd(self) -> Crowd: ...
+
     def begin(self, copy: int, rng: np.random.Generator) -> Array:
         """Lay out an episode, and return its `[team, 3]` starting poses."""
 
-    def places(self, copy: int, rng: np.random.Generator, count: int) -> Array:
-        """Return up to `[count, 2]` random places where a person can stand."""
+    def populate(self, copy: int, rng: np.random.Generator, poses: Array) -> None:
+        """Place the episode's people, away from the robots' `[team, 3]` poses."""
 
     def advance(self, poses: Array, seconds: float, scan: Callable[[Array], Scan]) -> None:
         """Follow a step. `scan` gives the scan of some robots."""
 
     def guidance(self, poses: Array) -> Arrays:
         """Return what the goal node would publish to each robot, by topic."""
+
+
+def _scene_of(settings: Settings, copies: int, team: int, seed: int) -> Scene:
+    if settings.arena.crowd.recording:
+        return RecordedSquare(settings, copies, team)
+    if settings.arena.crowd.square and not settings.map:
+        return Square(settings, copies, team)
+    if settings.map or settings.arena.buildings:
+        return Building(settings, copies, team, building_of(settings, seed))
+    return Room(settings, copies, team)
 
 
 class Arena:
@@ -76,10 +91,7 @@ class Arena:
             raise RosPpoError(f"the arena holds 1 to {MAX_TEAM} robots, not {team}")
         self.copies, self.team, self.settings = copies, team, settings
         self.seed = [seed, 1 + 2 * part]
-        if scene is None and (settings.map or settings.arena.buildings):
-            scene = Building(settings, copies, team, building_of(settings, seed))
-        self.scene: Scene = scene or Room(settings, copies, team)
-        self._people = People(self.scene.bodies, team, settings.arena.people)
+        self.scene = scene or _scene_of(settings, copies, team, seed)
         self.body = body_of(settings.robot)
         self._shape = self.body, self.body.outline(_OUTLINE_SPACING)
         robot = 0, 0, self.body.radius, ROBOT_HEIGHT, ROBOT, -1, True
@@ -96,8 +108,9 @@ class Arena:
         linear, angular = settings.robot.max_acceleration or (math.inf, math.inf)
         self._accelerations = np.array([linear, linear, angular])
         self._noise_rng = np.random.default_rng(seed + (part << 32))
-        self.cameras, self._time = Cameras(self, self._noise_rng), 0.0
+        self.cameras, self.time = Cameras(self, self._noise_rng), 0.0
         self._ranges = ArenaRanges(self, self._noise_rng) if settings.range_sensors else None
+        self.tracker = Tracker.empty(len(self.robots) * bool(settings.sweeps_observation))
         self.scan_geometry = scan_geometry(settings.arena.scanner, 4.0 * self.scene.walls.half_side)
         self.reset()
 
@@ -110,16 +123,12 @@ class Arena:
             self.variations[copy] = draw_variation(rng, self._amounts, self.settings.arena.camera)
             self.poses[members] = self.scene.begin(copy, rng)
             self.velocities[members] = self._commands[members] = self.collisions[members] = 0
-            if people := self.settings.arena.people:
-                places = self.scene.places(copy, rng, 3 * people + 8)
-                self._people.begin(copy, rng, places, self.poses[members])
+            if self.scene.crowd.count:
+                self.scene.populate(copy, rng, self.poses[members])
             if drift := self.settings.arena.odometry_drift:
                 self._drift[members] = 0
                 self._biases[members] = rng.uniform(-drift, drift, (self.team, 3))
-            for _, current in self._scans.values():
-                current[members] = False
-            if self._ranges:
-                self._ranges.memory.forget(self.robots[members])
+            self._forget(self.robots[members])
         self._follow_poses()
 
     @property
@@ -129,10 +138,16 @@ class Arena:
 
     def placed(self) -> None:
         """Follow a change to `poses`."""
-        self._scans.clear()
-        if self._ranges:
-            self._ranges.memory.forget(self.robots)
+        self._forget(self.robots)
         self._follow_poses()
+
+    def _forget(self, robots: Array) -> None:
+        for _, current in self._scans.values():
+            current[robots] = False
+        if self._ranges:
+            self._ranges.memory.forget(robots)
+        if len(self.tracker.times):
+            self.tracker.forget(robots)
 
     def see_with(self, vision: Vision) -> None:
         """From now on, a colour camera gives the ranges that this network makes of its frames."""
@@ -155,6 +170,7 @@ class Arena:
         self.collisions = drive(
             self.scene.walls,
             self.scene.bodies,
+            self.scene.crowd.count,
             self._shape,
             self.variations,
             self.poses,
@@ -168,9 +184,12 @@ class Arena:
         self._commands = twists
         if self.settings.arena.odometry_drift:
             self._add_drift(self.poses - before)
-        self._people.walk(self.scene.walls, float(seconds))
+        scene, moves = self.scene, (before, self.poses)
+        self.collisions |= scene.crowd.step(
+            scene.walls, scene.bodies, self.body, moves, float(seconds)
+        )
         self._scans.clear()
-        self._time, topic = self._time + seconds, self.settings.scan_topic
+        self.time, topic = self.time + seconds, self.settings.scan_topic
         self.scene.advance(self.poses, seconds, lambda robots: self.scan(robots, topic))
         self.guidance = self.scene.guidance(self.poses)
 
@@ -218,7 +237,7 @@ class Arena:
         if len(stale := robots[~current[robots]]):
             current[stale] = True
             if self._ranges and isinstance(scan.in_view, np.ndarray):
-                new = self._ranges.scan(stale, self._time)
+                new = self._ranges.scan(stale, self.time)
                 scan.metres[stale], scan.in_view[stale] = new.metres, new.in_view
                 self._scans[topic] = (scan := scan._replace(geometry=new.geometry)), current
             else:
@@ -229,7 +248,9 @@ class Arena:
     def _cast(self, robots: Array, scan: Scan) -> Array:
         scene, (_, _, nearest, farthest) = self.scene, scan.geometry
         rays = scan.bearings, (scan.mounting.x, self.settings.arena.scanner.height), farthest
-        ranges: Array = cast(scene.walls, scene.bodies, self.poses, robots, *rays)
+        ranges: Array = cast(
+            scene.walls, scene.bodies, scene.crowd.gaits, self.poses, robots, *rays
+        )
         if noise := self.settings.arena.scanner.noise:
             ranges += noise * self._noise_rng.standard_normal(ranges.shape, np.float32)
         ranges[ranges > farthest], ranges[ranges <= nearest] = np.inf, 0

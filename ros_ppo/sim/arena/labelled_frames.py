@@ -31,7 +31,7 @@ _PITCHES, _TILT = 0.2, 0.008  # Radians: from that camera's pitch, and a mountin
 _NOISE = 0.03
 
 
-def generated_lessons(
+def labelled_frames(
     settings: Settings, seed: Sequence[int], count: int, threads: int
 ) -> tuple[Array, Array]:
     """Return views of new homes, and their ranges in heights of the camera. 0 is not shown."""
@@ -48,17 +48,17 @@ def generated_lessons(
 
     def fill(number: int) -> None:
         own, part = np.random.default_rng([*seed, 4, number]), parts[number]
-        views[part], ranges[part] = _lessons(own, settings, homes, points[number], bank)
+        views[part], ranges[part] = _of_one_camera(own, settings, homes, points[number], bank)
 
     with ThreadPoolExecutor(threads) as pool:
         list(pool.map(fill, range(len(parts))))
     return views, ranges
 
 
-def _lessons(
+def _of_one_camera(
     rng: np.random.Generator, settings: Settings, homes: Homes, points: Array, bank: Array
 ) -> tuple[list[Array], Array]:
-    """Return those of one camera, at places in one home."""
+    """Return the views and ranges of one camera, at places in one home."""
     view, typed, count = View.of(settings), settings.arena.camera, len(points)
     aspect = settings.arena.height / settings.arena.width
     if rng.random() < _OTHER_CAMERAS:
