@@ -1,11 +1,12 @@
 """The `sweeps` observation: how near each of the action's choices would lead to anything.
 
-A choice is followed from the robot's present speed. Its turn ends after a moment, and its drive
-goes on. What moves is taken to keep its velocity.
+A choice is followed from the robot's present speed. Its turn ends after a moment, and the robot
+then drives straight on. What moves is taken to keep its velocity.
 """
 
 from __future__ import annotations
 
+import functools
 import math
 
 import numpy as np
@@ -16,6 +17,8 @@ from ros_ppo.robot.drives import accelerations_of, drivable, twists_of
 from ros_ppo.robot.sweep import accelerate, gap_to, moved
 from ros_ppo.sensors.tracker import Tracker, moving, still
 from ros_ppo.settings import Settings
+from ros_ppo.settings.body import RobotSettings
+from ros_ppo.settings.robot import ActionSettings
 from ros_ppo.settings.sensors import MOVING_GAPS, STILL_GAPS, SWEEP_FEATURES
 from ros_ppo.spec import Array
 
@@ -40,10 +43,15 @@ def sweeps(
     A choice's features are the least gaps to what moves in five spans of time, and to what stands
     in three. Then come the x, y and yaw that it has reached when its turn ends.
     """
-    choices = twists_of(drivable(settings.robot, np.array(settings.action.commands)))
+    choices = _twists(settings.robot, settings.action)
     robot = body_of(settings.robot), accelerations_of(settings), settings.action.top_speed
     states = np.column_stack([poses, velocities])
     return _sweeps(tracker, robots, states, float(now), robot, choices).reshape(len(robots), -1)
+
+
+@functools.lru_cache(maxsize=4)
+def _twists(robot: RobotSettings, action: ActionSettings) -> Array:
+    return twists_of(drivable(robot, np.array(action.commands)))
 
 
 @compiled

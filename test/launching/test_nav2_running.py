@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import os
 import shutil
 
 import pytest
@@ -9,7 +10,8 @@ import yaml
 
 index = pytest.importorskip("ament_index_python")
 PACKAGES = {"ros_ppo", "nav2_amcl", "nav2_behaviors", "nav2_bt_navigator", "nav2_navfn_planner"}
-if not (index.get_packages_with_prefixes().keys() >= PACKAGES and shutil.which("ros2")):
+SOURCED = os.environ.get("AMENT_PREFIX_PATH") and shutil.which("ros2")
+if not (SOURCED and index.get_packages_with_prefixes().keys() >= PACKAGES):
     pytest.skip("needs Nav2, and ros_ppo built with colcon", allow_module_level=True)
 
 from action_msgs.msg import GoalStatus  # noqa: E402

@@ -18,7 +18,7 @@ from ros_ppo.learning import evaluation
 from ros_ppo.learning.pretrain import layers_for, pretrain, training_arena
 from ros_ppo.runs.checkpoints import Checkpoints
 from ros_ppo.runs.directory import read_rows, read_summary
-from ros_ppo.runs.episode_log import MOST_CLIPS, EpisodeLog, Played
+from ros_ppo.runs.episode_log import MOST_CLIPS, EpisodeLog, FailureClips, Played
 from ros_ppo.runs.evaluations import CHECK_SEED, SCORE_SEED, stored_evaluations
 from ros_ppo.runs.export import export
 from ros_ppo.runs.report import write_report
@@ -75,7 +75,7 @@ def test_each_evaluation_is_stored_and_reported_with_its_failures(run):
     assert main(["eval", str(run), "--episodes", "7", "-p", "arena.obstacles:=1"]) == 0
     assert [scores["eval_episodes"] for _, scores in stored_evaluations(run)][:2] == [9, 7]
     page = write_report([run]).read_text()
-    assert "arena.obstacles:=1" in page and page.count("The camera, up to a ") == 6
+    assert "arena.obstacles:=1" in page and page.count("The last seconds before a ") == 6
 
 
 def test_an_evaluation_that_is_interrupted_keeps_its_score(run, monkeypatch, capsys):
@@ -220,9 +220,11 @@ def test_a_large_cameras_clips_are_small():
 
 
 def test_the_policy_node_leaves_only_the_clips_that_are_shown(tmp_path):
-    log, frames = EpisodeLog(tmp_path), [np.zeros((2, 2, 3), np.uint8)]
+    task, episode = ArenaTask(load_settings(None)), Episode(ending="timeout", length=1, terms={})
+    log, clips = EpisodeLog(tmp_path), FailureClips(task.spec)
     for _ in range(MOST_CLIPS + 2):
-        log.write(Played(Episode(ending="timeout", length=1, terms={}), frames))
+        clips.record(task.observation["image"])
+        log.write(Played(episode, clips.clip(episode)))
     assert [len(each.frames) for each in EpisodeLog(tmp_path).unread()] == [1] * MOST_CLIPS + [0, 0]
 
 

@@ -204,7 +204,7 @@ class Arena:
 
     def compile(self) -> None:
         """Compile now, or numba would delay a robot's first step by seconds."""
-        self.step(np.zeros_like(self.poses), 0.0)
+        self.step(np.zeros_like(self.poses), 1e-6 * bool(self.scene.crowd.count))
         self.frames()
         self.depths()
         self.scans()
