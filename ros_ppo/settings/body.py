@@ -28,7 +28,9 @@ class RobotSettings(Group):
     drive: Literal["auto", "differential", "omni", "ackermann"] = "auto"
     """`auto` is `omni` for an action with three dimensions, and `differential` for two."""
     min_turning_radius: NonNegative = 0.0
-    """Metres, for `ackermann`."""
+    """Metres, for `ackermann`, at the base's origin: the middle of the rear axle."""
+    wheelbase: Annotated[NonNegative, Field(le=_LARGEST)] = 0.0
+    """Metres between a car's axles. `action.type: ackermann` needs it for the steering angle."""
     max_acceleration: tuple[Positive, Positive] | tuple[()] = ()
     """`[m/s², rad/s²]`, braking too. Empty is no limit in simulators, and 1 and 3 in the guard."""
 
