@@ -69,7 +69,7 @@ class GazeboNode(SimulatorNode):
 
     def step(self) -> None:
         self._gazebo.want_scan(self.sensors[0].scan_wanted)
-        reading = self._gazebo.step(self.commands[0, ::2].tolist())
+        reading = self._gazebo.step(self.commands[0].tolist())
         self.publish([reading], self._gazebo.time)
 
     def run_freely(self) -> float:
@@ -80,7 +80,7 @@ class GazeboNode(SimulatorNode):
         if self.commanded:
             self.commanded.clear()
             self._stop_at = clock + self.base_timeout
-            gazebo.drive(self.commands[0, ::2].tolist())
+            gazebo.drive(self.commands[0].tolist())
         elif clock > self._stop_at:
             self._stop_at = math.inf
             gazebo.drive((0.0, 0.0))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cmath
 import math
 
 import numpy as np
@@ -30,8 +31,8 @@ _ENCODINGS = {
 class RobotSensors:
     """Readings are timed by the `lead` sensor: a camera, or without one the scanner."""
 
-    def __init__(self, transport: Transport, settings: GazeboSettings) -> None:
-        self._transport, self._settings = transport, settings
+    def __init__(self, transport: Transport, settings: GazeboSettings, sideways: bool) -> None:
+        self._transport, self._settings, self._sideways = transport, settings, sideways
         listen, kind = transport.listen, transport.kind
         self._formats = kind("image", "PixelFormatType")
         self.odometry = listen(settings.odometry_topic, kind("odometry", "Odometry"))
@@ -75,11 +76,12 @@ class RobotSensors:
             poses = list(self.odometry.messages.copy())[:2]
         (earlier, before), (later, after) = poses[-2:]
         pose = pose_of(after.pose)
+        velocity = _velocity(pose_of(before.pose), pose, (later - earlier) / NANOSECONDS)
         frame, depth = (self._frame(each, stamp) if each else None for each in self._cameras)
         return Reading(
             frame,
             pose,
-            _velocity(pose_of(before.pose), pose, (later - earlier) / NANOSECONDS),
+            velocity if self._sideways else velocity[::2],
             {},
             self._touched(stamp),
             self._scan(stamp),
@@ -116,9 +118,9 @@ class RobotSensors:
 
 def _velocity(
     before: tuple[float, float, float], after: tuple[float, float, float], seconds: float
-) -> tuple[float, float]:
+) -> tuple[float, float, float]:
     """Gazebo's own twist is a rolling mean, which shows a reset's jump long after the reset."""
     turn = math.remainder(after[2] - before[2], math.tau)
     heading = before[2] + turn / 2
-    ahead = (after[0] - before[0]) * math.cos(heading) + (after[1] - before[1]) * math.sin(heading)
-    return ahead / seconds, turn / seconds
+    moved = complex(after[0] - before[0], after[1] - before[1]) * cmath.rect(1, -heading)
+    return moved.real / seconds, moved.imag / seconds, turn / seconds

@@ -9,12 +9,11 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import numpy as np
-
 from ros_ppo.errors import RosPpoError
 from ros_ppo.resources import shipped
 from ros_ppo.settings import Settings
-from ros_ppo.sim.gazebo.building import write_world
+from ros_ppo.sim.gazebo.building import is_shipped_robot, write_world
+from ros_ppo.sim.gazebo.chassis import moves_sideways
 from ros_ppo.sim.gazebo.layouts import Layouts
 from ros_ppo.sim.gazebo.sensors import RobotSensors
 from ros_ppo.sim.gazebo.server import GazeboServer
@@ -26,14 +25,17 @@ from ros_ppo.sim.readings import NANOSECONDS, Reading
 _STEPS_PER_SECOND = 2000
 _WARM_UP_SECONDS = 1.0
 _RESET_PERIODS = 100
-_AT_REST = (0.01, 0.05)  # m/s and rad/s
+_RESTING_SPEED, _RESTING_TURN = 0.01, 0.05  # m/s and rad/s
 _IN_PLACE = 0.05  # Metres.
 _CLOCK_RATE = 200
 _SCANNER_START_STEPS = 2  # The step with a scanner's first scan, and the next step.
 
 
 class Gazebo:
-    """`drive(command)` replaces Gazebo's command topic. `time` is in simulated nanoseconds."""
+    """`drive(command)` replaces Gazebo's command topic. `time` is in simulated nanoseconds.
+
+    A command is the forward speed, any sideways speed, and the turn rate.
+    """
 
     def __init__(
         self,
@@ -55,6 +57,7 @@ class Gazebo:
         }
         self._settings = self._settings.model_copy(update={k: "" for k, v in unused.items() if v})
         self._period = round(settings.period * NANOSECONDS)
+        self._sideways = moves_sideways(settings)
         self._layouts = Layouts(settings, seed)
         self.guidance, self.see = self._layouts.topics, self._layouts.see
         self._base_connected: Callable[[], bool] = lambda: True
@@ -97,7 +100,8 @@ class Gazebo:
             if not moving:  # Wheels keep their speed through a move, and may need time to stop.
                 self._world.move(places)
             reading = self._next_reading()
-            moving = bool((np.abs(reading.velocity) > _AT_REST).any())
+            *linear, turn = reading.velocity
+            moving = math.hypot(*linear) > _RESTING_SPEED or abs(turn) > _RESTING_TURN
             placed = math.dist(reading.pose[:2], start) < _IN_PLACE
             # A scan that was only just asked for may not have begun.
             scanned = reading.scan or not (self._lockstep and self._sensors.scanner)
@@ -152,7 +156,9 @@ class Gazebo:
         self._base_connected = publisher.has_connections
 
         def drive(command: Sequence[float]) -> None:
-            publisher.publish(twist(linear={"x": command[0]}, angular={"z": command[1]}))
+            linear = dict(zip("xy", command[:-1], strict=False))
+            turn = command[-1] / self._world.turn_scale
+            publisher.publish(twist(linear=linear, angular={"z": turn}))
 
         return drive
 
@@ -164,7 +170,7 @@ class Gazebo:
                 f"a period of control.rate_hz, {self._period / NANOSECONDS:g} s, must be a whole "
                 f"number of the world's max_step_size, {world.step_size / NANOSECONDS:g} s"
             )
-        self._sensors = RobotSensors(transport, settings)
+        self._sensors = RobotSensors(transport, settings, self._sideways)
         self._clock: Stream | None = None
         if self._lockstep:
             world.set_speed(_STEPS_PER_SECOND * world.step_size / NANOSECONDS)
@@ -229,7 +235,8 @@ class Gazebo:
         building = self._layouts.guide.building
         if self._settings.world:
             return Path(self._settings.world).expanduser()
-        if not (building or settings.range_sensors or self._settings.depth_topic):
+        needs_more = building or settings.range_sensors or self._settings.depth_topic
+        if is_shipped_robot(settings) and not needs_more:
             return shipped("worlds/room.sdf")
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="ros_ppo-"))
         return write_world(building, settings, Path(folder))

@@ -9,6 +9,7 @@ from typing import Any
 from ros_ppo.errors import RosPpoError
 from ros_ppo.sensors.frames import set_yaw
 from ros_ppo.settings.gazebo import GazeboSettings
+from ros_ppo.sim.gazebo.chassis import TURN_SCALE
 from ros_ppo.sim.gazebo.transport import Transport
 from ros_ppo.sim.readings import NANOSECONDS
 
@@ -28,7 +29,11 @@ class World:
         self._poses = transport.kind("pose_v", "Pose_V")
         self.prefix = self._find()
         self._heights = self._find_heights(settings)
-        self._gravity = self._find_gravity()
+        text = self._describe()
+        self._gravity = _gravity(text)
+        scale = re.search(rf"<{TURN_SCALE}>([^<]+)<", text)
+        self.turn_scale = float(scale[1]) if scale else 1.0
+        """The robot's drive must be sent turn rates divided by this."""
         self._request("control", self._control(pause=True), transport.kind("boolean", "Boolean"))
         statistics = transport.kind("world_stats", "WorldStatistics")
         self.statistics = transport.listen(
@@ -117,14 +122,11 @@ class World:
             )
         return heights
 
-    def _find_gravity(self) -> dict[str, float]:
+    def _describe(self) -> str:
+        """Return the world's SDF."""
         request = self._transport.kind("sdf_generator_config", "SdfGeneratorConfig")()
-        text = self._request(
-            "generate_world_sdf", request, self._transport.kind("stringmsg", "StringMsg")
-        )
-        # Match three numbers: a link also has a <gravity> element, which holds one word.
-        found = re.search(r"<gravity>\s*([^\s<]+)\s+([^\s<]+)\s+([^\s<]+)", text.data)
-        return dict(zip("xyz", map(float, found.groups()) if found else _GRAVITY, strict=True))
+        reply_kind = self._transport.kind("stringmsg", "StringMsg")
+        return self._request("generate_world_sdf", request, reply_kind).data
 
     def _send(self, service: str, request: Any) -> None:
         self._transport.send(f"{self.prefix}/{service}", request)
@@ -145,3 +147,9 @@ class World:
     def _await(self, condition: Callable[[], Any], what: str) -> None:
         if not self._transport.wait(condition, self._timeout):
             raise RosPpoError(f"the Gazebo server did not {what} within {self._timeout:g} s")
+
+
+def _gravity(sdf: str) -> dict[str, float]:
+    # Match three numbers: a link also has a <gravity> element, which holds one word.
+    found = re.search(r"<gravity>\s*([^\s<]+)\s+([^\s<]+)\s+([^\s<]+)", sdf)
+    return dict(zip("xyz", map(float, found.groups()) if found else _GRAVITY, strict=True))
