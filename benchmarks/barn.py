@@ -4,14 +4,15 @@ import itertools
 
 import numpy as np
 
+from ros_ppo.navigation.guidance import routes_of
 from ros_ppo.navigation.maps import Map
-from ros_ppo.navigation.routes import Routes
 from ros_ppo.sim.arena.building import Building
 from ros_ppo.sim.trip_source import Trip
 
 TEST_WORLDS = range(0, 300, 6)
 START, GOAL = (-2.25, 3.0, 1.57), (-2.25, 13.0)
 GOAL_RADIUS, TIME_LIMIT = 1.0, 100.0
+RULES = {"arena.scanner.rays": 720, "arena.localization_error": 0.0, "episode.max_steps": 1000}
 FIRST_MOTION = 0.1  # Metres from the start, at which the challenge starts its clock.
 RADIUS, _PITCH, _GRID_CORNER = 0.075, 0.15, np.array([-4.5, 0.0])
 _RESOLUTION = 0.025
@@ -64,7 +65,7 @@ class Barn(Building):
         super().__init__(settings, copies, 1, worlds)
         self._worlds = itertools.cycle(range(len(TEST_WORLDS)))
         if not mapped:
-            self.routes = Routes.of(settings, None, copies)
+            self.routes = routes_of(settings, None, copies)
 
     def draw(self, rng):
         shift = _PLOT * divmod(next(self._worlds), _COLUMNS)[::-1] - _CORNER

@@ -12,6 +12,9 @@ from numba import njit
 
 from ros_ppo.acting.actor import Decision
 from ros_ppo.navigation.planner import SPACING
+from ros_ppo.navigation.poses.following import AHEAD
+from ros_ppo.navigation.poses.paths import LEVER
+from ros_ppo.robot.drives import twists_of
 from ros_ppo.sensors.tracker import moving, still
 
 _CELL, _SIDE = 0.025, 200  # Of MPPI's costmap.
@@ -36,7 +39,10 @@ class Controller:
         arena = self._arena
         for robot in np.flatnonzero(arena.episodes != self._episodes):
             self.reset(robot)
-        self._episodes, commands = arena.episodes.copy(), np.zeros((len(arena.robots), 2))
+        self._episodes, commands = (
+            arena.episodes.copy(),
+            np.zeros((len(arena.robots), len(arena.settings.action.low))),
+        )
         robots = np.flatnonzero(arena.episodes < self._trips)
         commands[robots] = self.commands(robots)
         return Decision(commands, commands, np.zeros(len(commands)), None)
@@ -73,6 +79,54 @@ class PurePursuit(Controller):
         speed[np.abs(bearing) > tuned["turn_above"]] = 0
         turn = np.where(speed > 0, speed * curvature, 3 * bearing)
         return np.column_stack([speed, turn.clip(-top_turn, top_turn)])
+
+
+class PoseTracker(Controller):
+    """Follows a route of poses by Kanayama's control law, from the same observation as a policy."""
+
+    CHOICES = {
+        "preview": (0.1, 0.2, 0.3),
+        "braking": (0.2, 0.35, 0.6),
+        "sideways": (2.0, 5.0, 10.0),
+        "heading": (2.0, 4.0, 7.0),
+        "narrow": (0.05, 0.1, 0.2, 0.4),
+    }
+
+    def commands(self, robots):
+        routes = self._arena.guidance["goal_poses"][robots].reshape(len(robots), len(AHEAD), 4)
+        speeds = np.hypot(*self._arena.velocities[robots, :2].T)
+        return np.array([self._command(*each) for each in zip(routes, speeds, strict=True)])
+
+    def _command(self, route, speed):
+        settings, tuned = self._arena.settings, self._tuning
+        low, high = twists_of(np.array([settings.action.low, settings.action.high]))
+        steps, gaps = np.diff(route[:, :3], axis=0), route[:, 3]
+        lengths = np.linalg.norm(steps * (1, 1, LEVER), axis=1)
+        rates, along = steps / lengths.clip(1e-3)[:, None], np.append(0, lengths.cumsum())
+        rates[:, :2] = (rates[:, :2] @ (1, 1j) * np.exp(-1j * (route[:-1, 2] + steps[:, 2] / 2)))[
+            :, None
+        ].view(float)
+        # The fastest pace on each stretch, and the fastest from which it can slow down to those.
+        limits = np.where(rates > 0, high, -low) / np.abs(rates).clip(1e-6)
+        limits = np.where((np.abs(rates) > 0.2) & (high > 0), limits, np.inf).min(1)
+        limits = np.minimum(limits, 0.15 + np.minimum(gaps[1:], gaps[:-1]) / tuned["narrow"])
+        braking = 2 * tuned["braking"] * settings.robot.max_acceleration[0]
+        pace = np.sqrt((np.append(limits, 0) ** 2 + braking * along).min())
+        pace = min(pace, 2.5 * along[-1] + 0.02)
+        twist = (
+            pace * rates[min(along[1:].searchsorted(speed * tuned["preview"]), lengths.argmax())]
+        )
+        x, y, yaw = route[0, :3]
+        if high[1]:
+            twist += np.array([2 * x, 2 * y, 2 * yaw])
+        else:
+            rolling = (
+                abs(twist[0]) if settings.robot.min_turning_radius else max(abs(twist[0]), 0.4)
+            )
+            twist[0] += x
+            twist[2] += tuned["sideways"] * twist[0] * y + tuned["heading"] * rolling * yaw
+        twist = twist.clip(low, high)
+        return twist if high[1] else twist[::2]
 
 
 class Mppi(Controller):

@@ -78,6 +78,7 @@ def drive_to(graph, seen, sender, goal, settings):
     message, trip, began = PoseStamped(), seen.status.trip, seen.time
     message.header.frame_id = settings.goal.frame
     message.pose.position.x, message.pose.position.y = goal
+    message.pose.orientation.w = 0.0  # Any heading will do.
     seen.touched = False
     sender.publish(message)
     graph.wait_until(

@@ -1,4 +1,4 @@
-"""A policy, pure pursuit and MPPI on the same trips: in maps, in crowds, and in BARN."""
+"""A policy and its peers on the same trips: in maps, with any body, in crowds, and in BARN."""
 
 import argparse
 import functools
@@ -10,21 +10,22 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import barn
-from benchmarks.controllers import Mppi, PredictingMppi, PurePursuit
+from benchmarks.controllers import Mppi, PoseTracker, PredictingMppi, PurePursuit
 from ros_ppo.acting.actor import Actor
 from ros_ppo.learning.evaluation import play
 from ros_ppo.navigation.maps import load_map
 from ros_ppo.resources import shipped
 from ros_ppo.runs.trips import spl
 from ros_ppo.sensors.sweeps import sweeps
-from ros_ppo.settings import load_settings
-from ros_ppo.settings.files import parse_assignments, read_parameters
+from ros_ppo.settings.files import parse_assignments
+from ros_ppo.settings.layers import Layers
 from ros_ppo.sim.arena.task import ArenaTask
 
-PEERS = {"pursuit": PurePursuit, "mppi": Mppi, "predicting": PredictingMppi}
+PEERS = {"pursuit": PurePursuit, "mppi": Mppi, "predicting": PredictingMppi, "tracker": PoseTracker}
 TUNED = Path(__file__).with_name("navigation_peers.json")
 JACKAL = Path(__file__).with_name("jackal.yaml")
 TUNING_SEED, REPORTED_SEED = 1, 2024
+ARRIVED = 0.3, 0.25  # Metres and radians from a goal that has a heading.
 _COPIES, _FLOOR_PER_PERSON = 25, 15.0
 # A crossing ends within 0.4 m of its goal, or after 40 s. A stop by the guard is no failure.
 CROSSING = {"episode.goal_radius": 0.4, "episode.max_steps": 400, "guard.patience": 40.0}
@@ -35,21 +36,25 @@ CROSSING |= {"collision.topic": "collision"}
 def drive(task, actor, count):
     """Return the first trips of the task's seed, in order."""
     period = task.arena.settings.period
+
+    def ending(episode, trip):
+        missed = np.greater(trip.get("miss", 0), ARRIVED).any()  # By the true pose.
+        return "missed" if episode.ending == "success" and missed else episode.ending
+
     return [
-        trip | {"ending": episode.ending, "seconds": episode.length * period}
+        trip | {"ending": ending(episode, trip), "seconds": episode.length * period}
         for episode, _, trip in play(actor, task, count, detailed=True)
     ]
 
 
 def settings_for(args, changes=None):
-    robot = read_parameters(JACKAL) if args.kind == "barn" else {}
-    changes = robot | (changes or {}) | parse_assignments(args.p)
     file = shipped(f"config/{'crowd' if args.kind in ('crowds', 'people') else 'navigate'}.yaml")
-    return load_settings(file, changes)
+    files = [file, *[JACKAL] * (args.kind == "barn"), *args.params_file]
+    return Layers.of(files, (changes or {}) | parse_assignments(args.p)).settings()
 
 
-def tuning_of(args):
-    return json.loads(TUNED.read_text())["crowds" if args.kind == "people" else args.kind]
+def tuned():
+    return json.loads(TUNED.read_text())
 
 
 def scenes(args):
@@ -59,7 +64,7 @@ def scenes(args):
         if args.kind == "barn":
             (worlds, times), settings = (
                 barn.load(path),
-                settings_for(args, {"arena.scanner.rays": 720}),
+                settings_for(args, barn.RULES),
             )
             for name, mapped in {"BARN, given the map": True, "BARN, lidar alone": False}.items():
                 scene = functools.partial(barn.Barn, settings, copies, worlds, mapped)
@@ -89,10 +94,10 @@ def scenes(args):
 
 def drivers(args):
     """Return what makes each driver for a task."""
-    tuned = tuning_of(args)
+    tuning = tuned()["crowds" if args.kind == "people" else args.kind]
     return {path.stem: lambda _, path=path: Actor.load(path) for path in args.model} | {
-        name: functools.partial(PEERS[name], trips=args.trips, tuning=tuned[name])
-        for name in (tuned if args.peers is None else args.peers)
+        name: functools.partial(PEERS[name], trips=args.trips, tuning=tuning[name])
+        for name in (tuning if args.peers is None else args.peers)
     }
 
 
@@ -124,7 +129,7 @@ def tune(args):
     """
     changes = [CROSSING | {"arena.crowd.recording": str(path)} for path in ("", *args.data)]
     places = [settings_for(args, each) for each in (changes if args.kind == "crowds" else [{}])]
-    settings, tuned = places[0], json.loads(TUNED.read_text())
+    settings, tunings = places[0], tuned()
 
     def worth(peer, values):
         trips = []
@@ -137,15 +142,15 @@ def tune(args):
         print(peer, values, Counter(trip["ending"] for trip in trips), f"{pace:.1f}", flush=True)
         return len(won) + 0.2 * pace
 
-    for peer in args.peers or tuned[args.kind]:
-        best = tuned[args.kind][peer]
+    for peer in args.peers or tunings[args.kind]:
+        best = tunings[args.kind][peer]
         most = worth(peer, best)
         for name, choices in PEERS[peer].CHOICES.items():
             at = choices.index(best[name])
             for value in {*choices[max(at - 1, 0) : at + 2]} - {best[name]}:
                 if (tried := worth(peer, best | {name: value})) > most:
                     most, best[name] = tried, value
-        TUNED.write_text(json.dumps(tuned, indent=2) + "\n")
+        TUNED.write_text(json.dumps(tunings, indent=2) + "\n")
 
 
 def compute(args):
@@ -173,12 +178,13 @@ def compute(args):
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.navigation", description=__doc__)
     parser.add_argument("job", choices=("compare", "tune", "compute"))
-    parser.add_argument("kind", choices=("maps", "crowds", "people", "barn"))
+    parser.add_argument("kind", choices=("maps", "bodies", "crowds", "people", "barn"))
     parser.add_argument("data", nargs="*", type=Path, help="maps, crowds or barn300.npz")
     parser.add_argument("--model", type=Path, action="append", default=[], help="an ONNX policy")
     parser.add_argument("--peers", nargs="*", choices=PEERS, help="by default, all that are tuned")
     parser.add_argument("--trips", type=int, default=500)
     parser.add_argument("--seed", type=int, default=REPORTED_SEED)
+    parser.add_argument("--params-file", action="append", default=[], help="such as a body's")
     parser.add_argument("-p", action="append", default=[], metavar="NAME:=VALUE")
     args = parser.parse_args()
     {"compare": compare, "tune": tune, "compute": compute}[args.job](args)

@@ -31,7 +31,7 @@
       speed: {topic: odom, field: twist.twist.linear.x}
       turn_rate: {topic: odom, field: twist.twist.angular.z}
 
-    goal: {enabled: true, source: rviz, plan_without_map: true}
+    goal: {enabled: true, source: rviz, plan_without_map: true, route: auto}
     episode: {reset: none, max_steps: 800}
 
     # Learning.

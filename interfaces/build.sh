@@ -21,7 +21,7 @@ grep -rlZ --include='*.cmake' '"/opt/python/' "$tools/share" |
   xargs -0r sed -i 's,"/opt/python/[^"]*","",'
 
 export AMENT_PREFIX_PATH=$tools CMAKE_PREFIX_PATH=$tools PATH=$tools/bin:$PATH
-for name in tf2_msgs nav2_msgs bond; do
+for name in tf2_msgs nav2_msgs bond ackermann_msgs; do
   echo "Building $name"
   source=$scratch/$name
   cp -r "$here/$name" "$source"

@@ -8,7 +8,7 @@ import logging
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 # numba fails on import beside the old `coverage` of a ROS installation, so hide that package.
 _coverage = sys.modules.pop("coverage", None)
@@ -35,9 +35,9 @@ class _Cache(FunctionCache):
             _warn_of_no_cache()
 
 
-def compiled(function: Callable[..., Any], inline: Literal["never", "always"] = "never") -> Any:
+def compiled(function: Callable[..., Any], **options: Any) -> Any:
     """Compile on the first call, and cache the result if there is a folder to write to."""
-    dispatcher: Any = njit(nogil=True, error_model="numpy", inline=inline)(function)
+    dispatcher: Any = njit(nogil=True, error_model="numpy", **options)(function)
     try:
         dispatcher._cache = _Cache(function)
     except RuntimeError:  # numba found no folder.
@@ -48,6 +48,14 @@ def compiled(function: Callable[..., Any], inline: Literal["never", "always"] = 
 def inlined(function: Callable[..., Any]) -> Any:
     """Like `compiled`, for a small function that is copied into its compiled callers."""
     return compiled(function, inline="always")
+
+
+def lean(function: Callable[..., Any]) -> Any:
+    """Like `compiled`, for a function that makes no array and returns none.
+
+    numba then counts no references to its arguments, which can take longer than a small function.
+    """
+    return compiled(function, _nrt=False)
 
 
 @functools.cache

@@ -76,8 +76,7 @@ def node_plan(layers: Layers, executable: str, namespace: str = "") -> NodePlan:
 
 def robot_nodes(layers: Layers, agent: str, namespace: str = "") -> list[NodePlan]:
     """Return the `collector` or `policy`, with any guard, goal and ranges node of each robot."""
-    if agent == "policy":
-        layers = layers.fixed(without_teachers(node_plan(layers, agent, namespace).settings))
+    layers = _for_agent(layers, agent, namespace)
     plan = node_plan(layers, agent, namespace)
     settings, nodes = plan.settings, [plan]
     for robot in settings.team.robots or ("",):
@@ -143,6 +142,7 @@ def simulated_nodes(
 ) -> list[NodePlan]:
     """Return each copy's `robot_nodes` and simulator, with its own seed and namespace."""
     nodes: list[NodePlan] = []
+    layers = _for_agent(layers, agent, namespace)
     settings = node_plan(layers, agent, namespace).settings
     if settings.goal.enabled and not settings.scan_topic:
         # The simulator can publish a scan, but this robot has no scanner to plan by.
@@ -211,6 +211,16 @@ def _simulated_topics(settings: Settings) -> dict[str, Any]:
             changes[name] = _SIMULATED_TOPICS[kinds[topic]]
             changes[name.removesuffix("topic") + "message_type"] = ""
     return changes
+
+
+def _for_agent(layers: Layers, agent: str, namespace: str) -> Layers:
+    """A deployed policy has no teachers, and decides which kind of route its robot gets."""
+    if agent != "policy":
+        return layers
+    from ros_ppo.acting.deployed import route_parameters
+
+    settings = node_plan(layers, agent, namespace).settings
+    return layers.fixed(without_teachers(settings) | route_parameters(settings))
 
 
 def _placed(layers: Layers, simulator: str | None) -> Layers:

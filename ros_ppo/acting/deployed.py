@@ -17,6 +17,7 @@ from ros_ppo.acting.sessions import open_session
 from ros_ppo.errors import RosPpoError
 from ros_ppo.settings import Settings
 from ros_ppo.settings.meaning import RATE, SIZES, meaning_of, trained_spec
+from ros_ppo.settings.navigation import ROUTE
 from ros_ppo.settings.parameters import with_changes
 from ros_ppo.settings.schema import DEFAULT_OBSERVATIONS
 from ros_ppo.settings.sensors import ObservationSettings
@@ -38,7 +39,7 @@ def load_policy(settings: Settings) -> tuple[Actor, Settings]:
     session = _open(settings.model)
     ours = "ros_ppo.format" in session.get_modelmeta().custom_metadata_map
     actor = Actor.load(settings.model) if ours else None
-    settings = for_deployment(settings)
+    settings = for_deployment(with_changes(settings, _route_of(session, settings)))
     try:
         if settings.sees_by_colour and not (actor and actor.vision):
             raise RosPpoError("ranges has a colour camera, and the model was not trained with one")
@@ -47,6 +48,23 @@ def load_policy(settings: Settings) -> tuple[Actor, Settings]:
         return actor, _adapted(actor, settings)
     except RosPpoError as error:
         raise _mismatch(str(error)) from None
+
+
+def route_parameters(settings: Settings) -> dict[str, str]:
+    """Return the kind of route that `settings.model` takes, which the goal node must give it."""
+    try:
+        return _route_of(_open(settings.model), settings) if settings.goal.route == "auto" else {}
+    except RosPpoError:
+        return {}  # The policy node reports a model that cannot be loaded.
+
+
+def _route_of(session: Any, settings: Settings) -> dict[str, str]:
+    takes_poses = ROUTE in {each.name for each in session.get_inputs()} - set(settings.observations)
+    if settings.goal.route != "auto" or takes_poses == settings.follows_poses:
+        return {}
+    if not takes_poses:
+        _log.warning("the policy takes only routes for a small disc: pretrain one for this robot")
+    return {"goal.route": "poses" if takes_poses else "bearings"}
 
 
 def trained_parameters(model: str) -> dict[str, Any]:

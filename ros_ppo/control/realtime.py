@@ -134,7 +134,7 @@ class RealtimeLoop(EpisodeLoop):
         return self.team[0].goal.state == "turning"
 
     def _turning(self, now: float) -> float:
-        """Turn on the spot to the heading at a path's end. The policy does not see it."""
+        """Turn on the spot to the goal's heading. The policy does not see it."""
         task, action = self.team[0], self.settings.action
         if not self._must_turn():
             self._end(None)
@@ -280,7 +280,7 @@ class RealtimeLoop(EpisodeLoop):
     def _end(self, ending: Ending | None) -> None:
         self._stop()
         if self.settings.episode.reset == "none":
-            self._moves = self._recovery.plan(ending, self._steps)
+            self._moves = self._recovery.plan(ending, self._steps, self.team[0].command)
         self._state = self._idle
 
     def _abort(self, kind: str, cause: str) -> None:

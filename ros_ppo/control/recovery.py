@@ -44,11 +44,15 @@ class Recovery:
         Otherwise its next episode would fail at once, and it would back into the same thing again.
         """
         seconds, self._free_since = (now - self._free_since) / 2, math.inf
-        backing = moves and moves[0][0][0] < 0 and seconds < math.inf
+        backing = moves and moves[0][0][:-1].any() and seconds < math.inf
         return [(-moves[0][0], seconds), *moves[1:]] if backing else []
 
-    def plan(self, ending: Ending | None, steps: int) -> list[tuple[Array, float]]:
-        """Return commands, each with its seconds: back away from a collision, then turn."""
+    def plan(self, ending: Ending | None, steps: int, last: Array) -> list[tuple[Array, float]]:
+        """Return commands, each with its seconds: back away from a collision, then turn.
+
+        A car cannot turn on the spot, and a route of poses has its own turns. Such a robot only
+        undoes its `last` command.
+        """
         blocked = ending in ("collision", "guard_stop")
         self._free_since = math.inf if blocked else -math.inf
         if ending != "interrupted":
@@ -57,9 +61,14 @@ class Recovery:
             return []
         action, moves = self._settings.action, []
         back, turn = np.zeros((2, len(action.low)))
+        spins = not (self._settings.follows_poses or self._settings.robot.min_turning_radius)
         if blocked and (speed := backing_speed(self._settings)):
             back[0] = -speed
+            if not spins and (pace := math.hypot(*last[:-1])):
+                back = -last * speed / pace
             moves.append((back, self._settings.episode.back_away / speed))
+        if not spins:
+            return moves
         turn[-1] = self._rng.choice([rate for rate in (action.low[-1], action.high[-1]) if rate])
         moves.append((turn, self._rng.uniform(math.pi / 4, math.pi) / abs(turn[-1])))
         return moves

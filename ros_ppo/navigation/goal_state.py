@@ -34,8 +34,9 @@ class Request(NamedTuple):
     frame: str
     points: Array
     """`[points, 3]`: a goal, or a path."""
-    heading: float | None = None
-    """Only a path has one: the yaw at its end."""
+    headings: Array | None = None
+    """The yaw at each point. None if any will do."""
+    is_path: bool = False
 
 
 class Progress:
@@ -67,12 +68,12 @@ class Goal:
     request: Request
     number: int
     frame: str | None = None
-    """The fixed frame that `points` and `heading` are in. None until they are."""
+    """The fixed frame that `points` are in. None until they are."""
     points: Array | None = None
-    heading: float | None = None
+    """`[points, (x, y, yaw)]`. The yaw is NaN if any will do."""
     distance: float | None = None
     heading_error: float | None = None
-    """Set once the robot is at the path's end, and has only to turn."""
+    """Set once the robot is at the goal, and has only to turn."""
     progress: Progress = field(default_factory=Progress)
     lost: float = 0.0
     """Seconds for which a pose or a transform has been missing."""
@@ -81,11 +82,11 @@ class Goal:
 
     @property
     def is_path(self) -> bool:
-        return self.request.heading is not None
+        return self.request.is_path
 
     @property
     def goal(self) -> tuple[float, float] | None:
-        return None if self.points is None else tuple(self.points[-1].tolist())
+        return None if self.points is None else tuple(self.points[-1, :2].tolist())
 
     def end(self, outcome: Outcome, cause: str = "") -> None:
         if self.outcome is None:

@@ -7,16 +7,34 @@ import math
 import numpy as np
 
 from ros_ppo.errors import RosPpoError
-from ros_ppo.navigation.maps import load_map
-from ros_ppo.navigation.planner import lengths
-from ros_ppo.navigation.routes import NoRouteError, Routes, warm_up
+from ros_ppo.navigation.floor import CELL
+from ros_ppo.navigation.maps import Map, load_map
+from ros_ppo.navigation.poses.routes import PoseRoutes
+from ros_ppo.navigation.routes import TOPICS, Routes, by_topic, passing_radius
+from ros_ppo.robot.body import body_of
 from ros_ppo.sensors.frames import Pose
-from ros_ppo.sensors.scans import Scan
+from ros_ppo.sensors.scans import Geometry, Scan
 from ros_ppo.settings import Settings
-from ros_ppo.spec import Array
+from ros_ppo.settings.sensors import Mounting
+from ros_ppo.spec import Array, Arrays
 
-_AS_NEAR = 1.5  # An earlier part of a path is preferred, if it is at most these metres farther.
-_OUT_OF_REACH = 5.0  # Metres from the robot beyond which a path is refused.
+
+def routes_of(settings: Settings, building: Map | None, robots: int = 1) -> Routes:
+    if settings.follows_poses:
+        return PoseRoutes(settings, building, robots)
+    radii = passing_radius(settings), settings.episode.goal_radius
+    return Routes(building, *radii, robots, body_of(settings.robot).radius)
+
+
+def _warm_up(settings: Settings) -> None:
+    """Compile everything now, so that a moving robot does not wait seconds for it."""
+    side = 12 * (body_of(settings.robot).radius + settings.robot.min_turning_radius + CELL)
+    floor = Map.of_floor(np.ones((40, 40), bool), side / 20, (-side, -side, 0.0))
+    routes, start = routes_of(settings, floor), (0.0, 0.0, 0.0)
+    routes.plan(0, start, (side / 2, 0.0))
+    routes.adopt(0, np.array([start, (side / 2, 0.0, 0.0)]), start)
+    routes.see(np.zeros((1, 3)), Scan(np.ones(4), Geometry(0, 2, 0, 0), Mounting()), 0.0)
+    routes.follow(np.array([[0.0, side / 3, 0.0]]), 0.0)
 
 
 class Guide:
@@ -26,9 +44,15 @@ class Guide:
             raise RosPpoError("goal.source is map, so set map to a ROS map's YAML file")
         self.building = load_map(settings.map) if settings.map else None
         self.routes: Routes | None = None
-        if self.building or rules.plan_without_map or rules.source == "nav2":
-            self.routes = Routes.of(settings, self.building)
-            warm_up()
+        if (
+            self.building
+            or rules.plan_without_map
+            or rules.source == "nav2"
+            or settings.follows_poses
+        ):
+            self.routes = routes_of(settings, self.building)
+            _warm_up(settings)
+        self.topics = self.routes.topics if self.routes else TOPICS
         self._line = np.zeros((2, 2))
 
     @property
@@ -47,23 +71,22 @@ class Guide:
     def plan(self, pose: Pose, points: Array, *, adopt: bool, left: float | None = None) -> None:
         """Plan to the last of the points, or `adopt` them all. Raises `NoRouteError`.
 
-        `left` is the metres that remained, if the robot was already following these points.
+        A point may have a heading, which is NaN if any will do. `left` is as in `Routes.adopt`.
         """
-        self._line = np.array([pose[:2], points[-1]])
+        self._line = np.array([pose[:2], points[-1, :2]])
         if self.routes and adopt:
-            self.routes.adopt(0, points)
-            self.routes.adopt(0, _remainder(self.routes.path(0), pose, left))
+            self.routes.adopt(0, points, pose, left)
         elif self.routes:
             self.routes.plan(0, pose, points[-1])
 
-    def follow(self, pose: Pose, now: float) -> list[float]:
-        """Return the values of `routes.TOPICS`: metres, then radians with left positive."""
+    def follow(self, pose: Pose, now: float) -> Arrays:
+        """Return the value of each of `topics`: metres, and radians with left positive."""
         if self.routes:
-            return list(self.routes.follow(np.array([pose]), now)[0].tolist())
+            return by_topic(self.routes.follow(np.array([pose]), now)[0])
         self._line[0] = pose[:2]
         x, y = (self._line[1] - pose[:2]).tolist()
         bearing = math.remainder(math.atan2(y, x) - pose[2], math.tau)
-        return [math.hypot(x, y), bearing, bearing]
+        return by_topic(np.array([math.hypot(x, y), bearing, bearing]))
 
     def see(self, pose: Pose, scan: Scan, now: float) -> None:
         """Take a scan that was captured at a pose."""
@@ -73,15 +96,3 @@ class Guide:
     def forget(self) -> None:
         if self.routes:
             self.routes.forget(0)
-
-
-def _remainder(path: Array, pose: Pose, left: float | None) -> Array:
-    """Return a path from where it passes the robot: the first time, or with `left` metres to go."""
-    away = np.hypot(*(path - pose[:2]).T)
-    if away.min() > _OUT_OF_REACH:
-        raise NoRouteError(f"the path is nowhere within {_OUT_OF_REACH:g} m of the robot")
-    slopes = np.diff(away, prepend=math.inf, append=math.inf)
-    passes = np.flatnonzero((slopes[:-1] < 0) & (slopes[1:] >= 0) & (away < away.min() + _AS_NEAR))
-    along = lengths(path)
-    driven = 0.0 if left is None else along[-1] - left
-    return path[passes[np.abs(along[passes] - driven).argmin()] :]

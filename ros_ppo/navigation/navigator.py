@@ -14,10 +14,10 @@ from ros_ppo.navigation.goal_state import Goal, GoalStatus, Outcome, Progress, R
 from ros_ppo.navigation.guidance import Guide
 from ros_ppo.navigation.localisation import Localisation
 from ros_ppo.navigation.routes import NoRouteError
-from ros_ppo.sensors.frames import FARTHEST, Frames, LostError, Pose, matrix_at, on_floor, planar
+from ros_ppo.sensors.frames import FARTHEST, Frames, LostError, Pose, on_floor
 from ros_ppo.sensors.scans import Scan
 from ros_ppo.settings import Settings
-from ros_ppo.spec import Array
+from ros_ppo.spec import Array, Arrays
 
 _log = logging.getLogger(__name__)
 _REPLAN_DISTANCE = 0.5  # Metres between two poses, beyond which the route is planned again.
@@ -62,7 +62,7 @@ class Navigator:
             trip.distance = old.distance  # A lap that is sent again does not start again.
         if not (len(request.points) and (np.abs(request.points) < FARTHEST).all()):
             self._end("refused", "it is empty, NaN or far too large")
-        elif not math.isfinite(request.heading or 0):
+        elif request.headings is not None and not math.isfinite(request.headings[-1]):
             self._end("refused", "its heading is NaN or infinite")
         elif not self._missing(now) and old and not old.outcome and self._continues(trip, old):
             trip.number, trip.progress = old.number, old.progress
@@ -83,8 +83,8 @@ class Navigator:
             raise RosPpoError(f"waiting for {self.tick(now).waiting_for}")
         return self.trip
 
-    def guidance(self, now: float) -> list[float] | None:
-        """Return the distance and the bearings from the latest pose, if there is a goal."""
+    def guidance(self, now: float) -> Arrays | None:
+        """Return what the robot steers by from the latest pose, if there is a goal."""
         if now >= self._choose_at:
             self._choose(now)
         if self._missing(now):
@@ -96,7 +96,7 @@ class Navigator:
         if not trip or trip.outcome not in (None, "arrived"):
             return None
         values = self._guide.follow(pose, now)
-        trip.distance = values[0]
+        trip.distance = float(values["goal_distance"])
         self.changes += self._guide.replanned
         if self._rules.requested and not trip.outcome:
             self._check_arrival(trip, pose)
@@ -149,9 +149,12 @@ class Navigator:
         """Transform the goal to a fixed frame, so that it does not move with the robot."""
         request, frame = trip.request, self.frame
         matrix = self.localisation.between(frame, request.frame, now)
-        trip.frame, trip.points = frame, on_floor(matrix, request.points)
-        if request.heading is not None:
-            trip.heading = planar(matrix @ matrix_at((0.0, 0.0, request.heading)))[2]
+        yaws = (
+            np.full(len(request.points), math.nan) if request.headings is None else request.headings
+        )
+        x, y = matrix[:2, :2] @ [np.cos(yaws), np.sin(yaws)]
+        trip.frame = frame
+        trip.points = np.column_stack([on_floor(matrix, request.points), np.arctan2(y, x)])
         self.changes += 1
         self._moved(pose)
         self._plan(trip, pose)
@@ -213,14 +216,21 @@ class Navigator:
         return metres
 
     def _check_arrival(self, trip: Goal, pose: Pose) -> None:
-        assert trip.distance is not None
+        assert trip.distance is not None and trip.points is not None
         radius = self._settings.episode.goal_radius
         # A robot slips a little as it turns, which must not make it drive again.
         if trip.distance >= radius * (1 if trip.heading_error is None else 2):
             trip.heading_error = None
             trip.progress.note(trip.distance, pose[:2])
             return
-        error = 0.0 if trip.heading is None else math.remainder(trip.heading - pose[2], math.tau)
+        error = math.remainder(trip.points[-1, 2] - pose[2], math.tau)
+        # A route of poses ends at the heading, and a car cannot turn on the spot.
+        if (
+            math.isnan(error)
+            or self._settings.follows_poses
+            or self._settings.robot.min_turning_radius
+        ):
+            error = 0.0
         if trip.heading_error is None:
             trip.progress = Progress()
         trip.heading_error = error

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +16,7 @@ from ros_ppo.spec import Array
 SPACING = 0.1  # Metres between the points of a path, at most.
 OPEN_SIDE = 80.0  # Metres across the square in which a robot with no map plans.
 MARGIN = 0.25  # Metres beyond its radius that a robot prefers to keep from everything.
+LEAST_GAP = 0.05  # Metres beside the body, with less than which no route of poses is laid.
 TIGHT = 0.07  # A robot with fewer metres than this beside it may touch.
 _MARGIN_COST, _TIGHT_COST = 3.0, 40.0  # Extra cost of a metre with none of each left.
 _ESCAPE = 0.3  # Metres beyond its radius that a robot may start from where it fits.
@@ -39,7 +42,7 @@ class Planner(NamedTuple):
     def on(cls, field: Field | None, radius: float, tolerance: float) -> Planner:
         """Plan on a field with cells of `CELL` or, with no field, on an open floor."""
         side = round(OPEN_SIDE / CELL)
-        floor = field or Field(np.full((side, side), np.inf, np.float32), 0.0, 0.0, 1.0, 0.0, CELL)
+        floor = field or Field(np.full((side, side), side, np.float32), 0.0, 0.0, 1.0, 0.0, CELL)
         memory = floor.metres.copy(), np.zeros(floor.metres.shape, np.float32)
         return cls(floor, bool(field), float(max(radius, CELL)), max(tolerance, CELL), *memory)
 
@@ -54,6 +57,16 @@ class Planner(NamedTuple):
         """Return the least metres in which a disc gets past the obstacles, or infinity."""
         path = find_path(self, (start, goal), obstacles, float(radius), 0.0, float(limit))
         return float(lengths(path)[-1]) if len(path) else math.inf
+
+    @contextlib.contextmanager
+    def among(self, obstacles: Array, reach: float, start: Array, goal: Array) -> Iterator[Field]:
+        """Yield the field of a trip with the obstacles in it, exact up to `reach` of them."""
+        field = _field_of(self, start, goal)
+        _inflate(field, self.metres, obstacles, reach, False)
+        try:
+            yield field._replace(metres=self.metres)
+        finally:
+            _inflate(field, self.metres, obstacles, reach, True)
 
 
 @compiled
@@ -90,11 +103,8 @@ def find_path(
 
     The path keeps `radius` from walls and `obstacles[points, 2]`, and `margin` more where it can.
     """
-    (start, goal), field, metres = trip, planner.field, planner.metres
-    if not planner.mapped:
-        x = np.rint((start[0] + goal[0]) / 2 / CELL) * CELL - OPEN_SIDE / 2
-        y = np.rint((start[1] + goal[1]) / 2 / CELL) * CELL - OPEN_SIDE / 2
-        field = Field(field.metres, x, y, 1.0, 0.0, CELL)
+    (start, goal), metres = trip, planner.metres
+    field = _field_of(planner, start, goal)
     ends = np.array((to_cells(field, start[0], start[1]), to_cells(field, goal[0], goal[1])))
     _inflate(field, metres, obstacles, radius + _OPEN, False)
     robot = radius, margin, planner.tolerance
@@ -118,6 +128,16 @@ def find_path(
 
 
 @compiled
+def _field_of(planner: Planner, start: Array, goal: Array) -> Field:
+    """With no map, the open floor is centred on the trip."""
+    if planner.mapped:
+        return planner.field
+    x = np.rint((start[0] + goal[0]) / 2 / CELL) * CELL - OPEN_SIDE / 2
+    y = np.rint((start[1] + goal[1]) / 2 / CELL) * CELL - OPEN_SIDE / 2
+    return Field(planner.field.metres, x, y, 1.0, 0.0, CELL)
+
+
+@compiled
 def _inflate(field: Field, metres: Array, points: Array, reach: float, undo: bool) -> None:
     """Lower the clearances within `reach` of some points, or restore them."""
     cells, mapped = reach / CELL, field.metres
@@ -136,7 +156,7 @@ def _inflate(field: Field, metres: Array, points: Array, reach: float, undo: boo
 
 
 @inlined
-def _cost(metres: float, radius: float, margin: float) -> float:
+def cost_near(metres: float, radius: float, margin: float) -> float:
     """Return the cost of a unit of length, at a place that is `metres` from the nearest wall."""
     if metres >= radius + margin or not margin:
         return 1.0
@@ -201,7 +221,7 @@ def _search(
                 centre_y = min(y - y % _BLOCK + _BLOCK // 2, rows - 1)
                 if metres[centre_y, centre_x] >= radius + _OPEN:
                     x, y, there = centre_x, centre_y, metres[centre_y, centre_x]
-            cost = spent + _cost(there, radius, margin) * _octile(x - u, y - v)
+            cost = spent + cost_near(there, radius, margin) * _octile(x - u, y - v)
             if costs[y, x] and cost >= costs[y, x] - 1e-3:
                 continue
             costs[y, x] = cost
@@ -246,5 +266,5 @@ def _line_cost(metres: Array, cells: Array, a: int, b: int, radius: float, margi
         there = metres[int(cells[a, 1] + dv * i), int(cells[a, 0] + du * i)]
         if there < radius and b > a + 1:
             return math.inf
-        total += _cost(there, radius, margin)
+        total += cost_near(there, radius, margin)
     return total * math.sqrt(du * du + dv * dv)

@@ -12,16 +12,17 @@ from ros_ppo.navigation.floor import CELL, clearance, distance_field, planning_f
 from ros_ppo.navigation.maps import Map
 from ros_ppo.navigation.obstacle_layer import ObstacleLayer
 from ros_ppo.navigation.places import Places, places_in
-from ros_ppo.navigation.planner import OPEN_SIDE, Planner, evenly, lengths
+from ros_ppo.navigation.planner import OPEN_SIDE, TIGHT, Planner, evenly, lengths
 from ros_ppo.navigation.tracking import STATE, Batch, follow, see, store
 from ros_ppo.robot.body import MARGIN, body_of
-from ros_ppo.sensors.scans import Geometry, Scan, bearings
+from ros_ppo.sensors.scans import Scan, bearings
 from ros_ppo.settings import Settings
-from ros_ppo.settings.sensors import Mounting
-from ros_ppo.spec import Array
+from ros_ppo.settings.navigation import BEARINGS, POSES
+from ros_ppo.spec import Array, Arrays
 
-TOPICS = ("goal_distance", "goal_bearing", "goal_bearing_far")
-"""What `Routes.follow` returns, by the goal node's names."""
+TOPICS = ("goal_distance", *BEARINGS)
+_AS_NEAR = 1.5  # An earlier part of a path is preferred, if it is at most these metres farther.
+_OUT_OF_REACH = 5.0  # Metres from the robot beyond which a path is refused.
 _MAX_PATH = 10_000.0  # Metres.
 _MAX_UNMAPPED = OPEN_SIDE - 20  # Metres to a goal with no map.
 _CLEARANCE = 0.15  # Metres of free floor round a robot at a random goal.
@@ -42,8 +43,16 @@ def passing_radius(settings: Settings, *, guarded: bool = True) -> float:
     )
 
 
+def by_topic(values: Array) -> Arrays:
+    """Return the `[..., values]` of `Routes.follow` under the goal node's names."""
+    named = {topic: values[..., column] for column, topic in enumerate(TOPICS)}
+    return named | ({POSES: values[..., len(TOPICS) :]} if values.shape[-1] > len(TOPICS) else {})
+
+
 class Routes:
     """One route for each robot, in the map's frame. With no map, it plans by scans alone."""
+
+    topics: tuple[str, ...] = TOPICS
 
     def __init__(
         self,
@@ -57,17 +66,13 @@ class Routes:
         self.building, self._clearance = building, max(turning - radius, 0.0) + _CLEARANCE
         field = planning_field(building) if building else None
         self.planner = Planner.on(field, radius, goal_radius - CELL)
+        self._near = self.planner.radius + TIGHT
         self._obstacles = ObstacleLayer.empty(field, robots)
         self._paths, self._states = np.zeros((robots, 256, 2)), np.zeros(robots, STATE)
         self.blocked = self._states["blocked"]
         """Whether there is no path round what the robot has seen. It then keeps its route."""
         self.added = self._states["added"]
         """The metres by which replanning changed each route, in the last `follow`."""
-
-    @classmethod
-    def of(cls, settings: Settings, building: Map | None, robots: int = 1) -> Routes:
-        radii = passing_radius(settings), settings.episode.goal_radius
-        return cls(building, *radii, robots, body_of(settings.robot).radius)
 
     @property
     def places(self) -> Places:
@@ -85,6 +90,9 @@ class Routes:
     def plan(self, robot: int, position: Point, goal: Point) -> None:
         """Give a robot a route, or leave it with none and raise `NoRouteError`."""
         self._states[robot] = 0
+        self.assign(robot, self._planned(robot, position, goal), goal)
+
+    def _planned(self, robot: int, position: Point, goal: Point) -> Array:
         start, end = np.array(position[:2], float), np.array(goal[:2], float)
         if not np.isfinite([start, end]).all():
             raise NoRouteError(f"no route from {_named(start)} to {_named(end)}: not finite")
@@ -93,30 +101,38 @@ class Routes:
         if not self.building and math.dist(start, end) > _MAX_UNMAPPED:
             raise NoRouteError(f"with no map a goal must be within {_MAX_UNMAPPED:.0f} m")
         if (path := self.planner.path(start, end)) is not None:
-            self.assign(robot, path)
-        elif self.building and clearance(self.planner.field, *start) <= 0:
+            return path
+        if self.building and clearance(self.planner.field, *start) <= 0:
             raise NoRouteError(f"the robot at {_named(start)} is not on the map's free floor")
-        else:
-            raise NoRouteError(
-                f"no way from {_named(start)} to {_named(end)} is wide enough for a robot of "
-                f"radius {self.planner.radius:.3g} m"
-            )
+        raise NoRouteError(
+            f"no way from {_named(start)} to {_named(end)} is wide enough for a robot of "
+            f"radius {self.planner.radius:.3g} m"
+        )
 
-    def assign(self, robot: int, path: Array) -> None:
-        """Give a robot a route that `planner` has already found."""
+    def assign(self, robot: int, path: Array, goal: Point) -> None:
+        """Give a robot a route that was already found."""
         self._states[robot] = 0
         self._paths = store(self._paths, self._states, robot, path)
         state = self._states[robot]
         state["due"], state["planned"] = self._obstacles.counts[robot] > 0, -math.inf
 
-    def adopt(self, robot: int, points: Array) -> None:
-        """Follow another planner's path, `[points, 2]`, and leave it only to pass obstacles."""
+    def adopt(self, robot: int, points: Array, pose: Point, left: float | None = None) -> None:
+        """Follow another planner's path, `[points, 2 or 3]`, and leave it only to pass obstacles.
+
+        `left` is the metres that remained, if the robot at `pose` was already following it.
+        """
         self._states[robot] = 0
-        points = np.array(points, float).reshape(-1, 2)
-        if not (len(points) and lengths(points)[-1] <= _MAX_PATH and np.isfinite(points).all()):
+        points = np.array(points, float)
+        if not (
+            len(points) and lengths(points)[-1] <= _MAX_PATH and np.isfinite(points[:, :2]).all()
+        ):
             raise NoRouteError(f"a path needs finite points, and at most {_MAX_PATH:,.0f} m")
-        self.assign(robot, evenly(points))
+        self.assign(robot, self._adopted(robot, points, pose, left), points[-1])
         self._states["adopted"][robot] = True
+
+    def _adopted(self, robot: int, points: Array, pose: Point, left: float | None) -> Array:
+        path: Array = evenly(remainder(evenly(points), pose, left))
+        return path
 
     def forget(self, robot: int) -> None:
         """Drop all the obstacles that a robot has seen."""
@@ -125,7 +141,7 @@ class Routes:
     def path(self, robot: int) -> Array:
         """Return what is left of a route, as `[points, 2]`."""
         state = self._states[robot]
-        return self._paths[robot, int(state["at"]) : state["size"]].copy()
+        return self._paths[robot, int(state["at"]) : state["size"], :2].copy()
 
     def see(
         self, poses: Array, scan: Scan, now: float | Array, robots: Array | None = None
@@ -136,10 +152,10 @@ class Routes:
         first, second = bearings(scan.geometry, 2, scan.mounting).tolist()
         reach = float(scan.geometry.range_max or math.inf)
         scanner = *map(float, scan.mounting[:2]), first, second - first, reach
-        see(self._batch(robots, poses, now), ranges, scanner)
+        see(self._batch(robots, poses, now), ranges, scanner, self._near)
 
     def follow(self, poses: Array, now: float | Array, robots: Array | None = None) -> Array:
-        """Return `[robots, 3]` as in `TOPICS`, NaN with no route. Replan where that is needed."""
+        """Return `[robots, values]` for `by_topic`, NaN with no route. Replan where needed."""
         values, self._paths = follow(self._batch(robots, poses, now))
         return values
 
@@ -150,13 +166,16 @@ class Routes:
         return Batch(self.planner, self._obstacles, self._paths, self._states, robots, poses, times)
 
 
-def warm_up() -> None:
-    """Compile everything now, so that a moving robot does not wait seconds for it."""
-    routes = Routes(Map.of_floor(np.ones((40, 40), bool), CELL), 0.1, 0.1)
-    routes.plan(0, (0.5, 0.5), (1.5, 1.5))
-    routes.adopt(0, routes.path(0))
-    routes.see(np.ones((1, 3)), Scan(np.ones(4), Geometry(0, 1, 0, 0), Mounting()), 0.0)
-    routes.follow(np.array([[1.5, 0.3, 0.0]]), 0.0)
+def remainder(path: Array, pose: Point, left: float | None) -> Array:
+    """Return a path from where it passes the robot: the first time, or with `left` metres to go."""
+    away = np.hypot(*(path[:, :2] - pose[:2]).T)
+    if away.min() > _OUT_OF_REACH:
+        raise NoRouteError(f"the path is nowhere within {_OUT_OF_REACH:g} m of the robot")
+    slopes = np.diff(away, prepend=math.inf, append=math.inf)
+    passes = np.flatnonzero((slopes[:-1] < 0) & (slopes[1:] >= 0) & (away < away.min() + _AS_NEAR))
+    along = lengths(path)
+    driven = 0.0 if left is None else along[-1] - left
+    return path[passes[np.abs(along[passes] - driven).argmin()] :]
 
 
 def _named(point: Point) -> str:

@@ -33,8 +33,8 @@ STATE = np.dtype(
 )
 _SMOOTHING = 0.2  # Metres over which a robot's place along its route is averaged.
 _STRAY = 0.6  # Metres off its route at which a robot gets a new one.
-_PAUSE, _RETRY = 0.45, 1.45  # Seconds between replans, and between tries for a better route.
-_FORGET = 20.0  # With no path left, obstacles that were not seen for these seconds are dropped.
+PAUSE, RETRY = 0.45, 1.45  # Seconds between replans, and between tries for a better route.
+FORGET = 20.0  # With no path left, obstacles that were not seen for these seconds are dropped.
 _DETOUR = 1.0  # Metres added, beyond which the route is replanned when an obstacle goes away.
 # Numbers of points along a route:
 _CHECKED = round(2 * SIGHT / SPACING)  # Those that are checked for obstacles.
@@ -60,7 +60,8 @@ def store(paths: Array, states: Array, robot: int, path: Array) -> Array:
     while len(path) > paths.shape[1]:
         paths = np.concatenate((paths, paths), axis=1)
     for i in range(len(path)):
-        paths[robot, i, 0], paths[robot, i, 1] = path[i, 0], path[i, 1]
+        for column in range(path.shape[1]):
+            paths[robot, i, column] = path[i, column]
     state = states[robot]
     state.size, state.spacing = len(path), max(lengths(path)[-1] / (len(path) - 1), 1e-6)
     state.at = state.passed = 0
@@ -68,9 +69,12 @@ def store(paths: Array, states: Array, robot: int, path: Array) -> Array:
 
 
 @compiled
-def see(batch: Batch, ranges: Array, scanner: tuple[float, ...]) -> None:
-    """`scanner` is its x and y on the base, and then as `add_scan` has it."""
-    planner, layer, paths, states, robots, poses, times = batch
+def see(batch: Batch, ranges: Array, scanner: tuple[float, ...], near: float) -> None:
+    """`scanner` is its x and y on the base, and then as `add_scan` has it.
+
+    An obstacle within `near` metres of a route makes a check of that route due.
+    """
+    _, layer, paths, states, robots, poses, times = batch
     ahead, left, first, step, reach = scanner
     for row, robot in enumerate(robots):
         state, yaw, now = states[robot], poses[row, 2], times[row]
@@ -82,7 +86,7 @@ def see(batch: Batch, ranges: Array, scanner: tuple[float, ...]) -> None:
             state.reopened |= gone and state.detour > _DETOUR and not state.adopted
             if len(appeared) and not state.due:
                 route = paths[robot, int(state.at) : state.size]
-                state.due = _obstructed(route, appeared, planner.radius + TIGHT, _CHECKED)[1] > 0
+                state.due = _obstructed(route, appeared, near, _CHECKED)[1] > 0
 
 
 @compiled
@@ -95,10 +99,10 @@ def follow(batch: Batch) -> tuple[Array, Array]:
         state.added, state.strayed = 0, _locate(paths[robot], state, pose, values[row]) > _STRAY
         # An adopted path may come back to an obstacle that is already known.
         urgent = (state.due or state.strayed or state.adopted) and not state.blocked
-        pause = _PAUSE if urgent else _RETRY if state.blocked or state.reopened else math.inf
+        pause = PAUSE if urgent else RETRY if state.blocked or state.reopened else math.inf
         if math.isnan(values[row, 0]) or pause == math.inf or abs(now - state.planned) < pause:
             continue
-        obstacles = settled_points(layer, robot, now - _FORGET if state.blocked else -math.inf)
+        obstacles = settled_points(layer, robot, now - FORGET if state.blocked else -math.inf)
         old = paths[robot, int(state.at) : state.size]
         path = _replan(planner, state, old, pose[:2], obstacles)
         state.planned, state.due, state.reopened = now, False, False

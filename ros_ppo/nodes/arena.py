@@ -128,7 +128,7 @@ class ArenaNode(SimulatorNode):
                     None if frames is None else Frame(frames[robot].tobytes(), width, height),
                     tuple(arena.odometry[robot].tolist()),
                     tuple(arena.velocities[robot].tolist()),
-                    {topic: float(values[robot]) for topic, values in guidance.items()},
+                    {topic: values[robot] for topic, values in guidance.items()},
                     bool(self._collided[robot]),
                     scan,
                     Frame(depth, width, height, "32FC1") if depth else None,

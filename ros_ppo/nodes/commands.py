@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from geometry_msgs.msg import Twist, TwistStamped
+from geometry_msgs.msg import TwistStamped
 from rclpy.duration import Duration
 from std_msgs.msg import Float64MultiArray
 
@@ -19,26 +19,31 @@ from ros_ppo.sensors.fields import command_of
 from ros_ppo.settings import Settings
 from ros_ppo.spec import Array
 
-COMMAND_TYPES = {"twist": Twist, "twist_stamped": TwistStamped, "array": Float64MultiArray}
-_TRAJECTORY = "trajectory_msgs/msg/JointTrajectory"
-KINDS = {
-    "geometry_msgs/msg/Twist": "twist",
-    "geometry_msgs/msg/TwistStamped": "twist_stamped",
-    "std_msgs/msg/Float64MultiArray": "array",
-    _TRAJECTORY: "trajectory",
+_TYPES = {
+    "twist": "geometry_msgs/msg/Twist",
+    "twist_stamped": "geometry_msgs/msg/TwistStamped",
+    "ackermann": "ackermann_msgs/msg/AckermannDriveStamped",
+    "array": "std_msgs/msg/Float64MultiArray",
+    "trajectory": "trajectory_msgs/msg/JointTrajectory",
 }
+KINDS = {name: kind for kind, name in _TYPES.items()}
+
+
+def message_type(kind: str) -> Any:
+    """Only a car's host needs ackermann_msgs, and only an arm's needs trajectory_msgs."""
+    return message_class(_TYPES[kind])
 
 
 def to_message(kind: str, command: Iterable[float], stamp: Any = None, frame_id: str = "") -> Any:
-    message = COMMAND_TYPES[kind]()
+    message = message_type(kind)()
     _fill(message, command, stamp, frame_id)
     return message
 
 
-def from_message(message: Any, settings: Settings) -> Array:
+def from_message(message: Any, settings: Settings, size: int = 0) -> Array:
     """Return a message's command. For a trajectory it is the last point, if there is one."""
     if not hasattr(message, "joint_names"):
-        return command_of(message, len(settings.action.low))
+        return command_of(message, size or len(settings.action.low), settings.robot.wheelbase)
     if not message.points:
         return NO_COMMAND
     given = dict(zip(message.joint_names, message.points[-1].positions, strict=False))
@@ -65,13 +70,13 @@ class CommandOutput:
         self.topic: str = node.resolve_topic_name(topic)
         self._node, self._action, self._period = node, settings.action, settings.period
         self.kind: str = self._action.type
+        self._robot = settings.robot
         self._joints = commanded_joints(settings).joints if self.kind == "trajectory" else ()
         self._publisher: Any = None
 
     @property
     def message_type(self) -> Any:
-        # Only an arm's host needs trajectory_msgs.
-        return COMMAND_TYPES.get(self.kind) or message_class(_TRAJECTORY)
+        return message_type(self.kind)
 
     def connect(self) -> str | None:
         """Return what is still missing, if anything."""
@@ -91,6 +96,8 @@ class CommandOutput:
             return
         if self._joints:
             self._fill_trajectory(command.tolist())
+        elif self.kind == "ackermann":
+            self._fill_steering(*command.tolist())
         else:
             stamp = self._node.get_clock().now().to_msg() if self.kind == "twist_stamped" else None
             _fill(self._message, command.tolist(), stamp, self._action.frame_id)
@@ -113,11 +120,27 @@ class CommandOutput:
                 f"{self.topic} commands joints, and a stop of all zeros may move them: "
                 f"set action.type to {kind}"
             )
+        if kind == "ackermann" and not (self._robot.min_turning_radius and self._robot.wheelbase):
+            raise RosPpoError(
+                f"{self.topic} steers a car: set robot.drive to ackermann, and give "
+                "robot.min_turning_radius and robot.wheelbase"
+            )
         return kind
+
+    def _fill_steering(self, speed: float, turn: float) -> None:
+        """At a stop the wheels keep their angle, so that the car brakes along its arc."""
+        header, drive = self._message.header, self._message.drive
+        header.stamp, header.frame_id = self._node.get_clock().now().to_msg(), self._action.frame_id
+        drive.speed = speed
+        if speed:
+            sharpest = 1 / self._robot.min_turning_radius
+            drive.steering_angle = math.atan(
+                self._robot.wheelbase * np.clip(turn / speed, -sharpest, sharpest)
+            )
 
     def _fill_trajectory(self, positions: list[float]) -> None:
         """Write one point, due in one period. With no stamp, the controller starts at once."""
-        point = message_class(f"{_TRAJECTORY}Point")(
+        point = message_class(_TYPES["trajectory"] + "Point")(
             positions=positions, time_from_start=Duration(seconds=self._period).to_msg()
         )
         self._message.joint_names = list(self._joints)

@@ -28,11 +28,12 @@ from ros_ppo.sensors.feeds import Feed
 from ros_ppo.sensors.range_feeds import CAMERA_INFO
 from ros_ppo.sensors.range_memory import GEOMETRY, RAYS
 from ros_ppo.settings import Settings
+from ros_ppo.settings.navigation import BEARINGS, POSES
 from ros_ppo.spec import Spec
 from ros_ppo.task.task import Readings, Task
 from ros_ppo.task.topics import RobotTopics
 
-_GOAL_TOPICS = ("goal_distance", "goal_bearing", "goal_bearing_far")
+_GOAL_TOPICS = ("goal_distance", *BEARINGS, POSES)
 _INFERENCES = 20
 
 

@@ -101,8 +101,9 @@ class FollowPathServer:
 def _request(path: Any) -> Request:
     positions = (each.pose.position for each in path.poses)
     points = np.array([(each.x, each.y, each.z) for each in positions])
+    headings = np.array([pose_of(each)[2] for each in path.poses])
     frame = path.header.frame_id or path.poses[-1].header.frame_id
-    return Request(frame_name(frame), points, pose_of(path.poses[-1])[2])
+    return Request(frame_name(frame), points, headings, is_path=True)
 
 
 def _finish(handle: Any, code: str, text: str, *, arrived: bool = False) -> None:

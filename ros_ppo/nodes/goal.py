@@ -11,16 +11,16 @@ from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import PoseStamped
-from std_msgs.msg import Empty, Float32
+from std_msgs.msg import Empty
 
 from ros_ppo.deployment import CONTROLLER_SERVER
 from ros_ppo.errors import RosPpoError
 from ros_ppo.navigation.goal_state import Goal, GoalStatus, Request
 from ros_ppo.navigation.guidance import Guide
 from ros_ppo.navigation.navigator import Navigator
-from ros_ppo.navigation.routes import TOPICS
 from ros_ppo.nodes import applied, goal_status
 from ros_ppo.nodes.estop import Estop
+from ros_ppo.nodes.guidance import GuidanceOutput
 from ros_ppo.nodes.runtime import BaseNode, Every, run
 from ros_ppo.nodes.topics import Subscriber, latched_qos
 from ros_ppo.nodes.transforms import TransformListener
@@ -53,7 +53,7 @@ class GoalNode(BaseNode):
         self._lifecycle = self._join_nav2() if rules.managed else None
         self._paths = self._serve_paths()
         self._view = TripView(self, self._guide.building)
-        self._values = [self.create_publisher(Float32, topic, 10) for topic in TOPICS]
+        self._values = GuidanceOutput(self, self._guide.topics)
         self._changed = self.create_publisher(Empty, "goal_changed", 10)
         self._status = self.create_publisher(goal_status.TYPE, goal_status.TOPIC, latched_qos())
         self._poses = Feed(rules.pose, "nav_msgs/msg/Odometry", control)
@@ -173,8 +173,7 @@ class GoalNode(BaseNode):
         self._publish_changes(now)  # `goal_changed` must precede the distance that it explains.
         # The values have no stamp, so drop them if planning took so long that the pose is stale.
         if values and self.now() - feed.captured <= self.settings.control.sensor_timeout:
-            for publisher, value in zip(self._values, values, strict=True):
-                publisher.publish(Float32(data=value))
+            self._values.publish(values)
             if self._paths:
                 self._paths.feedback(self._speed)
 
@@ -191,7 +190,11 @@ class GoalNode(BaseNode):
 
     def _on_goal(self, message: PoseStamped) -> None:
         point, frame = message.pose.position, frame_name(message.header.frame_id)
-        self._navigator.request(Request(frame, np.array([[point.x, point.y, point.z]])), self.now())
+        turn, points = message.pose.orientation, np.array([[point.x, point.y, point.z]])
+        headings = (
+            np.array([pose_of(message)[2]]) if any((turn.x, turn.y, turn.z, turn.w)) else None
+        )
+        self._navigator.request(Request(frame, points, headings), self.now())
         self._publish_changes(self.now())
 
     def _on_guard(self, message: Any) -> None:

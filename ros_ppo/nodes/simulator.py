@@ -15,15 +15,15 @@ from builtin_interfaces.msg import Time
 from nav_msgs.msg import Odometry
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import BatteryState, CameraInfo, CompressedImage, Image, LaserScan
-from std_msgs.msg import Bool, Empty, Float32
+from std_msgs.msg import Bool, Empty
 
 from ros_ppo.errors import RosPpoError
-from ros_ppo.nodes.commands import COMMAND_TYPES
+from ros_ppo.nodes.commands import from_message, message_type
+from ros_ppo.nodes.guidance import GuidanceOutput
 from ros_ppo.nodes.runtime import BaseNode
 from ros_ppo.nodes.sensor_messages import info_message, scan_message
 from ros_ppo.nodes.topics import under
 from ros_ppo.sensors.cameras import Camera
-from ros_ppo.sensors.fields import command_of
 from ros_ppo.sensors.frames import set_yaw
 from ros_ppo.sensors.images import decode
 from ros_ppo.sensors.scans import Geometry
@@ -67,7 +67,7 @@ class Sensors:
             advertise(BatteryState, "battery_state") if settings.guard.min_battery else None
         )
         self._full = BatteryState(percentage=100.0 if settings.guard.min_battery > 1 else 1.0)
-        self._guidance = {topic: advertise(Float32, topic) for topic in guidance}
+        self._guidance = GuidanceOutput(node, guidance, prefix)
         self._goal_changed = advertise(Empty, "goal_changed")
         self._collision = advertise(Bool, "collision")
         self._scan = advertise(LaserScan, "scan")
@@ -79,7 +79,7 @@ class Sensors:
         }
         self._read = [each for each in node.publishers if each.topic_name in read]
         # Building an rclpy message costs more than sending it.
-        self._image, self._number, self._touched = Image(), Float32(), Bool()
+        self._image, self._touched = Image(), Bool()
         self._image.header.frame_id = "camera"
 
     @property
@@ -119,9 +119,7 @@ class Sensors:
         """Publish all but the frames."""
         if reading.replanned:
             self._goal_changed.publish(Empty())
-        for topic, value in reading.guidance.items():
-            self._number.data = value
-            self._guidance[topic].publish(self._number)
+        self._guidance.publish(reading.guidance)
         self._touched.data = reading.collided
         self._collision.publish(self._touched)
         if self._battery:
@@ -179,7 +177,7 @@ class SimulatorNode(BaseNode):
 
     def open_topics(self, *, guidance: Iterable[str], reset_service: bool) -> None:
         """Call it last, so that the topics appear only once they can be served."""
-        kind = COMMAND_TYPES.get(self.settings.action.type, COMMAND_TYPES["twist"])
+        kind = message_type(self.settings.action.type.replace("auto", "twist"))
         for robot, prefix in enumerate(self.prefixes):
             self.sensors.append(Sensors(self, prefix, guidance))
             topic = prefix + self.settings.action.topic
@@ -225,7 +223,7 @@ class SimulatorNode(BaseNode):
     def _on_command(self, robot: int, message: Any) -> None:
         if self.settings.lockstep:
             self.tick()  # One spin can deliver several commands, and each needs its own step.
-        command = command_of(message, 3)
+        command = from_message(message, self.settings, size=3)
         if not np.isfinite(command).all():
             self.get_logger().warning("stopping on a command that is not finite", once=True)
             command = np.zeros(3)

@@ -84,7 +84,7 @@ class Transcriber:
         self._pass_time(now)
         size, self._commanded_at = len(self._settings.action.low), now
         try:
-            command = command_of(message, size)
+            command = command_of(message, size, self._settings.robot.wheelbase)
         except (AttributeError, ValueError):
             raise RosPpoError(f"a {type(message).__name__} is not a command") from None
         if command.shape != (size,) or not np.isfinite(command).all():

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from ros_ppo.compiled import compiled
+from ros_ppo.compiled import compiled, lean
 from ros_ppo.robot.body import Body
 from ros_ppo.spec import Array
 
@@ -18,7 +18,7 @@ Pose = tuple[float, float, float]
 _SHORTEST_STRIDE = 0.004  # Metres. It is the error of a sweep.
 
 
-@compiled
+@lean
 def accelerate(speeds: Array, wanted: Array, rates: Array, seconds: float, together: bool) -> None:
     """Change a twist towards the wanted one. If `together`, all axes wait for the slowest."""
     linear = math.hypot(wanted[0] - speeds[0], wanted[1] - speeds[1]) / rates[0]
@@ -73,7 +73,7 @@ def free_travel(body: Body, obstacles: Array, twists: Array, reach: float, margi
     return metres
 
 
-@compiled
+@lean
 def distance(body: Body, x: float, y: float) -> float:
     """Return the metres from the body's edge to a point, negative for a point inside."""
     corners = body.corners
@@ -89,14 +89,14 @@ def distance(body: Body, x: float, y: float) -> float:
     return -math.sqrt(nearest) if inside else math.sqrt(nearest)
 
 
-@compiled
+@lean
 def edge_speed(body: Body, twist: Array) -> float:
     """Return a bound on the speed at which the body covers new floor. A disc turns in its place."""
     turning = abs(twist[2]) * body.radius if len(body.corners) else 0.0
     return math.hypot(twist[0], twist[1]) + turning
 
 
-@compiled
+@lean
 def moved(pose: Pose, twist: Array, seconds: float) -> Pose:
     """Return the pose after following a twist, along its arc."""
     half_turn = twist[2] * seconds / 2
@@ -128,7 +128,7 @@ def into_frame(pose: Pose, x: float, y: float) -> tuple[float, float]:
     return from_frame((0.0, 0.0, -pose[2]), x - pose[0], y - pose[1])
 
 
-@compiled
+@lean
 def gap_to(body: Body, obstacles: Array, pose: Pose, time: float) -> float:
     """Return the metres from the body at a pose to the nearest obstacle at a time."""
     cos, sin, gap = math.cos(pose[2]), math.sin(pose[2]), math.inf

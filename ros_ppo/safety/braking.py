@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ros_ppo.compiled import compiled
+from ros_ppo.compiled import compiled, lean
 from ros_ppo.robot.body import MARGIN, Body, body_of
 from ros_ppo.robot.drives import accelerations_of, twists_of
 from ros_ppo.robot.sweep import Pose, accelerate, distance, edge_speed, from_frame, moved, sweep
@@ -18,8 +18,8 @@ from ros_ppo.safety import reasons
 from ros_ppo.safety.surroundings import (
     BLIND,
     FREE,
-    MEMORY_SECONDS,
     OUT_OF_VIEW,
+    Memory,
     Surroundings,
     in_sight,
     obstacles_near,
@@ -41,6 +41,7 @@ _STRIDE, _TOLERANCE = 0.05, 0.01  # Metres: between tests of the floor, and of t
 _CORNER = 2.5  # The longest blind corner, in half widths. A view of 45 degrees leaves that.
 _STRAIGHTEN_BELOW = 0.3  # A share of the command.
 _LEAST_TURN = 0.2  # Radians a second. A slower turn does not get a blocked robot free.
+_REMEMBERED_SECONDS = 2.5
 _RAMP_ROWS, _BRAKING_ROWS = 3, 12
 _EACH_AXIS, _TOGETHER, _STRAIGHT = range(3)
 
@@ -68,13 +69,13 @@ class Braking:
     """Give it each scan through `see`, and each command through `limit`."""
 
     def __init__(self, settings: Settings, robots: int = 1, points: int = 8192) -> None:
-        self._robot, self._patience = settings.robot, settings.guard.patience
+        self._robot, self._patience = settings.robot, settings.guard_patience
         self._rules = rules = Rules.of(settings)
         top = np.array([settings.action.top_speed, 0.0, settings.action.top_turn_rate])
         # Far enough to stop in, and to drive back over floor that is remembered.
-        seconds = stopping_seconds(rules, top, rules.hold) + MEMORY_SECONDS / 2
+        seconds = stopping_seconds(rules, top, rules.hold) + _REMEMBERED_SECONDS
         reach = 2 * rules.body.radius + rules.gap + top[0] * seconds
-        self._known = Surroundings.empty(robots, points, reach)
+        self._known = Surroundings.empty(robots, points, reach, Memory.of(settings))
         self._blocked_since = np.full(robots, math.inf)
 
     def forget(self, robots: Array) -> None:
@@ -121,14 +122,14 @@ class Braking:
         self.forget(robots)
 
 
-@compiled
+@lean
 def stopping_seconds(rules: Rules, twist: Array, reaction: float) -> float:
     """Return the length of a stop, as the seconds that it would take at the twist's full speed."""
     crawling = CRAWL * reaction / max(edge_speed(rules.body, twist), _STILL)
     return max(reaction + _braking_seconds(rules, twist) / _BRAKES_USED / 2, crawling)
 
 
-@compiled
+@lean
 def stoppable_share(rules: Rules, twist: Array, reaction: float, free: float) -> float:
     """Return the share of a twist that can stop within what it covers in `free` seconds."""
     if free >= stopping_seconds(rules, twist, reaction):
@@ -139,7 +140,7 @@ def stoppable_share(rules: Rules, twist: Array, reaction: float, free: float) ->
     return (math.sqrt(reaction**2 + 4 * braking * free) - reaction) / (2 * braking)
 
 
-@compiled
+@lean
 def _braking_seconds(rules: Rules, twist: Array) -> float:
     linear = math.hypot(twist[0], twist[1]) / rules.accelerations[0]
     return max(linear, abs(twist[2]) / rules.accelerations[2])
@@ -176,7 +177,7 @@ def _limit(
     return causes
 
 
-@compiled
+@lean
 def _as_first(estimates: Array, estimate: int, robot: int) -> bool:
     apart = 0.0
     for axis in range(3):
@@ -217,7 +218,7 @@ def _slow(
     return 0.0, FREE
 
 
-@compiled
+@lean
 def _travel(rules: Rules, twist: Array, reaction: float) -> float:
     return math.hypot(twist[0], twist[1]) * (stopping_seconds(rules, twist, reaction) + rules.hold)
 
@@ -255,7 +256,7 @@ def _share(
     return stoppable_share(rules, twist, reaction, free), cause
 
 
-@compiled
+@lean
 def _floor_under(
     rules: Rules, known: Surroundings, robot: int, pose: Pose, later: Pose, twist: Array
 ) -> int:
@@ -307,7 +308,7 @@ def _overshoots(
     return False
 
 
-@compiled
+@lean
 def _drive(
     row: Array, speeds: Array, wanted: Array, rates: Array, seconds: float, together: bool
 ) -> None:

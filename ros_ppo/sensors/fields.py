@@ -118,8 +118,13 @@ def twist_of(message: Any) -> Array:
     return command_of(message.twist, 3)
 
 
-def command_of(message: Any, size: int) -> Array:
-    """Return the command in a `Twist`, a `TwistStamped` or a `Float64MultiArray`."""
+def command_of(message: Any, size: int, wheelbase: float = 0.0) -> Array:
+    """Return the command in a twist, an `AckermannDriveStamped` or a `Float64MultiArray`."""
+    if hasattr(message, "drive"):
+        if not wheelbase:
+            raise RosPpoError("a steering angle needs robot.wheelbase")
+        speed, steering = message.drive.speed, np.tan(message.drive.steering_angle)
+        return np.array([speed, *[0.0] * (size - 2), speed * steering / wheelbase])
     if hasattr(message, "data"):
         return np.array(message.data, np.float64)
     twist = getattr(message, "twist", message)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ros_ppo.compiled import compiled
+from ros_ppo.compiled import compiled, lean
 from ros_ppo.sensors.rays import is_all_round
 from ros_ppo.spec import Array
 
@@ -60,7 +60,7 @@ def segments(metres: Array, step: float, reach: float) -> Array:
     return found[:count]
 
 
-@compiled
+@lean
 def centre(
     metres: Array, rays: tuple[float, float], segment: Any, radius: float
 ) -> tuple[float, float]:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ros_ppo.compiled import compiled
+from ros_ppo.compiled import compiled, lean
 from ros_ppo.robot.sweep import Pose, from_frame, into_frame
 from ros_ppo.sensors.scans import Scan
 from ros_ppo.sensors.segments import centre, segments
@@ -111,7 +111,7 @@ def still(tracker: Tracker, robot: int, pose: Pose) -> Array:
     return found
 
 
-@compiled
+@lean
 def _moves(track: Any, time: float) -> bool:
     return time - track.moved < _RESTING_SECONDS
 
@@ -152,7 +152,7 @@ def _see(
         tracker.counts[robot, 0] = kept
 
 
-@compiled
+@lean
 def _predict(track: Any, seconds: float) -> None:
     noise = _ACCELERATION**2 * seconds
     track.x, track.y = track.x + track.vx * seconds, track.y + track.vy * seconds
@@ -163,7 +163,7 @@ def _predict(track: Any, seconds: float) -> None:
     track.segments, track.sum_x, track.sum_y, track.noise, track.new = 0, 0.0, 0.0, 0.0, False
 
 
-@compiled
+@lean
 def _assign(
     tracks: Array, count: int, metres: Array, rays: tuple, segment: Any, scanner: tuple
 ) -> int:
@@ -199,7 +199,7 @@ def _assign(
     return best
 
 
-@compiled
+@lean
 def _look_for_motion(
     tracker: Tracker, robot: int, view: int, track: Any, metres: Array, rays: tuple, segment: Any
 ) -> None:
@@ -213,7 +213,7 @@ def _look_for_motion(
         track.entered = track.entered or _is_free(tracker, robot, earlier, x, y)
 
 
-@compiled
+@lean
 def _correct(track: Any, time: float) -> None:
     x, y, noise = track.sum_x / track.segments, track.sum_y / track.segments, track.noise
     if track.radius < _LEG:  # Two legs swing about the body's centre, and one alone does not.
@@ -239,7 +239,7 @@ def _correct(track: Any, time: float) -> None:
         track.moved = time
 
 
-@compiled
+@lean
 def _add_view(tracker: Tracker, robot: int, metres: Array, rays: tuple, scanner: tuple) -> int:
     """Keep the nearest return in each direction of the fixed frame. Return the view's number."""
     (first, step), time, sector = rays, tracker.times[robot], math.tau / _DIRECTIONS
@@ -254,7 +254,7 @@ def _add_view(tracker: Tracker, robot: int, metres: Array, rays: tuple, scanner:
     return view
 
 
-@compiled
+@lean
 def _is_free(tracker: Tracker, robot: int, view: int, x: float, y: float) -> bool:
     """Return whether the rays on both sides of a place went past it, in a recent view."""
     origin, free = tracker.viewpoints[robot, view], tracker.views[robot, view]
@@ -266,7 +266,7 @@ def _is_free(tracker: Tracker, robot: int, view: int, x: float, y: float) -> boo
     return free[right % _DIRECTIONS] > needed and free[(right + 1) % _DIRECTIONS] > needed
 
 
-@compiled
+@lean
 def _keep_still_points(
     tracker: Tracker, robot: int, metres: Array, rays: tuple, scanner: tuple, owners: Array
 ) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Annotated, Literal
 
 import numpy as np
@@ -52,6 +53,7 @@ class RobotSettings(Group):
         return self
 
 
+@functools.lru_cache(maxsize=16)
 def corners_of(footprint: str) -> Array:
     """Return a footprint's `[corners, 2]`, anticlockwise. An empty footprint has none."""
     try:

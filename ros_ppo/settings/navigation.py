@@ -7,7 +7,11 @@ from typing import Literal
 from pydantic import model_validator
 
 from ros_ppo.settings.group import Area, Group, NonNegative, Positive, Real
-from ros_ppo.settings.sensors import Source
+from ros_ppo.settings.sensors import ObservationSettings, Source
+
+BEARINGS, POSES = ("goal_bearing", "goal_bearing_far"), "goal_poses"
+ROUTE = "route"
+ROUTE_OBSERVATION = ObservationSettings(topic=POSES, message_type="std_msgs/msg/Float32MultiArray")
 
 
 class GoalSettings(Group):
@@ -37,12 +41,14 @@ class GoalSettings(Group):
     scan: Source = Source(topic="scan")
     plan_without_map: bool = False
     """With no `map`, plan round what the scanner has seen. False gives the straight line."""
+    route: Literal["bearings", "poses", "auto"] = "bearings"
+    """`poses` plans for the body and its drive. `auto` is `bearings` for a small, slow disc."""
     patience: Positive = 30.0
     """Seconds without progress along a route after which a goal from `goal_pose` is given up."""
     path_patience: Positive = 10.0
     """The same for a path from Nav2, which then recovers in its own way."""
     yaw_tolerance: Positive = 0.25
-    """Radians from a path's last heading within which the robot has arrived."""
+    """Radians from a goal's heading within which the robot has arrived. 3.15 is any heading."""
 
     @property
     def requested(self) -> bool:

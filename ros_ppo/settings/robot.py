@@ -21,8 +21,8 @@ class ActionSettings(Group):
 
     topic: str = "cmd_vel"
     """Where the base listens. The guard's input is this name with `_raw` added."""
-    type: Literal["auto", "twist", "twist_stamped", "array", "trajectory"] = "auto"
-    """`auto` follows the base. For joints: a `Float64MultiArray`, or a `JointTrajectory`."""
+    type: Literal["auto", "twist", "twist_stamped", "ackermann", "array", "trajectory"] = "auto"
+    """`auto` follows the base. `ackermann` is `AckermannDriveStamped`. The last two move joints."""
     quantity: Literal["auto", "velocity", "effort", "position", "position_change"] = "auto"
     """What a joint's action is. `auto` goes by the type, the topic's name and the bounds."""
     joints: tuple[str, ...] = ()
@@ -139,7 +139,7 @@ class ShapingSettings(Group):
     intrusion: NonNegative = 0.0
     """For a command that would touch a person within 0.5 s. It fades out at a gap of 0.35 m."""
     off_course: NonNegative = 0.0
-    """For each radian of `goal_bearing`. Without it, a wary policy may stand facing a wall."""
+    """For each radian of `goal_bearing`. On a route of poses it is the only cost: for leaving it."""
     idle: NonNegative = 0.0
     """For neither driving nor turning or, with the route behind, for not turning towards it."""
 
@@ -213,6 +213,8 @@ class GuardSettings(Group):
     """The robot brakes so as to stop this many metres before what `scan` shows. 0 reads no scan."""
     patience: NonNegative = 0.0
     """Seconds for which a blocked robot only waits. Then its episode ends, and it backs away."""
+    memory: Annotated[Positive, Field(le=86_400)] = 5.0
+    """Seconds for which floor that has left the view counts as free, for a robot that stands."""
     scan: Source = Source(topic="scan")
     scan_yaw: Real = 0.0
     """As `observations.NAME.scan_yaw`. Set it once for a topic."""

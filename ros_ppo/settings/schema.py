@@ -9,7 +9,7 @@ from pydantic import Field, field_validator, model_validator
 
 from ros_ppo.settings.arena import ArenaSettings
 from ros_ppo.settings.batched import EvaluationSettings, PretrainSettings
-from ros_ppo.settings.body import RobotSettings
+from ros_ppo.settings.body import RobotSettings, corners_of
 from ros_ppo.settings.gazebo import GazeboSettings
 from ros_ppo.settings.group import Count, CountOrZero, Group
 from ros_ppo.settings.learning import (
@@ -21,7 +21,7 @@ from ros_ppo.settings.learning import (
     RolloutSettings,
     Td7Settings,
 )
-from ros_ppo.settings.navigation import GoalSettings
+from ros_ppo.settings.navigation import BEARINGS, ROUTE, ROUTE_OBSERVATION, GoalSettings
 from ros_ppo.settings.ranges import RANGES, RangeSensorSettings
 from ros_ppo.settings.robot import (
     ActionSettings,
@@ -51,6 +51,8 @@ DEFAULT_OBSERVATIONS = {
 _RESERVED_NAMES = ("action", "action_mask", "distribution", "memory", "next_memory", "team_state")
 _MOST_PIXELS = 4096 * 2160
 _COLLISION_DISTANCE = 0.15
+_SMALL, _SLOW = 0.3, 0.6  # Metres of radius, and metres a second.
+_REPLAN_SECONDS = 3.0  # For a blocked robot to get a new route of poses, and to start along it.
 _Scalar = bool | int | float | str
 
 
@@ -125,10 +127,27 @@ class Settings(Group):
         return self.control.command_latency or 0.2 * self.period
 
     @property
+    def follows_poses(self) -> bool:
+        """Whether routes are of poses. Bearings suit only a disc that drives forwards and spins."""
+        robot, action = self.robot, self.action
+        if self.goal.route != "auto":
+            return self.goal.route == "poses"
+        is_small_disc = not len(corners_of(robot.footprint)) and robot.radius <= _SMALL
+        is_plain = robot.drive != "ackermann" and len(action.low) == 2 and action.low[0] >= 0
+        return not (is_small_disc and is_plain and action.top_speed <= _SLOW)
+
+    @property
+    def guard_patience(self) -> float:
+        return max(self.guard.patience, _REPLAN_SECONDS * self.follows_poses)
+
+    @property
     def enabled_observations(self) -> dict[str, ObservationSettings]:
         """Those that a network sees. `settings.hints` has the rest."""
-        listed = sorted(self.observations.items())
-        return {name: each for name, each in listed if each.enabled and not each.hint}
+        seen = {k: each for k, each in self.observations.items() if each.enabled and not each.hint}
+        if self.follows_poses:  # A route of poses has the directions and the gaps in it.
+            seen = {k: v for k, v in seen.items() if v.type != "scan" and v.topic not in BEARINGS}
+            seen[ROUTE] = ROUTE_OBSERVATION
+        return dict(sorted(seen.items()))
 
     @property
     def has_camera(self) -> bool:
@@ -242,6 +261,7 @@ class Settings(Group):
     def _check(self) -> Settings:
         self._check_ranges()
         self._check_sweeps()
+        self._check_poses()
         for name, each in self.observations.items():
             if not each.enabled:
                 continue
@@ -252,7 +272,9 @@ class Settings(Group):
             if not each.topic and each.type != "last_action":
                 raise ValueError(f"observations.{name}.topic is missing")
             self.mounting(each.topic)
-            if each.clearances and (each.encoder or name not in self.scan_observations):
+            if each.clearances and (
+                each.encoder or (each.type, each.sectors_by) != ("scan", "angle")
+            ):
                 raise ValueError(
                     f"observations.{name}.clearances needs a scan by angle, and no encoder"
                 )
@@ -269,6 +291,20 @@ class Settings(Group):
         size = {"differential": 2, "omni": 3, "ackermann": 2}.get(self.robot.drive)
         if size and (self.action.drives_joints or size != len(self.action.low)):
             raise ValueError(f"robot.drive {self.robot.drive} needs a twist of {size} dimensions")
+        if self.action.type == "ackermann" and not (
+            self.robot.min_turning_radius and self.robot.wheelbase
+        ):
+            raise ValueError(
+                "action.type ackermann needs robot.drive ackermann and robot.wheelbase"
+            )
+        if not self.follows_poses:
+            self._check_shaping()
+        for name in ("max_acceleration", "max_speed", "min_position", "max_position"):
+            if len(getattr(self.guard, name)) not in (0, len(self.action.low)):
+                raise ValueError(f"guard.{name} needs an entry for each one of action.low")
+        return self
+
+    def _check_shaping(self) -> None:
         if self.shaping.near_miss and (self.action.drives_joints or not self.scan_observations):
             raise ValueError("shaping.near_miss needs a twist, and an observation of type scan")
         if self.shaping.intrusion and not self.sweeps_observation:
@@ -277,10 +313,20 @@ class Settings(Group):
             raise ValueError("shaping.idle needs a twist")
         if self.shaping.off_course and not self.bearing_observation:
             raise ValueError("shaping.off_course needs an observation of the topic goal_bearing")
-        for name in ("max_acceleration", "max_speed", "min_position", "max_position"):
-            if len(getattr(self.guard, name)) not in (0, len(self.action.low)):
-                raise ValueError(f"guard.{name} needs an entry for each one of action.low")
-        return self
+
+    def _check_poses(self) -> None:
+        if not self.follows_poses:
+            return
+        if self.action.drives_joints or self.team.robots or self.sweeps_observation:
+            raise ValueError("goal.route poses needs one mobile robot, and no sweeps observation")
+        if self.action.high[0] <= 0 or not self.action.low[-1] < 0 < self.action.high[-1]:
+            raise ValueError(
+                "goal.route poses needs an action that drives ahead and turns both ways"
+            )
+        if ROUTE in self.observations:
+            raise ValueError(
+                f"observations.{ROUTE}: goal.route poses uses that name, so choose another"
+            )
 
     def _check_ranges(self) -> None:
         if not (sensors := self.range_sensors):

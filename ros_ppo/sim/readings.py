@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ros_ppo.sensors.scans import Geometry
 from ros_ppo.settings.arena import ScannerSettings
-from ros_ppo.spec import Array
+from ros_ppo.spec import Array, Arrays
 
 NANOSECONDS = 1_000_000_000
 _INDOOR_RANGE = 12.0
@@ -36,8 +36,8 @@ class Reading(NamedTuple):
     """`(x, y, yaw)` in the world."""
     velocity: tuple[float, ...]
     """Forward, any sideways, and angular."""
-    guidance: dict[str, float]
-    """`goal_distance` and any bearings, by topic. Empty where the simulator has no goal."""
+    guidance: Arrays
+    """`goal_distance` and any bearings and poses, by topic. Empty where there is no goal."""
     collided: bool
     """Whether the robot touched anything since the last reading."""
     scan: Scan | None = None

@@ -12,9 +12,12 @@ import numpy as np
 from ros_ppo.errors import RosPpoError
 from ros_ppo.navigation.places import Places
 from ros_ppo.navigation.planner import lengths
+from ros_ppo.navigation.poses.routes import PoseRoutes
 from ros_ppo.navigation.routes import Routes, passing_radius
 from ros_ppo.robot.body import body_of
+from ros_ppo.sensors.scans import Scan
 from ros_ppo.settings import Settings
+from ros_ppo.sim.readings import scan_geometry
 from ros_ppo.spec import Array
 
 _SHORTEST = 2.0  # Metres from a start to its goal, where the building has room for that.
@@ -23,7 +26,7 @@ _BOX_SIDES = (0.2, 0.7)
 _BOX_OFFSET = 0.5  # Metres to each side of the route.
 _CLEARANCE = 0.25  # Metres between a box and a robot at either end of its trip.
 _SPARE = 0.05  # Boxes leave a path with this many metres free on each side of the robot.
-_TRIES = 100
+_TRIES, _HEADINGS = 100, 12
 _MOST_OF_THE_FLOOR = 0.95
 _SQUARE = np.outer([1, 1j, -1, -1j], [1 - 1j, 1 - 0.5j, 1, 1 + 0.5j]).ravel()
 
@@ -32,6 +35,7 @@ class Trip(NamedTuple):
     start: Array
     """x, y and yaw."""
     goal: Array
+    """x and y, and on a route of poses a yaw."""
     boxes: Array
     """`[boxes, 6]`: x, y, the cosine and sine of the yaw, half the length and half the width."""
     route: Array | None = None
@@ -65,11 +69,34 @@ def draw_trip(
         boxes = _boxes(rng, route, 3 * count, side, max(narrowest, turning))[:count]
         while len(boxes) and planner.shortest(start, goal, outlines(boxes), needed, longest) == inf:
             boxes = boxes[: len(boxes) * 3 // 4]
-        return Trip(np.array([*start, rng.uniform(-pi, pi)]), goal, boxes, route)
+        if not isinstance(routes, PoseRoutes):
+            return Trip(np.array([*start, rng.uniform(-pi, pi)]), goal, boxes, route)
+        if trip := _with_headings(rng, routes, settings, Trip(start, goal, boxes)):
+            return trip
     raise RosPpoError(
         f"the map has no trip longer than episode.goal_radius ({arrived} m) that a robot of radius "
         f"{planner.radius:.3g} m can drive in half of episode.max_steps ({longest:.3g} m)"
     )
+
+
+def _with_headings(
+    rng: np.random.Generator, routes: PoseRoutes, settings: Settings, trip: Trip
+) -> Trip | None:
+    """Give both ends a heading at which the body fits. Return None if it then has no way."""
+    rays, geometry = settings.arena.scanner.rays, scan_geometry(settings.arena.scanner)
+    routes.know_scanner(Scan(np.zeros(rays), geometry, settings.mounting("scan")))
+    gap, ends = settings.guard.stop_gap + _SPARE, []
+    for place in (trip.start, trip.goal):
+        poses = (np.append(place, yaw) for yaw in rng.uniform(-pi, pi, _HEADINGS))
+        if (pose := next((each for each in poses if routes.fits(each, gap)), None)) is None:
+            return None
+        ends.append(pose)
+    start, goal = ends
+    if (route := routes.first_path(start, goal)) is None:
+        return None
+    if len(trip.boxes) and routes.first_path(start, goal, outlines(trip.boxes)) is None:
+        return None
+    return Trip(start, goal, trip.boxes, route)
 
 
 def _boxes(rng: np.random.Generator, route: Array, count: int, side: float, radius: float) -> Array:

@@ -16,12 +16,14 @@ from ros_ppo.robot.drives import twists_of
 from ros_ppo.robot.sweep import free_travel
 from ros_ppo.sensors.scans import sector_edges
 from ros_ppo.settings import Settings
+from ros_ppo.settings.navigation import ROUTE
 from ros_ppo.settings.sensors import SWEEP_FEATURES
 from ros_ppo.spec import Array, Arrays
 
 _FAR = 1e3  # Metres, for a sector with no return.
 _WIDEST_SECTOR = 0.4  # Radians. A wider one does not say whether its return is in the way.
 _PERSONAL_SPACE = 0.35  # Metres.
+_RADIAN, _ROOMY, _USUAL_SPEED = 0.3, 0.2, 0.5  # So many metres off a route cost as a radian does.
 _BEHIND = 1.2  # Radians.
 _SLOW_DRIVE, _SLOW_TURN = 0.2, 0.4  # Shares of the top speeds, above which a robot is not idle.
 
@@ -67,6 +69,14 @@ def idle(settings: Settings, observation: Arrays, commands: Array) -> Array:
     return (1 - speed / _SLOW_DRIVE).clip(0) * (1 - useful / _SLOW_TURN).clip(0, 2)
 
 
+def off_route(settings: Settings, observation: Arrays, commands: Array) -> Array:
+    """Being off a route of poses. It counts for more in a narrow place, and for a faster robot."""
+    x, y, yaw, gap = observation[ROUTE][:, :4].T
+    error = np.hypot(x, y) / _RADIAN + np.abs(yaw)
+    narrowness = np.clip(_ROOMY / gap.clip(_ROOMY / 4), 1, None)
+    return error * narrowness * settings.action.top_speed / _USUAL_SPEED
+
+
 COSTS: dict[str, Callable[[Settings, Arrays, Array], Array]] = {
     each.__name__: each for each in (near_miss, intrusion, off_course, idle)
 }
@@ -74,8 +84,9 @@ COSTS: dict[str, Callable[[Settings, Arrays, Array], Array]] = {
 
 def weighted_costs(settings: Settings, observation: Arrays, commands: Array) -> Arrays:
     """Return the `[robot]` reward from each cost that has a weight."""
-    weights = {name: getattr(settings.shaping, name) for name in COSTS}
-    return {k: -w * COSTS[k](settings, observation, commands) for k, w in weights.items() if w}
+    costs = {"off_course": off_route} if settings.follows_poses else COSTS
+    weights = {name: getattr(settings.shaping, name) for name in costs}
+    return {k: -w * costs[k](settings, observation, commands) for k, w in weights.items() if w}
 
 
 def warm_up(settings: Settings) -> None:

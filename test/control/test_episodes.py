@@ -11,6 +11,7 @@ import pytest
 pytest.importorskip("cv_bridge")
 from ros_ppo.control.lockstep import LockstepLoop
 from ros_ppo.control.realtime import RealtimeLoop
+from ros_ppo.control.recovery import Recovery
 from ros_ppo.errors import RosPpoError
 from ros_ppo.navigation.goal_state import GoalStatus
 from ros_ppo.settings import load_settings
@@ -191,6 +192,16 @@ def test_with_no_reset_it_backs_away_a_bounded_distance_then_asks_when_stuck():
     assert world.loop.go_ahead()
     world.run(1)
     assert world.actions > 2 and not world.loop.go_ahead()
+
+
+def test_a_car_backs_away_along_its_arc_and_is_never_told_to_spin():
+    car = {"robot.drive": "ackermann", "robot.min_turning_radius": 0.5, "episode.reset": "none"}
+    recovery = Recovery(load_settings(None, car))
+    ((command, seconds),) = recovery.plan("guard_stop", 50, np.array([0.4, 0.8]))
+    assert command * seconds == pytest.approx([-0.2, -0.4])
+    ((command, seconds),) = recovery.plan("collision", 50, np.array([-0.05, 0.0]))
+    assert command * seconds == pytest.approx([0.2, 0])
+    assert not recovery.plan("timeout", 50, np.array([0.4, 0.8]))
 
 
 def driving(parameters=None):

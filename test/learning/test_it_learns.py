@@ -16,6 +16,12 @@ def test_navigate_yaml_learns_to_cross_buildings(tmp_path):
     assert success_after(tmp_path, 200_000, "--params-file", file) > 0.25
 
 
+def test_navigate_yaml_learns_to_drive_another_body(tmp_path):
+    files = [str(shipped(f"config/{name}.yaml")) for name in ("navigate", "bodies/mecanum")]
+    options = "--params-file", files[0], "--params-file", files[1], "-p", "arena.obstacles:=0"
+    assert success_after(tmp_path, 50_000, *options, "--episodes", "50") > 0.7
+
+
 def test_crowd_yaml_learns_to_cross_a_square(tmp_path):
     options = "--params-file", str(shipped("config/crowd.yaml")), "-p", "arena.buildings:=0"
     assert success_after(tmp_path, 40_000, *options) > 0.5

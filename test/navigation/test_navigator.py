@@ -36,8 +36,10 @@ class Robot:
             raise LookupError("none")
         return matrix_at(self.correction[:3]), self.correction[3]
 
-    def send(self, *points, frame="map", heading=None):
-        request = Request(frame, np.array([(*each, 0.0) for each in points]), heading)
+    def send(self, *points, frame="map", heading=None, is_path=True):
+        headings = None if heading is None else np.full(len(points), heading)
+        places = np.array([(*each, 0.0) for each in points])
+        request = Request(frame, places, headings, is_path=heading is not None and is_path)
         return self.navigator.request(request, self.now)
 
     def run(self, seconds, speed=0.0, age=0.0):
@@ -50,7 +52,7 @@ class Robot:
             if self.status.state == "turning":
                 self.pose[2] += np.sign(self.status.heading_error) * speed * 0.1
             elif not self.status.waiting_for:
-                way = self.pose[2] + self.values[1]
+                way = self.pose[2] + self.values["goal_bearing"]
                 self.pose[:2] += speed * 0.1 * np.array([math.cos(way), math.sin(way)])
         return self.status
 
@@ -69,12 +71,29 @@ def on_map(tmp_path):
     return {"map": two_rooms(tmp_path)}
 
 
+@pytest.mark.parametrize(
+    ("changes", "yaw"),
+    [
+        ({}, 2.0),
+        ({"goal.yaw_tolerance": 3.15}, 0.0),
+        ({"robot.drive": "ackermann", "robot.min_turning_radius": 0.3}, 0.0),
+    ],
+)
+def test_a_goal_has_a_heading_to_which_only_a_robot_that_can_spin_turns(on_map, changes, yaw):
+    robot = Robot(on_map | changes)
+    robot.send((2.0, 1.0), heading=2.0, is_path=False)
+    assert robot.run(10, speed=0.5).state == "arrived"
+    assert robot.pose[2] == pytest.approx(yaw, abs=0.25)
+
+
 def test_the_robot_waits_drives_the_route_stays_and_takes_the_next_goal(on_map):
     robot = Robot(on_map)
     assert robot.values is None and robot.status.waiting_for == "a goal on goal_pose"
     robot.send(EAST)
     assert robot.run(0.1).state == "driving"
-    assert 4.7 < robot.values[0] < 5.4 and robot.values[1] > 0.4  # By the door, not the wall.
+    assert (
+        4.7 < robot.values["goal_distance"] < 5.4 and robot.values["goal_bearing"] > 0.4
+    )  # By the door, not the wall.
     assert robot.run(15, 0.5).state == "arrived" and math.dist(robot.pose[:2], EAST) < 0.3
     robot.pose[0] -= 1.0
     assert robot.run(60).state == "arrived" and robot.status.waiting_for
@@ -99,9 +118,9 @@ def test_a_closed_door_is_driven_round_and_two_are_waited_at(on_map):
     robot = Robot(on_map)
     robot.send(EAST)
     robot.run(0.1)
-    direct, robot.walls = robot.values[0], [(2.0, 3.0)]
+    direct, robot.walls = robot.values["goal_distance"], [(2.0, 3.0)]
     robot.run(2)
-    assert robot.values[0] > direct + 2
+    assert robot.values["goal_distance"] > direct + 2
     robot.walls.append((3.8, 4.8))
     robot.pose[:2] = 2.2, 3.4
     assert robot.run(8).waiting_for == "the way to the goal to clear"
@@ -126,7 +145,7 @@ def test_odometry_is_not_taken_for_the_map_and_a_stale_transform_is_named(on_map
     assert "a transform from odom to map" in robot.run(60).waiting_for and robot.values is None
     robot.correction = (0.0, 1.0, 0.0, robot.now)
     assert robot.run(0.5).state == "driving"
-    assert robot.values[:2] == pytest.approx([math.sqrt(2), -math.pi / 4], abs=0.15)
+    assert [*robot.values.values()][:2] == pytest.approx([math.sqrt(2), -math.pi / 4], abs=0.15)
     assert "stale" in robot.run(0.6).waiting_for and robot.values is None
 
 
@@ -147,17 +166,23 @@ def test_a_goal_in_the_robots_frame_stays_put_and_one_on_the_map_follows_correct
     robot.pose[:2], robot.correction = 0.0, (1.0, 0.0, 0.0, None)
     robot.send((4.0, 0.0))
     robot.run(0.1)
-    before, changes = robot.values[0], robot.navigator.changes
+    before, changes = robot.values["goal_distance"], robot.navigator.changes
     robot.correction = (2.0, 0.0, 0.0, None)
     robot.run(0.1)
-    assert (before, robot.values[0], robot.navigator.changes - changes) == (3.0, 2.0, 1)
+    assert (before, robot.values["goal_distance"], robot.navigator.changes - changes) == (
+        3.0,
+        2.0,
+        1,
+    )
 
 
 def test_a_path_is_followed_from_where_the_robot_is_and_ends_on_its_heading():
     robot = Robot({"goal.source": "nav2"})
     trip = robot.send((-9, 1), (3, 1), (3, 3), (1, 1.2), heading=2.0)
     robot.run(0.1)
-    assert robot.values[0] == pytest.approx(6.7, abs=0.1)  # Though its end is beside the robot.
+    assert robot.values["goal_distance"] == pytest.approx(
+        6.7, abs=0.1
+    )  # Though its end is beside the robot.
     while robot.run(0.1, 0.5).state == "driving":
         pass
     assert robot.status.state == "turning" and not trip.outcome
@@ -197,7 +222,7 @@ def test_a_lap_starts_at_its_start_though_its_end_is_nearer(beside):
     robot.pose[:2] = 0, beside
     robot.run(0.1)
     robot.send(*LAP, heading=0.0)
-    assert robot.run(0.1).state == "driving" and robot.values[0] > 4
+    assert robot.run(0.1).state == "driving" and robot.values["goal_distance"] > 4
 
 
 def test_a_lap_that_is_sent_again_goes_on_from_where_the_robot_is():
@@ -227,7 +252,7 @@ def test_a_new_route_counts_as_a_change_with_the_distance_that_it_changes(on_map
     robot.run(3)
     robot.walls, seen = [(2.0, 3.0)], []
     for _ in range(20):
-        seen.append((robot.values[0], robot.navigator.changes))
+        seen.append((robot.values["goal_distance"], robot.navigator.changes))
         robot.run(0.1)
     jumps, changes = np.diff(seen, axis=0).T
     assert jumps.max() > 2 and changes[jumps.argmax()] == 1

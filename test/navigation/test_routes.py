@@ -135,7 +135,7 @@ def test_a_robot_that_strays_gets_a_route_from_where_it_is():
 def test_it_passes_what_the_scanner_sees(way):
     routes = planned(None)
     if way == "given path":
-        routes.adopt(0, [WEST, EAST, (6, 9), (2, 9)])
+        routes.adopt(0, [WEST, EAST, (6, 9), (2, 9)], WEST)
     watch(routes, [(3.5, 1, 0.3)], 0)
     assert np.hypot(*(routes.path(0) - (3.5, 1)).T).min() > 0.3 + RADIUS
     assert routes.path(0)[:, 0].max() == pytest.approx(6, abs=0.05)
@@ -190,7 +190,7 @@ def drive(routes, position, posts=()):
 )
 def test_a_path_that_overlaps_itself_is_followed_in_order(corners, posts):
     routes = Routes(None, RADIUS, 0.3)
-    routes.adopt(0, corners)
+    routes.adopt(0, corners, corners[0])
     rest = trail = drive(routes, corners[0], posts)
     for corner in corners:
         near = np.hypot(*(rest - corner).T) < (0.9 if posts else 0.45)

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pytest
 
 pytest.importorskip("rclpy")
@@ -16,7 +17,10 @@ from policies import linear_policy  # noqa: E402
 from rclpy.action import ActionClient  # noqa: E402
 
 from benchmarks.goals import Observer  # noqa: E402
+from ros_ppo.resources import shipped  # noqa: E402
 from ros_ppo.sensors.fields import pose_of  # noqa: E402
+from ros_ppo.sensors.frames import set_yaw  # noqa: E402
+from ros_ppo.settings.layers import Layers  # noqa: E402
 
 
 def pose_at(x, y):
@@ -81,3 +85,44 @@ def test_the_base_moves_only_while_there_is_a_goal(graph, tmp_path):
     graph.wait_until(result.done)
     assert result.result().status == GoalStatus.STATUS_SUCCEEDED
     assert comes_to_rest() and abs(math.remainder(poses[-1][2], math.tau)) < 0.4
+
+
+def test_a_car_is_steered_to_a_goal_and_its_heading(graph, tmp_path):
+    kind = pytest.importorskip("ackermann_msgs.msg").AckermannDriveStamped
+    files = [shipped("config/navigate.yaml"), shipped("config/bodies/car.yaml")]
+    weights = np.zeros((28, 2))
+    weights[8, 0], weights[10, 1] = 1.5, 1.5  # By the x and the yaw of the pose 0.25 m ahead.
+    parameters = Layers.of(files).parameters() | {
+        "model": linear_policy(tmp_path / "steer.onnx", "route", weights, [0, 0]),
+        "action.type": "ackermann",
+        "use_sim_time": True,
+        "arena.speed": 2.0,
+        "arena.buildings": 0,
+        "arena.obstacles": 0,
+        "arena.size": 30.0,
+        "collision.topic": "collision",
+        "control.sensor_timeout": 3.0,
+        "control.max_latency": 3.0,
+        **{
+            f"observations.{name}.enabled": False
+            for name in ("goal_distance", "speed", "turn_rate")
+        },
+    }
+    node, commands, poses = graph.node, [], []
+    seen, goals = Observer(node), node.create_publisher(PoseStamped, "goal_pose", 1)
+    node.create_subscription(kind, "cmd_vel", lambda m: commands.append(m.drive), 100)
+    node.create_subscription(Odometry, "odom", lambda m: poses.append(pose_of(m)), 1)
+    graph.start("arena", parameters | {"goal.route": "bearings"})
+    for name in ("goal", "guard", "policy"):
+        graph.start(name, parameters | {"action.type": "auto"})
+    graph.wait_until(lambda: seen.status.waiting_for == "a goal on goal_pose" and poses, 240)
+    start, goal = poses[-1], pose_at(0.3, 0.0)
+    goal.header.frame_id = "base_link"
+    set_yaw(goal.pose.orientation, 1.2)
+    goals.publish(goal)
+    graph.wait_until(lambda: seen.status.state == "arrived", 240)
+    assert math.dist(poses[-1][:2], start[:2]) < 0.6
+    assert math.remainder(poses[-1][2] - start[2], math.tau) == pytest.approx(1.2, abs=0.25)
+    assert min(each.speed for each in commands) < -0.1 < 0.1 < max(each.speed for each in commands)
+    sharpest = max(abs(each.steering_angle) for each in commands)
+    assert 0.25 < sharpest < math.atan(0.33 / 0.8) + 1e-6

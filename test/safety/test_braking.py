@@ -103,6 +103,19 @@ def test_it_reverses_unseen_only_over_floor_that_it_has_just_seen(wait, back):
     assert back[0] <= farthest - trial.place.real <= back[1] and trial.applied.reason == "unseen"
 
 
+@pytest.mark.parametrize(("wait", "memory", "out"), [(1, 5, True), (8, 5, False), (40, 60, True)])
+def test_it_backs_out_of_a_long_dead_end_unless_it_has_stood_for_too_long(wait, memory, out):
+    trial = Trial(robot(**{"guard.memory": memory}), corners=CART, **NOSE)
+    trial.drive([0.5, 0], 10), trial.drive([0, 0], wait), trial.drive([-0.3, 0], 12)
+    assert (trial.place.real < 1.6) == out
+
+
+def test_a_thin_post_is_remembered_for_as_long_as_the_floor_round_it():
+    trial = Trial(robot(), [polygon(0.6, 0.0, 0.02, 0.02)], view=math.pi)
+    trial.drive([0, 1.5], math.pi / 1.5), trial.drive([0, 0], 0.5), trial.drive([0.5, 0], 6)
+    assert trial.drive([-0.5, 0], 15) and trial.place.real > -1
+
+
 def test_it_does_not_reverse_into_a_wall_after_turning_round():
     trial = Trial(robot(), [wall(1)], view=1.5 * math.pi)
     trial.drive([0.5, 0], 3), trial.drive([0, 1.5], math.pi / 1.5)

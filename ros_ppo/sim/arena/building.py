@@ -13,8 +13,9 @@ import numpy as np
 
 from ros_ppo.errors import RosPpoError
 from ros_ppo.navigation.floor import distance_field
+from ros_ppo.navigation.guidance import routes_of
 from ros_ppo.navigation.maps import Map, load_map
-from ros_ppo.navigation.routes import TOPICS, Routes, passing_radius
+from ros_ppo.navigation.routes import Routes, by_topic, passing_radius
 from ros_ppo.robot.body import body_of
 from ros_ppo.sensors.depth import body_top
 from ros_ppo.sensors.scans import Scan
@@ -89,13 +90,13 @@ class Building:
         self._homes = building if isinstance(building, Homes) else None
         if isinstance(building, Homes):  # Trips are drawn on a map that the robot is not given.
             self.map, most = building.walls, most + max(map(len, building.furniture))
-            self.routes = Routes.of(settings, None, copies)
+            self.routes = routes_of(settings, None, copies)
             radius = passing_radius(settings, guarded=False) + _SPARE
             turning = body_of(settings.robot).radius
             self._layout = Routes(building.solid, radius, settings.episode.goal_radius, 1, turning)
         else:
             self.map = building
-            self.routes = self._layout = Routes.of(settings, building, copies)
+            self.routes = self._layout = routes_of(settings, building, copies)
         boxes = np.zeros((copies, most, 9)), np.zeros(copies, np.int64)
         self.walls = Walls(0.0, distance_field(self.map), *boxes, _headroom(settings))
         self.crowd = crowd or People(arena, copies, team, arena.people)
@@ -105,7 +106,7 @@ class Building:
         """The share of the user's map that the robot can reach. None in generated buildings."""
         self._trips: dict[int, Trip] = {}
         self._times, self._scanned, self._driven = np.zeros((3, copies))
-        self._positions, self._waves = np.zeros((copies, 2)), np.zeros((3, copies, 3))
+        self._poses, self._waves = np.zeros((copies, 3)), np.zeros((3, copies, 3))
         self._trails = np.zeros((copies, _TRAIL_POINTS, 2), np.float32)
         self._trail_seconds = settings.episode.max_steps * settings.period / (_TRAIL_POINTS - 1)
 
@@ -123,10 +124,10 @@ class Building:
         if trip.route is None or self._homes:
             self.routes.plan(copy, trip.start, trip.goal)
         else:
-            self.routes.assign(copy, trip.route)
+            self.routes.assign(copy, trip.route, trip.goal)
         self._times[copy] = self._driven[copy] = 0
         self._scanned[copy] = -math.inf
-        self._positions[copy] = self._trails[copy, 0] = trip.start[:2]
+        self._poses[copy], self._trails[copy, 0] = trip.start, trip.start[:2]
         error = self._settings.arena.localization_error
         self._waves[:, copy] = rng.random((3, 3)) * [[error], [_ERROR_RATE], [math.tau]]
         return trip.start[None]
@@ -144,9 +145,9 @@ class Building:
 
     def advance(self, poses: Array, seconds: float, scan: Callable[[Array], Scan]) -> None:
         self._times += seconds
-        self._driven += np.hypot(*(poses[:, :2] - self._positions).T)
-        self._positions[:] = poses[:, :2]
-        self._trails[np.arange(len(poses)), self._trail_ends()] = self._positions
+        self._driven += np.hypot(*(poses - self._poses)[:, :2].T)
+        self._poses[:] = poses
+        self._trails[np.arange(len(poses)), self._trail_ends()] = poses[:, :2]
         robots = np.flatnonzero(self._times - self._scanned > _SCAN_SECONDS)
         if not (len(robots) and self._settings.scan_topic and self._settings.goal.scan.topic):
             return
@@ -156,19 +157,22 @@ class Building:
     def guidance(self, poses: Array) -> Arrays:
         route = self.routes.follow(self.believed(poses), self._times)
         self.replanned = self.routes.added
-        return dict(zip(TOPICS, route.T, strict=True))
+        return by_topic(route)
 
     def trip(self, copy: int) -> dict[str, Any]:
         """Return the trip so far as JSON. `shortest` is for a robot that knows of the boxes."""
         start, goal, boxes, _ = self._trips[copy]
         edges, half_width = outlines(boxes), body_of(self._settings.robot).half_width
-        shortest = self._planner.shortest(start[:2], goal, edges, half_width)
+        shortest = self._planner.shortest(start[:2], goal[:2], edges, half_width)
         trail = self._trails[copy, : self._trail_ends()[copy] + 1]
-        contact = {"contact": who} if (who := self.crowd.who_moved(copy)) else {}
+        contact: dict[str, Any] = {"contact": who} if (who := self.crowd.who_moved(copy)) else {}
+        if len(goal) > 2:  # How far the robot truly is from the goal's pose.
+            error = self._poses[copy] - goal
+            contact["miss"] = [math.hypot(*error[:2]), abs(math.remainder(error[2], math.tau))]
         return contact | {
             "path": trail.astype(float).round(2).tolist(),
             "region": self._places.region(start),
-            "goal": goal.round(2).tolist(),
+            "goal": goal[:2].round(2).tolist(),
             "boxes": edges.reshape(-1, 16, 2)[:, ::4].round(2).tolist(),
             "driven": float(self._driven[copy]),
             "shortest": max(shortest - self._settings.episode.goal_radius, 0.0),

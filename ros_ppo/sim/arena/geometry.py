@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ros_ppo.compiled import compiled, inlined
+from ros_ppo.compiled import compiled, inlined, lean
 from ros_ppo.navigation.floor import NO_FIELD, Field, clearance, to_cells
 from ros_ppo.robot.body import Body
 from ros_ppo.robot.sweep import Pose, distance, from_frame, into_frame
@@ -139,7 +139,7 @@ def to_body(x: float, y: float, radius: float, dx: float, dy: float) -> float:
     return (along - math.sqrt(inside)) / length_squared
 
 
-@compiled
+@lean
 def touches(
     walls: Walls, things: Array, copy: int, own: int, body: Body, outline: Array, pose: Pose
 ) -> bool:

@@ -21,7 +21,7 @@ class ArenaGuard:
         self._motion = Velocities(settings) if settings.guarded else None
         self._braking: Braking | None = None
         if settings.guarded and settings.guard.stop_gap:
-            points = 512 + 2 * settings.arena.scanner.rays
+            points = (2048 if settings.action.low[0] < 0 else 512) + 2 * settings.arena.scanner.rays
             self._braking = Braking(settings, len(arena.robots), points)
         self.applied = np.zeros((len(arena.robots), len(settings.action.low)))
         """The commands that each base last got."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ros_ppo.compiled import compiled
+from ros_ppo.compiled import compiled, lean
 from ros_ppo.settings.arena import ArenaSettings
 from ros_ppo.sim.arena.crowd import ABSENT, RADIUS, Crowd
 from ros_ppo.sim.arena.geometry import Walls, to_nearest_wall
@@ -84,7 +84,7 @@ class People(Crowd):
         _walk(walls, bodies, self._team, self.gaits, self._minds, seconds)
 
 
-@compiled
+@lean
 def _draw(minds: _Minds, copy: int, low: float, high: float) -> float:
     minds.drawn[copy] += 1
     return low + (high - low) * minds.draws[copy, minds.drawn[copy] % _DRAWS]
@@ -117,7 +117,7 @@ def _set_off(
         gait.vx, gait.vy = speed * math.cos(gait.heading), speed * math.sin(gait.heading)
 
 
-@compiled
+@lean
 def _free_way(walls: Walls, copy: int, person: Any, heading: float, most: float) -> float:
     """Return the metres that a person can walk straight on."""
     metres, cos, sin = 0.0, math.cos(heading), math.sin(heading)
@@ -129,7 +129,7 @@ def _free_way(walls: Walls, copy: int, person: Any, heading: float, most: float)
     return most
 
 
-@compiled
+@lean
 def _choose_goal(walls: Walls, person: Any, walker: Any, minds: _Minds, copy: int) -> float:
     """Choose a place in sight, preferably a far one. Return the direction to it."""
     best, farthest = 0.0, -1.0
@@ -170,7 +170,7 @@ def _walk(
             _step(walls, copy, things, team, people[index], gait, walker.yields, seconds)
 
 
-@compiled
+@lean
 def _wish(
     walls: Walls, people: Array, gaits: Array, minds: _Minds, copy: int, index: int, seconds: float
 ) -> tuple[float, float]:
@@ -197,7 +197,7 @@ def _wish(
     return walker.speed * math.cos(heading), walker.speed * math.sin(heading)
 
 
-@compiled
+@lean
 def _avoidance(people: Array, gaits: Array, walkers: Array, index: int) -> tuple[float, float]:
     """Return the change of velocity with which a person avoids the others."""
     person, gait, dx, dy = people[index], gaits[index], 0.0, 0.0
@@ -215,7 +215,7 @@ def _avoidance(people: Array, gaits: Array, walkers: Array, index: int) -> tuple
     return dx, dy
 
 
-@compiled
+@lean
 def _swerve(person: Any, other: Any, vx: float, vy: float, room: float) -> tuple[float, float]:
     """Return the velocity to add, so as to pass with `room` from the other's centre."""
     x, y = person.x - other.x, person.y - other.y
@@ -228,7 +228,7 @@ def _swerve(person: Any, other: Any, vx: float, vy: float, room: float) -> tuple
     return push * x, push * y
 
 
-@compiled
+@lean
 def _step(
     walls: Walls,
     copy: int,

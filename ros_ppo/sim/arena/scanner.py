@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from ros_ppo.compiled import compiled
+from ros_ppo.compiled import compiled, lean
 from ros_ppo.sim.arena.crowd import HIP, LEG_RADIUS
 from ros_ppo.sim.arena.geometry import Walls, through_box, to_body, to_walls
 from ros_ppo.spec import Array
@@ -58,7 +58,7 @@ def cast(
     return ranges
 
 
-@compiled
+@lean
 def _hit(far: Array, rays: tuple, x: float, y: float, radius: float) -> None:
     """Shorten the rays that meet a circle. Only those that point near it are tried."""
     (dx, dy, first, step), count = rays, len(far)

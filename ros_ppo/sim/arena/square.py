@@ -9,8 +9,8 @@ import numpy as np
 
 from ros_ppo.errors import RosPpoError
 from ros_ppo.navigation.floor import CELL
+from ros_ppo.navigation.guidance import routes_of
 from ros_ppo.navigation.maps import Map
-from ros_ppo.navigation.routes import Routes
 from ros_ppo.settings import Settings
 from ros_ppo.sim.arena.building import Building
 from ros_ppo.sim.arena.people import People
@@ -45,7 +45,7 @@ class Square(Building):
     def __init__(self, settings: Settings, copies: int, team: int) -> None:
         people = People(settings.arena, copies, team, _PEOPLE[1])
         super().__init__(settings, copies, team, _open_floor(_HALF_SIDE), people)
-        self.routes = Routes.of(settings, None, copies)
+        self.routes = routes_of(settings, None, copies)
 
     def draw(self, rng: np.random.Generator) -> Trip:
         return _crossing(rng, np.full(2, _HALF_CROSSED))
@@ -64,7 +64,7 @@ class RecordedSquare(Building):
         seconds = settings.episode.max_steps * settings.period
         floor = _open_floor(math.ceil(recording.half_sides.max() + _OPEN_FLOOR))
         super().__init__(settings, copies, team, floor, RecordedPeople(recording, copies, seconds))
-        self.routes, self.reachable_share = Routes.of(settings, None, copies), None
+        self.routes, self.reachable_share = routes_of(settings, None, copies), None
         self._latest, self._time = max(recording.rows[:, 0].max() - seconds, 0.0), 0.0
 
     def draw(self, rng: np.random.Generator) -> Trip:

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from ros_ppo.navigation.guidance import Guide
-from ros_ppo.navigation.routes import TOPICS
 from ros_ppo.robot.body import body_of
 from ros_ppo.sensors.scans import Geometry, Scan, measured
 from ros_ppo.settings import Settings
@@ -26,7 +25,7 @@ class Layouts:
         self._settings, self._rules = settings, settings.gazebo
         self._rng = np.random.default_rng(seed)
         self.guide = Guide(settings)
-        self.topics = TOPICS if self._rules.goal else ()
+        self.topics = self.guide.topics if self._rules.goal else ()
         has_scanner = settings.scan_topic not in ("", RANGES)
         self.plans_by_scanner = bool(has_scanner and self.guide.routes and self.topics)
         self._poses: deque[tuple[int, tuple[float, float, float]]] = deque(maxlen=32)
@@ -39,7 +38,7 @@ class Layouts:
         for name, (x, y) in zip(rules.obstacles, obstacles.tolist(), strict=True):
             places[name] = (x, y, 0.0)
         if rules.goal:
-            places[rules.goal] = (*goal[0].tolist(), 0.0)
+            places[rules.goal] = (*goal[0, :2].tolist(), 0.0)
             self.guide.forget()
             self._poses.clear()
             self.guide.plan(tuple(pose.tolist()), goal, adopt=False)
@@ -54,8 +53,7 @@ class Layouts:
             geometry, mounting = Geometry(*reading.scan[1:]), self._settings.mounting("scan")
             scan = Scan(measured(reading.scan.ranges, geometry), geometry, mounting)
             self.guide.see(reading.pose, scan, stamp / NANOSECONDS)
-        values = self.guide.follow(reading.pose, stamp / NANOSECONDS)
-        guidance = dict(zip(TOPICS, values, strict=True))
+        guidance = self.guide.follow(reading.pose, stamp / NANOSECONDS)
         return reading._replace(guidance=guidance, replanned=self.guide.replanned)
 
     def see(self, scan: Scan, stamp: int) -> None:

@@ -1,0 +1,1 @@
+"""Routes of poses, which a body of any shape and drive can follow."""
