@@ -21,7 +21,7 @@ BUILDS_ON = {
     "robot": [],
     "safety": ["sensors"],
     "sensors": ["robot"],
-    "navigation": ["sensors"],
+    "navigation": ["safety", "sensors"],
     "task": ["acting", "navigation", "safety", "sensors"],
     "control": ["task"],
     "recordings": ["task"],

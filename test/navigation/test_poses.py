@@ -176,7 +176,7 @@ def test_a_robot_has_arrived_only_if_it_will_come_to_rest_at_the_heading():
 def test_a_plain_tracker_drives_the_routes_past_boxes_and_nothing_compiles_on_the_way(body):
     def compiled():
         every = (each for each in gc.get_objects() if type(each).__base__ is Dispatcher)
-        return {each: len(each.signatures) for each in every if ".navigation." in each.__module__}
+        return {each: len(each.signatures) for each in every if ".poses." in each.__module__}
 
     settings = settings_of(body, {"arena.buildings": 4})
     Guide(settings)
