@@ -33,6 +33,7 @@ _log = logging.getLogger(__name__)
 _OFF_POLICY_COPIES = 8
 _FEWEST_COPIES = 32  # In one thread. With fewer, Python takes most of the time.
 _FRAMES_AT_ONCE = 16_384
+_LATEST = 4  # Periods by which readings are late, at a `pretrain.variation` of 1.
 _CROWD = 6  # People in a generated building, which may be far smaller than the map.
 
 
@@ -121,4 +122,8 @@ def varied(settings: Settings) -> Settings:
     """Return the settings of the training arena, which randomises what the user left fixed."""
     given, variation = settings.flat(), settings.pretrain.variation
     widest = Layers().preset("presets/variation").parameters()
-    return with_changes(settings, {k: given[k] or variation * most for k, most in widest.items()})
+    changes = {name: given[name] or variation * most for name, most in widest.items()}
+    if settings.follows_poses:  # Otherwise the policy steers so hard that any delay makes it weave.
+        late = "arena.randomize.late_readings"
+        changes[late] = given[late] or round(variation * _LATEST)
+    return with_changes(settings, changes)

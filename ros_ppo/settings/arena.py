@@ -25,6 +25,8 @@ class RandomizeSettings(Group):
     """Largest share of a depth image that has no reading. Above 0, its depths are noisy too."""
     latency: Fraction = 0.0
     """Largest share of a period for which the last command still acts."""
+    late_readings: Annotated[CountOrZero, Field(le=10)] = 0
+    """Most periods by which observations are late, in the batched arena."""
     motor_lag: Fraction = 0.0
     """Longest time constant of the motors, as a share of a period."""
     wheel_slip: Fraction = 0.0

@@ -11,6 +11,7 @@ from ros_ppo.sensors.scans import confirmed, within
 from ros_ppo.settings import Settings
 from ros_ppo.settings.meaning import meaning_of
 from ros_ppo.sim.arena.guard import ArenaGuard
+from ros_ppo.sim.arena.late_readings import LateReadings
 from ros_ppo.sim.arena.observations import NotInArenaError, observe
 from ros_ppo.sim.arena.world import Arena, Scene
 from ros_ppo.spec import Array, Arrays
@@ -35,7 +36,9 @@ class ArenaTask:
         self.arena = Arena(settings, copies, len(settings.team.robots) or 1, seed, scene, part)
         self.guard, self.streams = ArenaGuard(self.arena), len(self.arena.robots)
         self.defines_success = bool(settings.distance.topic or settings.task.function)
-        self._task.begin(self._readings(self.arena.robots, self.guard.applied))
+        rng = np.random.default_rng(self.arena.seed)
+        self._late = LateReadings(settings.arena.randomize.late_readings, self.streams, rng)
+        self._begin()
         self.spec = self._task.spec(meaning_of(settings))
 
     @property
@@ -54,6 +57,7 @@ class ArenaTask:
         stopped = self.guard.step(commands)
         readings = self._readings(self.arena.robots, commands)
         readings = readings._replace(
+            observations=self._late.exchange(readings.observations),
             collided=self._collided(),
             guard_stopped=stopped,
             goal_changed=self.arena.scene.replanned != 0,
@@ -70,16 +74,22 @@ class ArenaTask:
             self.arena.reset(copies.tolist())
             robots = self.arena.robots.reshape(self.arena.copies, -1)[copies].ravel()
             self.guard.restart(robots)
-            self._task.begin(self._readings(robots, self.guard.applied[robots]), robots)
+            self._begin(robots)
 
     def see_with(self, vision: Vision) -> None:
         """Give the colour camera a policy's network, before the first step."""
         self.arena.see_with(vision)
         self.guard.restart(self.arena.robots)
-        self._task.begin(self._readings(self.arena.robots, self.guard.applied))
+        self._begin()
 
     def close(self) -> None:
         """There is nothing to release."""
+
+    def _begin(self, robots: Array | None = None) -> None:
+        chosen = self.arena.robots if robots is None else robots
+        readings = self._readings(chosen, self.guard.applied[chosen])
+        self._late.begin(chosen, readings.observations)
+        self._task.begin(readings, robots)
 
     def _readings(self, robots: Array, commands: Array) -> Readings:
         distance = self.arena.guidance["goal_distance"][robots].astype(np.float32)  # As on a topic.
