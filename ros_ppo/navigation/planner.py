@@ -16,7 +16,7 @@ from ros_ppo.spec import Array
 SPACING = 0.1  # Metres between the points of a path, at most.
 OPEN_SIDE = 80.0  # Metres across the square in which a robot with no map plans.
 MARGIN = 0.25  # Metres beyond its radius that a robot prefers to keep from everything.
-LEAST_GAP = 0.05  # Metres beside the body, with less than which no route of poses is laid.
+LEAST_GAP = 0.04  # Metres beside the body. With less, a policy stands before the gap.
 TIGHT = 0.07  # A robot with fewer metres than this beside it may touch.
 _MARGIN_COST, _TIGHT_COST = 3.0, 40.0  # Extra cost of a metre with none of each left.
 _ESCAPE = 0.3  # Metres beyond its radius that a robot may start from where it fits.

@@ -12,9 +12,9 @@ from ros_ppo.navigation.floor import CELL, clearance, distance_field, planning_f
 from ros_ppo.navigation.maps import Map
 from ros_ppo.navigation.obstacle_layer import ObstacleLayer
 from ros_ppo.navigation.places import Places, places_in
-from ros_ppo.navigation.planner import OPEN_SIDE, TIGHT, Planner, evenly, lengths
+from ros_ppo.navigation.planner import LEAST_GAP, OPEN_SIDE, TIGHT, Planner, evenly, lengths
 from ros_ppo.navigation.tracking import STATE, Batch, follow, see, store
-from ros_ppo.robot.body import MARGIN, body_of
+from ros_ppo.robot.body import body_of
 from ros_ppo.sensors.scans import Scan, bearings
 from ros_ppo.settings import Settings
 from ros_ppo.settings.navigation import BEARINGS, POSES
@@ -38,7 +38,8 @@ def passing_radius(settings: Settings, *, guarded: bool = True) -> float:
     """Return half the narrowest gap that the robot passes with no stop by its guard or its task."""
     by_scan = settings.collision.enabled and settings.collision.topic == settings.guard.scan.topic
     return max(
-        body_of(settings.robot).half_width + MARGIN * bool(guarded and settings.guard.stop_gap),
+        body_of(settings.robot).half_width
+        + LEAST_GAP * bool(guarded and (settings.guard.stop_gap or settings.follows_poses)),
         settings.collision_distance(scan=True) if by_scan else 0.0,
     )
 

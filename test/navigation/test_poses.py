@@ -186,3 +186,16 @@ def test_a_plain_tracker_drives_the_routes_past_boxes_and_nothing_compiles_on_th
     assert [trip["ending"] for trip in trips].count("success") >= 11
     assert all(trip["ending"] != "collision" for trip in trips)
     assert before and not [each for each, count in compiled().items() if count > before[each]]
+
+
+@pytest.mark.parametrize(("body", "width"), [("", 0.36), ("delivery", 0.55)])
+def test_no_route_leads_through_a_gap_that_the_policy_would_stand_before(body, width):
+    def routes_with_door(spare):
+        free = np.ones((400, 500), bool)
+        free[:, 250:260] = False
+        free[170 : 170 + round(100 * (width + spare)), 250:260] = True
+        return routes_of(settings_of(body), Map.of_floor(free, 0.01))
+
+    routes_with_door(0.14).plan(0, (1, 2, 0), (4, 2, 0))
+    with pytest.raises(NoRouteError, match="wide enough"):
+        routes_with_door(0.07).plan(0, (1, 2, 0), (4, 2, 0))

@@ -45,8 +45,7 @@ class PoseRoutes(Routes):
 
     def __init__(self, settings: Settings, building: Map | None, robots: int = 1) -> None:
         self.vehicle = vehicle = Vehicle.of(settings)
-        radius = max(passing_radius(settings), vehicle.body.half_width + LEAST_GAP)
-        super().__init__(building, radius, settings.episode.goal_radius, robots)
+        super().__init__(building, passing_radius(settings), settings.episode.goal_radius, robots)
         self._near = vehicle.body.radius + LEAST_GAP + TIGHT
         tolerance = float(settings.episode.goal_radius), float(settings.goal.yaw_tolerance)
         linear, _, angular = accelerations_of(settings).tolist()
