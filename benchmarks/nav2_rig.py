@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 
 import psutil
-from geometry_msgs.msg import PoseWithCovarianceStamped
+from geometry_msgs.msg import PoseStamped, PoseWithCovarianceStamped
 from nav2_msgs.action import NavigateToPose
 from rclpy.action import ActionClient
 from std_msgs.msg import Bool
@@ -31,8 +31,7 @@ class Robot:
         graph.node.create_subscription(TFMessage, _ARENA_TF, self._on_tf, 100)
         graph.node.create_subscription(Bool, "collision", self._on_collision, 100)
         own = {"arena.odometry_drift": 0.03, **parameters, "goal.tf_topic": _ARENA_TF}
-        options = [word for each in _assignments(own) for word in ("-p", each)]
-        graph.run("arena", "--ros-args", "--params-file", params_file, *options)
+        graph.run("arena", "--ros-args", "--params-file", params_file, *options(own))
         graph.wait_until(lambda: self.position, timeout=600)
 
     def tell_amcl(self):
@@ -76,14 +75,9 @@ class Nav2:
 
     def send(self, x, y, yaw=0.0, tree=""):
         """Send a goal, and return the future of its result."""
-        goal = NavigateToPose.Goal(behavior_tree=str(tree))
-        goal.pose.header.frame_id = "map"
-        goal.pose.pose.position.x, goal.pose.pose.position.y = float(x), float(y)
-        set_yaw(goal.pose.pose.orientation, yaw)
-        self._graph.wait_until(self._navigator.server_is_ready)
-        reply = self._in_executor(lambda: self._navigator.send_goal_async(goal))
-        self._graph.wait_until(reply.done)
-        return self._in_executor(reply.result().get_result_async)
+        goal = NavigateToPose.Goal(pose=pose_in("map", x, y, yaw), behavior_tree=str(tree))
+        handle = send_goal(self._graph, self._navigator, goal)
+        return in_executor(self._graph, handle.get_result_async)
 
     def process(self, executable):
         children = psutil.Process(self.launch.pid).children()
@@ -96,12 +90,6 @@ class Nav2:
         self.launch.send_signal(signal.SIGINT)
         self.launch.wait(90)
 
-    def _in_executor(self, request):
-        """From another thread, a fast reply can overtake the request and be dropped."""
-        task = self._graph.node.executor.create_task(request)
-        self._graph.wait_until(task.done)
-        return task.result()
-
     def _wait_for(self, predicate):
         def failed():
             return self.launch.poll() is not None or "Aborting bringup" in self.launch.output
@@ -109,6 +97,40 @@ class Nav2:
         self._graph.wait_until(lambda: failed() or predicate(), timeout=600, interval=0.5)
         if failed():
             raise RuntimeError(f"Nav2 did not start:\n{self.launch.output[-4000:]}")
+
+
+def pose_in(frame, x, y, yaw=0.0):
+    message = PoseStamped()
+    message.header.frame_id = frame
+    message.pose.position.x, message.pose.position.y = float(x), float(y)
+    set_yaw(message.pose.orientation, yaw)
+    return message
+
+
+def in_executor(graph, request):
+    """From another thread, a fast reply can overtake the request and be dropped."""
+    task = graph.node.executor.create_task(request)
+    graph.wait_until(task.done)
+    return task.result()
+
+
+def reply_to(graph, request):
+    """Make a request that returns a future, and return the future's result."""
+    reply = in_executor(graph, request)
+    graph.wait_until(reply.done)
+    return reply.result()
+
+
+def send_goal(graph, client, goal):
+    """Return the goal's handle."""
+    graph.wait_until(client.server_is_ready)
+    return reply_to(graph, lambda: client.send_goal_async(goal))
+
+
+def options(values):
+    """Text is quoted, or rcl would read a footprint as a list."""
+    texts = {name: json.dumps(value, default=str) for name, value in values.items()}
+    return [word for each in _assignments(texts) for word in ("-p", each)]
 
 
 def _assignments(values):
