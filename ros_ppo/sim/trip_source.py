@@ -94,9 +94,10 @@ def _with_headings(
     start, goal = ends
     if (route := routes.first_path(start, goal)) is None:
         return None
-    if len(trip.boxes) and routes.first_path(start, goal, outlines(trip.boxes)) is None:
-        return None
-    return Trip(start, goal, trip.boxes, route)
+    boxes = trip.boxes
+    while len(boxes) and routes.first_path(start, goal, outlines(boxes)) is None:
+        boxes = boxes[: len(boxes) // 2]
+    return Trip(start, goal, boxes, route)
 
 
 def _boxes(rng: np.random.Generator, route: Array, count: int, side: float, radius: float) -> Array:

@@ -60,7 +60,9 @@ def follow(batch: Batch, trips: Array, returns: Array, rules: Rules) -> Array:
         pose = batch.poses[row, 0], batch.poses[row, 1], batch.poses[row, 2]
         if state.size < 2 or not math.isfinite(pose[0] ** 2 + pose[1] ** 2 + pose[2]):
             continue
-        along, off = _locate(path, state, pose)
+        # A robot that waits just short of a cusp has reached it.
+        waited = min(max(now - trip.advanced, 0.0), 1.0) if trip.least_left < math.inf else 0.0
+        along, off = _locate(path, state, pose, _AT_CUSP * (1 + 3 * waited**2))
         left = path[state.size - 1, ALONG] - along + off
         if left < trip.least_left - _ADVANCE or now < trip.advanced:
             trip.least_left, trip.advanced = left, now
@@ -88,14 +90,14 @@ def follow(batch: Batch, trips: Array, returns: Array, rules: Rules) -> Array:
 
 
 @compiled
-def _locate(path: Array, state: Any, pose: Pose) -> tuple[float, float]:
+def _locate(path: Array, state: Any, pose: Pose, at_cusp: float) -> tuple[float, float]:
     """Move a robot's place on. Return that place's `along`, and the metres to it."""
     while True:
         end = int(path[state.passed, END])
         first = max(int(state.at) - _BEHIND, state.passed)
         row, along, off = project(path, first, min(int(state.at) + _BEFORE, end), pose)
         state.at = row
-        if end == state.size - 1 or path[end, ALONG] - along > _AT_CUSP:
+        if end == state.size - 1 or path[end, ALONG] - along > at_cusp:
             return along, off
         state.at = state.passed = end
 

@@ -25,6 +25,14 @@ def plan_path(
     planner: Planner, vehicle: Vehicle, query: Query, obstacles: Array, limit: float = math.inf
 ) -> Array | None:
     """Return a path past `obstacles[points, 2]`, or None. `limit` is as in `find_path`."""
+    if query.stuck and (path := _guided(planner, vehicle, query, obstacles, limit)) is not None:
+        return path
+    return _guided(planner, vehicle, query._replace(stuck=False), obstacles, limit)
+
+
+def _guided(
+    planner: Planner, vehicle: Vehicle, query: Query, obstacles: Array, limit: float
+) -> Array | None:
     ends, closed = (np.array(query.start[:2]), np.array(query.goal[:2])), obstacles
     for _ in range(_GUIDES):
         guide = find_path(planner, ends, closed, planner.radius, MARGIN, float(limit))

@@ -171,8 +171,8 @@ class PoseRoutes(Routes):
             obstacles = np.vstack([obstacles, self._returns[robot, near]])
         goal = trip["goal_x"], trip["goal_y"], trip["goal_yaw"]
         query = self._query(pose, goal, self._viewpoints.of(robot))
-        if trip["speed"] + trip["turn_rate"] > _MOVING:
-            query = query._replace(last=motions_of(old[:2])[0])
+        if trip["speed"] + trip["turn_rate"] > _MOVING or trip["stalled"]:
+            query = query._replace(last=motions_of(old[:2])[0], stuck=bool(trip["stalled"]))
         metres = along[max(past - 1, 0)] + _REJOIN + 2 * self.vehicle.radii[0]
         rest, path = old[along > metres], None
         if len(rest) > 1 and not whole:  # A short detour is cheaper than a whole route.

@@ -15,13 +15,14 @@ from ros_ppo.compiled import compiled, lean
 from ros_ppo.navigation.floor import Field, clearance
 from ros_ppo.navigation.planner import LEAST_GAP, MARGIN, SPACING, cost_near
 from ros_ppo.navigation.poses.curves import connect, cusp_cost, wrapped
-from ros_ppo.navigation.poses.vehicle import TRAIL, Vehicle, gap_at, motion_cost
-from ros_ppo.robot.sweep import Pose, moved
+from ros_ppo.navigation.poses.vehicle import TRAIL, Vehicle, gap_at, is_cusp, motion_cost
+from ros_ppo.robot.sweep import Pose, into_frame, moved
 from ros_ppo.spec import Array
 
 _GREED = 1.6  # The weight of the estimate. Shortcuts then repair most of what that costs.
 _HEADINGS, _CELLS_A_STRIDE = 36, 1.6
 _AHEAD, _LAP = 7, 64  # Points of the guide: to the one that the body heads for, and in one lap.
+_PURSUED = 5
 _CURVE_METRES = 3.0  # A curve is tried over this many metres, or four of the tightest radii.
 _AFTER_FOUND = 100  # Poses for which the search goes on, to find a better ending.
 _ESCAPE, _SLIDE = 0.5, 0.004  # Metres: from a start that is too near a wall, and nearer still.
@@ -41,32 +42,31 @@ class Query(NamedTuple):
     """Metres and radians by which the end may miss the goal."""
     patience: int
     """The search fails after this many poses that lead no farther along the guide."""
+    stuck: bool = False
+    """The `last` motion does not get the robot on, so the path must begin with a cusp."""
 
 
 @compiled
 def search(vehicle: Vehicle, field: Field, guide: Array, query: Query) -> tuple[Array, int]:
     """Return `[motions, 3]` to the goal and -1, or none and the farthest point of the guide."""
-    start, goal, moves, trail = query.start, query.goal, vehicle.moves, np.empty((TRAIL, 3))
-    left, cell = _costs_left(vehicle, field, guide), np.abs(moves[:, :2]).max() / _CELLS_A_STRIDE
-    # A node is a pose, its cost, its parent, the move that led to it, and its point of the guide.
-    nodes, queue, costs = [(start, 0.0, -1, -1, 0)], [(0.0, 0)], {_key(start, 0, cell): 0.0}
-    best, best_node, ending = math.inf, -1, np.zeros((0, 3))
-    farthest, tries, curve_reach = 0, query.patience, _curve_reach(vehicle)
+    start, goal, trail = query.start, query.goal, np.empty((TRAIL, 3))
+    moves, last = np.concatenate((vehicle.moves[:1], vehicle.moves)), query.last.copy()
+    left, cell = _costs_left(vehicle, field, guide), moves[0, 0] / _CELLS_A_STRIDE
+    # A node is a pose, its cost, its parent, the motion that led to it, and its point of the guide.
+    nodes, queue = [(start, 0.0, -1, (last[0], last[1], last[2]), 0)], [(0.0, 0)]
+    costs, best, best_node, ending = {_key(start, 0, cell): 0.0}, math.inf, -1, np.zeros((0, 3))
+    farthest, tries = 0, query.patience
     while queue and tries:
-        rank, index = heapq.heappop(queue)
-        pose, spent, _, move, at = nodes[index]
+        index = heapq.heappop(queue)[1]
+        pose, spent, _, (last[0], last[1], last[2]), at = nodes[index]
         if spent > costs[_key(pose, at, cell)] or spent + left[at] > best:
             continue
         costs[_key(pose, at, cell)], tries = -1.0, tries - 1
         if at > farthest and best_node < 0:
             farthest, tries = at, query.patience
-        last = moves[move] if move >= 0 else query.last
-        seen = (
-            _fill_trail(trail, query.viewpoints, nodes, index)
-            if vehicle.scanner[3] < math.pi
-            else 0
-        )
-        if (len(guide) - at) * SPACING < curve_reach:
+        looks, stuck = vehicle.scanner[3] < math.pi, query.stuck and index == 0
+        seen = _fill_trail(trail, query.viewpoints, nodes, index) if looks else 0
+        if (len(guide) - at) * SPACING < max(_CURVE_METRES, 4 * vehicle.tightest) and not stuck:
             cost, curve = connect(vehicle, field, (pose, goal), last, best - spent, trail, seen)
             miss = math.hypot(goal[0] - pose[0], goal[1] - pose[1]) / query.tolerance[0]
             miss = max(miss, abs(wrapped(goal[2] - pose[2])) / query.tolerance[1])
@@ -78,16 +78,19 @@ def search(vehicle: Vehicle, field: Field, guide: Array, query: Query) -> tuple[
         least = LEAST_GAP
         if math.hypot(pose[0] - start[0], pose[1] - start[1]) < _ESCAPE:
             least = min(least, gap_at(vehicle, field, pose) - _SLIDE)
-        for move in range(len(moves)):
-            after = moved(pose, moves[move], 1.0)
+        moves[0, 2] = moves[0, 0] * _pursuit(vehicle, guide, at, pose)
+        for move in moves:
+            if stuck and not is_cusp(last, move):
+                continue
+            after = moved(pose, move, 1.0)
             point = _nearest(guide, at, after)
-            key, cost = _key(after, point, cell), spent + cusp_cost(vehicle, last, moves[move])
+            key, cost = _key(after, point, cell), spent + cusp_cost(vehicle, last, move)
             known = costs[key] if key in costs else math.inf  # noqa: SIM401 (numba's is slower)
             if cost < known:
-                cost += motion_cost(vehicle, field, pose, moves[move], least, trail, seen)[0]
+                cost += motion_cost(vehicle, field, pose, move, least, trail, seen)[0]
             if cost < known:
                 costs[key] = cost
-                nodes.append((after, cost, index, move, point))
+                nodes.append((after, cost, index, (move[0], move[1], move[2]), point))
                 rank = cost + _GREED * _estimate(vehicle, guide, left, point, after, query)
                 heapq.heappush(queue, (rank, len(nodes) - 1))
     if best_node < 0:
@@ -96,7 +99,7 @@ def search(vehicle: Vehicle, field: Field, guide: Array, query: Query) -> tuple[
     while best_node > 0:
         best_node = nodes[best_node][2]
         taken.append(nodes[best_node][3])
-    return np.concatenate((moves[np.array(taken[::-1])[1:]], ending)), -1
+    return np.concatenate((np.array(taken[::-1])[1:], ending)), -1
 
 
 @compiled
@@ -105,7 +108,7 @@ def shortcut(
 ) -> Array:
     """Replace each run of motions by one curve, where that costs no more."""
     count, trail, at = len(motions), np.empty((TRAIL, 3)), 0
-    seen = _fill_trail(trail, query.viewpoints, [(query.start, 0.0, -1, -1, 0)], 0)
+    seen = _fill_trail(trail, query.viewpoints, [(query.start, 0.0, -1, (0.0, 0.0, 0.0), 0)], 0)
     poses, spent, kept = [query.start], np.zeros(count + 1), [query.last]
     first_trail, first_seen = trail.copy(), seen
     for i in range(count):
@@ -119,7 +122,7 @@ def shortcut(
         best, gain, chosen = at + 1, -1e-3, motions[at : at + 1]
         for span in _SPANS:
             to = min(at + span, count)
-            if to <= best or (keep_close and span > _CLOSE_SPAN):
+            if to <= best or (keep_close and span > _CLOSE_SPAN) or (query.stuck and at == 0):
                 continue
             limit, ends = spent[to] - spent[at], (poses[at], poses[to])
             cost, curve = connect(vehicle, field, ends, kept[-1], limit - gain, trail.copy(), seen)
@@ -140,9 +143,13 @@ def shortcut(
     return result
 
 
-@compiled
-def _curve_reach(vehicle: Vehicle) -> float:
-    return max(_CURVE_METRES, 4 * vehicle.radii[0])
+@lean
+def _pursuit(vehicle: Vehicle, guide: Array, at: int, pose: Pose) -> float:
+    """Return the curvature towards the guide. Fixed moves seldom line up with a narrow door."""
+    ahead = guide[min(at + _PURSUED, len(guide) - 1)]
+    x, y = into_frame(pose, ahead[0], ahead[1])
+    sharpest = 1 / vehicle.radii[0]
+    return min(max(2 * y / max(x * x + y * y, 1e-6), -sharpest), sharpest)
 
 
 @compiled
