@@ -108,8 +108,8 @@ class EpisodeLoop(ABC):
             task.commanded(command)
 
     def _note_reset(self) -> None:
-        for feed in self.feeds:
-            feed.on_reset()
+        for task in self.team:
+            task.on_reset()
 
     def _begin(self) -> None:
         self.observation = self._task.begin(Readings.of([each.begin() for each in self.team]))

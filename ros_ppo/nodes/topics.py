@@ -16,7 +16,7 @@ from ros_ppo.errors import RosPpoError
 from ros_ppo.settings.sensors import Source
 
 _DEPTH = 5
-_RECENT_SECONDS = 1.0
+_RECENT_SECONDS, _FLOWING_SECONDS = 1.0, 0.25
 
 
 def message_class(name: str) -> Any:
@@ -65,7 +65,7 @@ class Subscriber:
         compressed = self.topic.endswith(("/compressed", "/compressedDepth"))
         self._usual_type = "sensor_msgs/msg/CompressedImage" if compressed else usual_type
         self._subscription: Any = None
-        self._received = -math.inf
+        self._received, self._publishers = -math.inf, list[Any]()
         self._choice: tuple[str, bool] | None = None
 
     @property
@@ -77,7 +77,11 @@ class Subscriber:
 
         A recent message also counts, since a discovery server hides the graph.
         """
-        source, publishers = self._source, self._node.get_publishers_info_by_topic(self.topic)
+        source, count = self._source, self._node.count_publishers(self.topic)
+        # The details cost far more than the count, and need no look while messages flow.
+        if count != len(self._publishers) or time.monotonic() - self._received > _FLOWING_SECONDS:
+            self._publishers = self._node.get_publishers_info_by_topic(self.topic) if count else []
+        publishers = self._publishers
         if not publishers and source.qos == "auto":
             return False
         offered = [each.qos_profile.reliability for each in publishers]

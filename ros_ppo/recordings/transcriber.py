@@ -234,8 +234,8 @@ class Transcriber:
 
     def _end(self, now: float) -> None:
         self._in_episode, self._commands, self._ended_at = False, [], now
-        for feed in self.feeds.values() if self._settings.episode.reset != "none" else ():
-            feed.on_reset()
+        if self._settings.episode.reset != "none":
+            self._topics.on_reset()
         if self._recorder:
             self._recorder.interrupt()
 

@@ -25,6 +25,7 @@ _OWN_NOISE = 0.03  # Metres by which an own part may seem to lie outside the bod
 # A thing cannot leave the view in one scan if it is this wide, and this far from the view's sides
 # (radians), and within this share of the range.
 _WIDE, _FROM_SIDES, _NEAR = 0.1, 0.5, 0.8
+_GROUP = 2.0  # Metres across a group of people.
 _LEFT_OVER = 0.05  # The share of the returns that a dead scanner may still give.
 
 
@@ -51,6 +52,7 @@ class Scanner:
         self._needs_angles = (
             topic in by_angle or settings.guard.stop_gap or settings.sweeps_observation
         )
+        self._among_people = bool(settings.sweeps_observation)
         self._inside_share: Array = np.zeros(1)
         self._was_near: Array = np.zeros(1, bool)
         self._scans = 0
@@ -139,9 +141,11 @@ class Scanner:
             if is_full_circle(geometry.angle_increment, len(scan.metres))
             else scan.metres[sides:-sides]
         )
-        near = int((middle < _NEAR * reach).sum())
-        is_wide = near > 2 and near * abs(geometry.angle_increment) >= _WIDE
-        self._near_returns = near if is_wide else 0
+        near, step = middle[middle < _NEAR * reach], abs(geometry.angle_increment)
+        is_wide = len(near) > 2 and len(near) * step >= _WIDE
+        # On open floor, a few people in dark clothes can give no return from one scan to the next.
+        may_be_people = self._among_people and near.sum() * step < _GROUP
+        self._near_returns = len(near) if is_wide and not may_be_people else 0
 
 
 class ScanFeed(Feed):

@@ -111,10 +111,15 @@ class RobotTopics:
         self._hit = self._hit or any(self.new_contacts(since))
         return "collision" if self._hit else "guard_stop" if self._stopped_by_guard else None
 
+    def on_reset(self) -> None:
+        """The robot is put in another place."""
+        for feed in self.feeds.values():
+            feed.on_reset()
+        if self.motion:
+            self.motion.forget()
+
     def begin(self) -> Readings:
         """Return an episode's first readings. Raises `InvalidReadingError`."""
-        if self.motion and self.settings.episode.reset != "none":
-            self.motion.forget()  # The robot has been put in another place.
         self._sensed = self._sense(np.zeros_like(self.command))
         self._check_collision_source()
         self._positions = self._targets = self._read_positions()

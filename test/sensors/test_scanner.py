@@ -84,6 +84,13 @@ def test_things_may_leave_an_open_field():
     assert not lidar.read(message(math.inf)).fault
 
 
+def test_the_last_person_on_an_open_floor_may_vanish_but_a_wall_may_not():
+    sweeps = {"observations.sweeps.type": "sweeps", "observations.sweeps.topic": "scan"}
+    lidar = scanner(sweeps | {"action.levels": [2, 3]})
+    scans = message(math.inf, (170, 190, 1.5)), message(math.inf), message(), message(math.inf)
+    assert [bool(lidar.read(each).fault) for each in scans] == [False, False, False, True]
+
+
 @pytest.mark.parametrize("name", ["guard.scan_unknown", "observations.scan.unknown"])
 @pytest.mark.parametrize("no_return", [0.0, math.nan, 4.5])
 def test_a_driver_may_report_open_space_as_invalid(name, no_return):
