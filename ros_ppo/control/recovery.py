@@ -12,6 +12,7 @@ from ros_ppo.settings import Settings
 from ros_ppo.spec import Array
 
 _STUCK_STEPS = 3
+_TIGHTEST = 2.0  # Radians for each metre of backing away.
 _FREE_SECONDS = 0.4
 
 
@@ -66,6 +67,7 @@ class Recovery:
             back[0] = -speed
             if not spins and (pace := math.hypot(*last[:-1])):
                 back = -last * speed / pace
+                back[-1] = np.clip(back[-1], -_TIGHTEST * speed, _TIGHTEST * speed)
             moves.append((back, self._settings.episode.back_away / speed))
         if not spins:
             return moves

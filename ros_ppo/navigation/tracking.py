@@ -33,8 +33,8 @@ STATE = np.dtype(
 )
 _SMOOTHING = 0.2  # Metres over which a robot's place along its route is averaged.
 _STRAY = 0.6  # Metres off its route at which a robot gets a new one.
-PAUSE, RETRY = 0.45, 1.45  # Seconds between replans, and between tries for a better route.
-FORGET = 20.0  # With no path left, obstacles that were not seen for these seconds are dropped.
+_PAUSE, _RETRY = 0.45, 1.45  # Seconds between replans, and between tries for a better route.
+_FORGET = 20.0  # With no path left, obstacles that were not seen for these seconds are dropped.
 _DETOUR = 1.0  # Metres added, beyond which the route is replanned when an obstacle goes away.
 # Numbers of points along a route:
 _CHECKED = round(2 * SIGHT / SPACING)  # Those that are checked for obstacles.
@@ -97,21 +97,38 @@ def follow(batch: Batch) -> tuple[Array, Array]:
     for row, robot in enumerate(robots):
         state, pose, now = states[robot], poses[row], times[row]
         state.added, state.strayed = 0, _locate(paths[robot], state, pose, values[row]) > _STRAY
-        # An adopted path may come back to an obstacle that is already known.
-        urgent = (state.due or state.strayed or state.adopted) and not state.blocked
-        pause = PAUSE if urgent else RETRY if state.blocked or state.reopened else math.inf
-        if math.isnan(values[row, 0]) or pause == math.inf or abs(now - state.planned) < pause:
+        if math.isnan(values[row, 0]) or not is_check_due(state, now):
             continue
-        obstacles = settled_points(layer, robot, now - FORGET if state.blocked else -math.inf)
+        obstacles = known_obstacles(layer, robot, state.blocked, now)
         old = paths[robot, int(state.at) : state.size]
         path = _replan(planner, state, old, pose[:2], obstacles)
         state.planned, state.due, state.reopened = now, False, False
         if len(path):
             paths, before = store(paths, states, robot, path), values[row, 0]
             _locate(paths[robot], state, pose, values[row])
-            state.added = values[row, 0] - before
-            state.detour = max(state.detour + state.added, 0)
+            note_detour(states, robot, values[row, 0] - before)
     return values, paths
+
+
+@compiled
+def is_check_due(state: Any, now: float) -> bool:
+    """Return whether a route must now be checked, and perhaps planned again."""
+    # An adopted path may come back to an obstacle that is already known.
+    urgent = (state.due or state.strayed or state.adopted) and not state.blocked
+    pause = _PAUSE if urgent else _RETRY if state.blocked or state.reopened else math.inf
+    return bool(pause < math.inf and abs(now - state.planned) >= pause)
+
+
+@compiled
+def known_obstacles(layer: ObstacleLayer, robot: int, blocked: bool, now: float) -> Array:
+    points: Array = settled_points(layer, robot, now - _FORGET if blocked else -math.inf)
+    return points
+
+
+@compiled
+def note_detour(states: Array, robot: int, added: float) -> None:
+    state = states[robot]
+    state.added, state.detour = added, max(state.detour + added, 0)
 
 
 @compiled

@@ -139,7 +139,7 @@ class ShapingSettings(Group):
     intrusion: NonNegative = 0.0
     """For a command that would touch a person within 0.5 s. It fades out at a gap of 0.35 m."""
     off_course: NonNegative = 0.0
-    """For each radian of `goal_bearing`. On a route of poses it is the only cost: for leaving it."""
+    """For each radian of `goal_bearing`. A route of poses has only this cost, for leaving it."""
     idle: NonNegative = 0.0
     """For neither driving nor turning or, with the route behind, for not turning towards it."""
 

@@ -10,7 +10,7 @@ import numpy as np
 from ros_ppo.compiled import compiled
 from ros_ppo.navigation.poses.curves import wrapped
 from ros_ppo.navigation.poses.paths import ALONG, END, pose_along, project, side_gaps
-from ros_ppo.navigation.tracking import LOOKAHEAD, Batch
+from ros_ppo.navigation.tracking import LOOKAHEAD, Batch, is_check_due
 from ros_ppo.robot.body import Body
 from ros_ppo.robot.sweep import Pose, from_frame, into_frame
 from ros_ppo.spec import Array
@@ -25,6 +25,7 @@ TRIP = np.dtype(
         ("least_left", float),
         ("advanced", float),  # The time at which that last fell.
         ("stalled", bool),
+        ("check", bool),  # The route must be checked.
     ],
     align=True,
 )
@@ -58,6 +59,7 @@ def follow(batch: Batch, trips: Array, returns: Array, rules: Rules) -> Array:
             batch.times[row],
         )
         pose = batch.poses[row, 0], batch.poses[row, 1], batch.poses[row, 2]
+        state.added, trip.check = 0, False
         if state.size < 2 or not math.isfinite(pose[0] ** 2 + pose[1] ** 2 + pose[2]):
             continue
         # A robot that waits just short of a cusp has reached it.
@@ -68,8 +70,9 @@ def follow(batch: Batch, trips: Array, returns: Array, rules: Rules) -> Array:
             trip.least_left, trip.advanced = left, now
         _measure_speed(trip, pose, now)
         arrived = left < 2 * rules.tolerance[0] and _will_rest_at_goal(trip, pose, rules)
-        state.strayed = off > _STRAY and not arrived
         trip.stalled = now - trip.advanced > _STALL_SECONDS and not arrived
+        state.strayed = trip.stalled or (off > _STRAY and not arrived)
+        trip.check = is_check_due(state, now)
         # A task takes any distance below the goal's radius for an arrival.
         apart = math.hypot(trip.goal_x - pose[0], trip.goal_y - pose[1])
         values[row, 0] = apart if arrived else math.hypot(left, 1.001 * rules.tolerance[0])

@@ -7,23 +7,16 @@ import math
 import numpy as np
 
 from ros_ppo.navigation.maps import Map
-from ros_ppo.navigation.obstacle_layer import settled_points
 from ros_ppo.navigation.planner import LEAST_GAP, TIGHT, evenly
+from ros_ppo.navigation.poses.detours import detour, last_obstruction
 from ros_ppo.navigation.poses.following import TRIP, Rules, follow
-from ros_ppo.navigation.poses.paths import (
-    ALONG,
-    COLUMNS,
-    motions_of,
-    obstructed,
-    path_through,
-    pose_in,
-)
+from ros_ppo.navigation.poses.paths import COLUMNS, motions_of, path_through
 from ros_ppo.navigation.poses.planner import has_headings, path_along, plan_path, why_not
-from ros_ppo.navigation.poses.search import Query
+from ros_ppo.navigation.poses.search import QUICK, Query
 from ros_ppo.navigation.poses.vehicle import ALL_ROUND, Vehicle, gap_at
 from ros_ppo.navigation.poses.viewpoints import Viewpoints
 from ros_ppo.navigation.routes import TOPICS, NoRouteError, Point, Routes, passing_radius, remainder
-from ros_ppo.navigation.tracking import FORGET, PAUSE, RETRY, store
+from ros_ppo.navigation.tracking import known_obstacles, note_detour, store
 from ros_ppo.robot.drives import accelerations_of
 from ros_ppo.robot.sweep import Pose
 from ros_ppo.sensors.scans import Scan, is_full_circle
@@ -32,9 +25,6 @@ from ros_ppo.settings.navigation import POSES
 from ros_ppo.settings.ranges import SIGHT
 from ros_ppo.spec import Array
 
-_PATIENCE, _LOCAL_PATIENCE = 12_000, 1500
-_REJOIN = 1.8  # Metres from the end of an obstacle to the end of a detour.
-_EXACT = 0.02, 0.04  # Metres and radians by which a detour may miss its route.
 _NEARBY = 1.0  # Metres from the body, within which a stalled robot plans by every return.
 _MOVING = 0.1  # Metres and radians a second, together.
 _NO_POINTS = np.zeros((0, 2))
@@ -56,11 +46,13 @@ class PoseRoutes(Routes):
 
     def assign(self, robot: int, path: Array, goal: Point) -> None:
         super().assign(robot, path, goal)
-        self._trips[robot] = *_goal_pose(goal), *path[0, :3], -math.inf, 0, 0, math.inf, 0, False
+        self._trips[robot], trip = 0, self._trips[robot]
+        trip["goal_x"], trip["goal_y"], trip["goal_yaw"] = _goal_pose(goal)
+        trip["time"], trip["least_left"] = -math.inf, math.inf
 
     def first_path(self, start: Point, goal: Point, obstacles: Array = _NO_POINTS) -> Array | None:
         """Return the path of a robot that has only just started, if one is quickly found."""
-        query = self._query(start, goal, np.zeros((0, 3)))._replace(patience=_LOCAL_PATIENCE)
+        query = self._query(start, goal, np.zeros((0, 3)))._replace(patience=QUICK)
         return plan_path(self.planner, self.vehicle, query, obstacles)
 
     def fits(self, pose: Point, gap: float) -> bool:
@@ -74,17 +66,10 @@ class PoseRoutes(Routes):
 
     def know_scanner(self, scan: Scan) -> None:
         """Take the field of view from a scan. Routes avoid the floor that it has not shown."""
-        angles, step = scan.bearings, scan.geometry.angle_increment
-        first, last = angles[[0, -1]].tolist()
-        view = (
-            float(scan.mounting.x),
-            float(scan.mounting.y),
-            (first + last) / 2,
-            abs(last - first) / 2,
-        )
-        self.vehicle = self.vehicle._replace(
-            scanner=ALL_ROUND if is_full_circle(step, len(angles)) else view
-        )
+        (x, y), (first, last) = map(float, scan.mounting[:2]), scan.bearings[[0, -1]].tolist()
+        view = x, y, (first + last) / 2, abs(last - first) / 2
+        all_round = is_full_circle(scan.geometry.angle_increment, len(scan.bearings))
+        self.vehicle = self.vehicle._replace(scanner=ALL_ROUND if all_round else view)
 
     def see(
         self, poses: Array, scan: Scan, now: float | Array, robots: Array | None = None
@@ -97,30 +82,21 @@ class PoseRoutes(Routes):
         x, y, yaw = batch.poses.T[..., None]
         if self._returns.shape[1] != points.shape[1]:
             self._returns = np.full((len(self._trips), points.shape[1], 2), math.nan)
-        self._returns[batch.robots] = (x + 1j * y + points * np.exp(1j * yaw))[..., None].view(
-            float
-        )
+        points = x + 1j * y + points * np.exp(1j * yaw)
+        self._returns[batch.robots] = np.stack([points.real, points.imag], -1)
         self._viewpoints.add(batch.robots, batch.poses, batch.times)
 
     def follow(self, poses: Array, now: float | Array, robots: Array | None = None) -> Array:
         batch = self._batch(robots, poses, now)
         values: Array = follow(batch, self._trips, self._returns, self._rules)
-        self.added[batch.robots], states = 0, self._states[batch.robots]
-        urgent = states["due"] | states["strayed"] | self._trips["stalled"][batch.robots]
-        pause = np.where(states["blocked"] | states["reopened"], RETRY, math.inf)
-        pause[(urgent | states["adopted"]) & ~states["blocked"]] = PAUSE
-        due = (pause < math.inf) & (abs(batch.times - states["planned"]) >= pause)
-        for row in np.flatnonzero(due & ~np.isnan(values[:, 0])):
+        for row in np.flatnonzero(self._trips["check"][batch.robots]):
             robot, pose, time = batch.robots[row], batch.poses[row], batch.times[row]
-            if (path := self._replanned(robot, pose, time)) is None:
-                continue
-            self._paths, state = store(self._paths, self._states, robot, path), self._states[robot]
-            self._trips["least_left"][robot], before = math.inf, values[row, 0]
-            values[row] = follow(
-                self._batch(robot[None], pose, time), self._trips, self._returns, self._rules
-            )[0]
-            state["added"] = values[row, 0] - before
-            state["detour"] = max(state["detour"] + state["added"], 0)
+            if (path := self._replanned(robot, pose, time)) is not None:
+                self._paths = store(self._paths, self._states, robot, path)
+                self._trips["least_left"][robot], before = math.inf, values[row, 0]
+                one = self._batch(robot[None], pose, time)
+                (values[row],) = follow(one, self._trips, self._returns, self._rules)
+                note_detour(self._states, robot, values[row, 0] - before)
         return values
 
     def _planned(self, robot: int, position: Point, goal: Point) -> Array:
@@ -136,60 +112,39 @@ class PoseRoutes(Routes):
             return path_through(self.vehicle.body, rest)
         query = self._query(pose, points[-1], self._viewpoints.of(robot))
         guide = evenly(np.vstack([pose[:2], remainder(evenly(points), pose, left)]))
-        if (
-            path := path_along(
-                self.planner, self.vehicle, query, _NO_POINTS, guide, keep_close=True
-            )[0]
-        ) is None:
-            raise NoRouteError(
-                f"the path cannot be followed: {why_not(self.planner, self.vehicle, query)}"
-            )
+        path, _ = path_along(self.planner, self.vehicle, query, _NO_POINTS, guide, keep_close=True)
+        if path is None:
+            cause = why_not(self.planner, self.vehicle, query)
+            raise NoRouteError(f"the path cannot be followed: {cause}")
         return path
 
     def _replanned(self, robot: int, pose: Array, now: float) -> Array | None:
         """Return a new route, or None to keep the old one. Set the state's `blocked`."""
-        state, trip, body = self._states[robot], self._trips[robot], self.vehicle.body
+        state, trip, vehicle = self._states[robot], self._trips[robot], self.vehicle
         old = self._paths[robot, int(state["at"]) : state["size"]]
-        along, adopted = old[:, ALONG] - old[0, ALONG], state["adopted"]
-        obstacles = settled_points(
-            self._obstacles, robot, now - FORGET if state["blocked"] else -math.inf
-        )
-        # A routine check must not replace a detour for being narrow, again and again.
-        gap = LEAST_GAP + (TIGHT / 2 if state["due"] else -TIGHT / 2)
-        past = obstructed(body, old[along < SIGHT * (0.75 if adopted else 2)], obstacles, gap)[1]
-        needed, whole = past or state["strayed"] or trip["stalled"], state["reopened"]
-        state["planned"], state["due"], state["reopened"], state["blocked"] = (
-            now,
-            False,
-            False,
-            False,
-        )
+        obstacles = known_obstacles(self._obstacles, robot, state["blocked"], now)
+        metres = last_obstruction(vehicle, state, old, obstacles)
+        needed, whole = metres is not None or state["strayed"], state["reopened"]
+        state["planned"] = now
+        state["due"] = state["reopened"] = state["blocked"] = False
         if not (needed or whole):
             return None
-        if trip["stalled"]:  # The cause may be a wall that is not quite where the map has it.
-            near = np.hypot(*(self._returns[robot] - pose[:2]).T) < body.radius + _NEARBY
-            obstacles = np.vstack([obstacles, self._returns[robot, near]])
         goal = trip["goal_x"], trip["goal_y"], trip["goal_yaw"]
         query = self._query(pose, goal, self._viewpoints.of(robot))
         if trip["speed"] + trip["turn_rate"] > _MOVING or trip["stalled"]:
             query = query._replace(last=motions_of(old[:2])[0], stuck=bool(trip["stalled"]))
-        metres = along[max(past - 1, 0)] + _REJOIN + 2 * self.vehicle.radii[0]
-        rest, path = old[along > metres], None
-        if len(rest) > 1 and not whole:  # A short detour is cheaper than a whole route.
-            joining = query._replace(goal=pose_in(rest, 0), tolerance=_EXACT)
-            joining = joining if adopted else joining._replace(patience=_LOCAL_PATIENCE)
-            limit = math.inf if adopted else 3 * metres + 5
-            path = plan_path(self.planner, self.vehicle, joining, obstacles, limit)
-            path = path if path is None else path_through(body, np.vstack([path[:-1], rest]))
-        if path is None and not (adopted and len(rest) > 1):
-            path = plan_path(self.planner, self.vehicle, query, obstacles)
-        state["blocked"] = path is None and bool(needed)
+        if trip["stalled"]:  # The cause may be a wall that is not quite where the map has it.
+            near = np.hypot(*(self._returns[robot] - pose[:2]).T) < vehicle.body.radius + _NEARBY
+            obstacles = np.vstack([obstacles, self._returns[robot, near]])
+        metres = math.inf if whole else metres or 0.0
+        path = detour(self.planner, vehicle, query, obstacles, old, metres, state["adopted"])
+        state["blocked"] = path is None and needed
         return path
 
     def _query(self, pose: Point, goal: Point, viewpoints: Array) -> Query:
         (x, y, yaw), (metres, radians) = map(float, pose[:3]), self._rules.tolerance
         ending = _goal_pose(goal if radians < math.pi else goal[:2]), (metres / 2, radians / 2)
-        return Query((x, y, yaw), np.zeros(3), viewpoints, *ending, _PATIENCE)
+        return Query((x, y, yaw), np.zeros(3), viewpoints, *ending)
 
 
 def _goal_pose(goal: Point) -> Pose:

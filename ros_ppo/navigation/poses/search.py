@@ -19,6 +19,7 @@ from ros_ppo.navigation.poses.vehicle import TRAIL, Vehicle, gap_at, is_cusp, mo
 from ros_ppo.robot.sweep import Pose, into_frame, moved
 from ros_ppo.spec import Array
 
+_PATIENCE, QUICK = 12_000, 1500
 _GREED = 1.6  # The weight of the estimate. Shortcuts then repair most of what that costs.
 _HEADINGS, _CELLS_A_STRIDE = 36, 1.6
 _AHEAD, _LAP = 7, 64  # Points of the guide: to the one that the body heads for, and in one lap.
@@ -40,7 +41,7 @@ class Query(NamedTuple):
     goal: Pose
     tolerance: tuple[float, float]
     """Metres and radians by which the end may miss the goal."""
-    patience: int
+    patience: int = _PATIENCE
     """The search fails after this many poses that lead no farther along the guide."""
     stuck: bool = False
     """The `last` motion does not get the robot on, so the path must begin with a cusp."""
