@@ -141,7 +141,7 @@ class ShapingSettings(Group):
     off_course: NonNegative = 0.0
     """For each radian of `goal_bearing`. A route of poses has only this cost, for leaving it."""
     idle: NonNegative = 0.0
-    """For neither driving nor turning or, with the route behind, for not turning towards it."""
+    """For neither driving nor turning to a route behind; with `sweeps`, for waiting for nobody."""
 
 
 class TaskSettings(Group):

@@ -17,7 +17,7 @@ from ros_ppo.robot.sweep import free_travel
 from ros_ppo.sensors.scans import sector_edges
 from ros_ppo.settings import Settings
 from ros_ppo.settings.navigation import ROUTE
-from ros_ppo.settings.sensors import SWEEP_FEATURES
+from ros_ppo.settings.sensors import MOVING_GAPS, SWEEP_FEATURES
 from ros_ppo.spec import Array, Arrays
 
 _FAR = 1e3  # Metres, for a sector with no return.
@@ -61,12 +61,23 @@ def off_course(settings: Settings, observation: Arrays, commands: Array) -> Arra
 def idle(settings: Settings, observation: Arrays, commands: Array) -> Array:
     """Neither driving nor turning. With the route behind, only a turn towards it counts."""
     speed, turn = _speed(settings, commands), commands[:, -1] / settings.action.top_turn_rate
+    if settings.sweeps_observation and settings.bearing_observation:
+        return (speed < _SLOW_DRIVE) * _may_drive_on(settings, observation)
     useful = np.abs(turn)
     if settings.bearing_observation and settings.action.low[0] >= 0 and commands.shape[1] == 2:
         bearing = observation[settings.bearing_observation][:, -1]
         behind = np.abs(bearing) > _BEHIND
         speed, useful = speed * ~behind, np.where(behind, turn * np.sign(bearing), useful)
     return (1 - speed / _SLOW_DRIVE).clip(0) * (1 - useful / _SLOW_TURN).clip(0, 2)
+
+
+def _may_drive_on(settings: Settings, observation: Arrays) -> Array:
+    """Among people, a robot waits for nothing if it faces its route, and nobody crosses that."""
+    commands = np.array(settings.action.commands)
+    ahead = (commands[:, 0] - np.abs(commands[:, 1:]).sum(1)).argmax()
+    sweeps = observation[settings.sweeps_observation].reshape(-1, len(commands), SWEEP_FEATURES)
+    facing = np.abs(observation[settings.bearing_observation][:, -1]) < _BEHIND / 2
+    return facing & (sweeps[:, ahead, :MOVING_GAPS].min(1) > _PERSONAL_SPACE)
 
 
 def off_route(settings: Settings, observation: Arrays, commands: Array) -> Array:

@@ -3,12 +3,16 @@ import json
 import numpy as np
 import onnx
 import pytest
+from policies import linear_policy
 
 from ros_ppo.acting import Actor
 from ros_ppo.acting.deployed import DeployedPolicy, load_policy
+from ros_ppo.deployment import deployed_nodes
 from ros_ppo.errors import RosPpoError
+from ros_ppo.resources import shipped
 from ros_ppo.runs.segment_files import read_segments, write_segments
 from ros_ppo.settings import load_settings
+from ros_ppo.settings.layers import Layers
 from ros_ppo.settings.meaning import described
 from ros_ppo.spec import ObservationSpec, Spec
 
@@ -162,3 +166,13 @@ def test_a_size_that_only_a_message_shows_is_checked_before_the_first_command(lo
     sensed = Spec(observations={"scan": ObservationSpec(shape=(3,))}, action=SPEC.action)
     with pytest.raises(RosPpoError, match=r"scan.shape is \(3,\), not \(2,\)"):
         policy.missing(sensed)
+
+
+@pytest.mark.parametrize(
+    ("body", "takes", "poses"),
+    [({"robot.radius": 0.5}, "goal_bearing", False), ({}, "route", True)],
+)
+def test_the_policy_decides_which_kind_of_route_every_node_has(tmp_path, body, takes, poses):
+    model = str(linear_policy(tmp_path / "policy.onnx", takes, [[0, 1]], [0, 0]))
+    nodes = deployed_nodes(Layers.of([shipped("config/navigate.yaml")], body | {"model": model}))
+    assert [each.settings.follows_poses for each in nodes] == [poses] * 3

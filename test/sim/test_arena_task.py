@@ -4,6 +4,7 @@ import pytest
 from ros_ppo import RosPpoError
 from ros_ppo.settings import load_settings
 from ros_ppo.settings.schema import flatten
+from ros_ppo.sim.arena.late_readings import LateReadings
 from ros_ppo.sim.arena.task import ArenaTask
 
 
@@ -66,3 +67,12 @@ def test_the_users_function_rewards_and_ends(tmp_path):
     )
     outcome = task_for(task={"function": f"{tmp_path}/own.py:reward"}).step(np.eye(2) / 10)
     assert outcome.endings == [None, "success"] and outcome.reward_terms[:, -1].tolist() == [2, 2]
+
+
+def test_each_robot_gets_its_readings_late_by_its_own_number_of_periods():
+    late, robots = LateReadings(2, 40, np.random.default_rng(0)), np.arange(40)
+    late.begin(robots, {"clock": np.zeros((40, 1))})
+    seen = [late.exchange({"clock": np.full((40, 1), now)})["clock"] for now in (1.0, 2.0, 3.0)]
+    assert set(seen[0].flat) == {0, 1} and set(seen[2].flat) == {1, 2, 3}
+    late.begin(robots[:20], {"clock": np.full((20, 1), 9.0)})
+    assert late.exchange({"clock": np.full((40, 1), 10.0)})["clock"][:20].min() == 9

@@ -74,6 +74,25 @@ def test_with_the_route_behind_only_a_turn_towards_it_is_not_idle(command, cost)
     assert reward(robot, {"way": np.array([2.5])}, command) == pytest.approx(-cost)
 
 
+@pytest.mark.parametrize(
+    ("command", "bearing", "gap", "cost"),
+    [((0, 1), 0.1, 1.0, 1), ((0.5, 0), 0.1, 1.0, 0), ((0, 1), 1.0, 1.0, 0), ((0, 0), 0.1, 0.1, 0)],
+)
+def test_among_people_only_a_robot_that_waits_for_nobody_is_idle(command, bearing, gap, cost):
+    robot = {"action.high": [0.5, 1.0], "action.levels": [2, 3], "shaping.idle": 1.0}
+    robot |= {"observations.sweeps.type": "sweeps", "observations.sweeps.topic": "scan"}
+    seen = {"sweeps": np.full(6 * 11, gap), "way": np.array([bearing])}
+    assert reward(robot | {"observations.way.topic": "goal_bearing"}, seen, command) == -cost
+
+
+@pytest.mark.parametrize(("gap", "cost"), [(0.2, 0.3), (0.1, 0.6)])
+def test_a_route_of_poses_has_one_cost_which_grows_in_a_narrow_place(gap, cost):
+    route = np.tile([0.0, 0.15, -0.1, gap], 7)
+    assert reward(ROBOT | {"goal.route": "poses"}, {"route": route}, [0.5, 0]) == pytest.approx(
+        -cost
+    )
+
+
 def test_only_the_newest_frame_counts():
     frames = {"observations.scan.frames": 2, "observations.way.frames": 2}
     seen = {"scan": np.repeat([0.2, 1.0], 8), "way": np.array([3.0, 1.0])}
