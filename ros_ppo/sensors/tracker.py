@@ -32,7 +32,8 @@ _ACCELERATION, _FIRST_SPEED = 0.45, 1.0
 _NOISE, _HIDDEN_NOISE, _LEGS_NOISE, _ONE_LEG_NOISE = 0.03, 0.05, 0.02, 0.12
 _FASTEST, _SLOWEST, _SHORTEST_WAY = 3.0, 0.2, 0.12
 _GATE, _STRIDE = 0.3, 0.2  # Metres from a track to its segment, and how much more for a leg.
-_HIDDEN_SECONDS, _MISSED_SECONDS, _RESTING_SECONDS = 1.2, 0.25, 4.0
+# No time here is a whole number of usual scan periods, or rounding would decide.
+_HIDDEN_SECONDS, _MISSED_SECONDS, _RESTING_SECONDS = 1.21, 0.25, 4.01
 
 _TRACK = np.dtype(
     [
@@ -65,6 +66,8 @@ class Tracker(NamedTuple):
     viewpoints: Array
     """`[robot, view, (x, y, time)]` of the scanner."""
     times: Array
+    first_times: Array
+    """Of the first scan, from which the views are counted."""
 
     @classmethod
     def empty(cls, robots: int = 1) -> Tracker:
@@ -75,6 +78,7 @@ class Tracker(NamedTuple):
             np.zeros((robots, _VIEWS, _DIRECTIONS)),
             np.full((robots, _VIEWS, 3), -math.inf),
             np.full(robots, -math.inf),
+            np.zeros(robots),
         )
 
     def forget(self, robots: Array) -> None:
@@ -125,6 +129,8 @@ def _see(
         seconds = time - tracker.times[robot]
         if seconds < _SHORTEST_GAP:
             continue
+        if seconds == math.inf:
+            tracker.first_times[robot] = time
         x, y = from_frame((poses[row, 0], poses[row, 1], poses[row, 2]), ahead, left)
         metres, rays, tracks = scans[row], (poses[row, 2] + first, step), tracker.tracks[robot]
         count = tracker.counts[robot, 0] if seconds < _HIDDEN_SECONDS else 0
@@ -243,7 +249,7 @@ def _correct(track: Any, time: float) -> None:
 def _add_view(tracker: Tracker, robot: int, metres: Array, rays: tuple, scanner: tuple) -> int:
     """Keep the nearest return in each direction of the fixed frame. Return the view's number."""
     (first, step), time, sector = rays, tracker.times[robot], math.tau / _DIRECTIONS
-    view = int(time / _VIEW_SECONDS) % _VIEWS
+    view = int((time - tracker.first_times[robot]) / _VIEW_SECONDS + 0.01) % _VIEWS
     free = tracker.views[robot, view]
     free[:], tracker.viewpoints[robot, view] = math.nan, (scanner[0], scanner[1], time)
     for ray in range(len(metres)):

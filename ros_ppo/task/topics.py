@@ -120,6 +120,8 @@ class RobotTopics:
 
     def begin(self) -> Readings:
         """Return an episode's first readings. Raises `InvalidReadingError`."""
+        if self.motion and self.settings.lockstep:
+            self.motion.forget()  # Each reading counts as a period, and this one may be a repeat.
         self._sensed = self._sense(np.zeros_like(self.command))
         self._check_collision_source()
         self._positions = self._targets = self._read_positions()

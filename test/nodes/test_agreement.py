@@ -91,6 +91,7 @@ def test_people_are_tracked_alike_over_dds(graph):
         {
             "robot.footprint": "[[0.25, 0.15], [-0.25, 0.15], [-0.25, -0.15], [0.25, -0.15]]",
             "arena.scanner.ahead": 0.2,
+            "goal.route": "bearings",
             "arena.scanner.field_of_view": 4.7,
         },
     ],

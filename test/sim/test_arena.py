@@ -124,7 +124,9 @@ def test_the_scanner_is_the_users_own():
     assert arena.scans()[0] == pytest.approx([-math.inf, 1.5, math.inf])
 
 
-@pytest.mark.parametrize("name", sorted(RandomizeSettings.model_fields.keys() - {"depth_holes"}))
+@pytest.mark.parametrize(
+    "name", sorted(RandomizeSettings.model_fields.keys() - {"depth_holes", "late_readings"})
+)
 def test_each_randomisation_changes_only_its_own_side(name):
     scene = ([(-1, 0, 0)], [(1, 0.5)], [(0, -0.3)])
     plain, changed = staged(*scene), staged(*scene, **{f"arena.randomize.{name}": 1.0})

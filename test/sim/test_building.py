@@ -76,7 +76,8 @@ def test_the_guard_slows_the_robot_and_ends_the_episode_only_at_the_gap(hall):
 
 
 def test_driving_where_the_scanner_does_not_look_ends_the_episode(hall):
-    task = ArenaTask(hall({"arena.scanner.field_of_view": 4.7, "action.low": [-0.5, -1.5]}))
+    robot = {"arena.scanner.field_of_view": 4.7, "action.low": [-0.5, -1.5]}
+    task = ArenaTask(hall(robot | {"goal.route": "bearings"}))
     start = task.arena.poses.copy()
     assert [task.advance(np.array([[-0.3, 0.0]])).endings[0] for _ in range(2)][1] == "guard_stop"
     assert task.arena.poses == pytest.approx(start)
