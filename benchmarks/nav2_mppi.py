@@ -36,7 +36,7 @@ from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
 from benchmarks.nav2_rig import NAV2_PARAMS, in_executor, options, pose_in, reply_to, send_goal
-from benchmarks.navigation import CROSSING, REPORTED_SEED
+from benchmarks.navigation import CROSSING, REPORTED_SEED, name_of
 from benchmarks.rig import Graph, Process
 from ros_ppo.nodes.topics import latched_qos
 from ros_ppo.resources import shipped
@@ -338,10 +338,6 @@ def summary(results):
         "commands_hz": round(total["commands"] / total["driving"], 1),
         "cores": round(total["cpu"] / total["driving"], 3),
     }
-
-
-def name_of(path):
-    return path.parent.name if path.stem == "map" else path.stem
 
 
 def measure(args, path):

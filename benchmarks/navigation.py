@@ -57,6 +57,10 @@ def tuned():
     return json.loads(TUNED.read_text())
 
 
+def name_of(path):
+    return path.parent.name if path.stem == "map" else path.stem
+
+
 def scenes(args):
     """Yield each scene's name, what makes its task, and BARN's optimal times."""
     copies = min(_COPIES, args.trips)
@@ -84,9 +88,8 @@ def scenes(args):
                 "arena.people": round(floor / _FLOOR_PER_PERSON),
                 "arena.crowd.yielding": 0.5,
             }
-        name = path.parent.name if path.stem == "map" else path.stem
         yield (
-            name,
+            name_of(path),
             functools.partial(ArenaTask, settings_for(args, changes), copies, args.seed),
             None,
         )

@@ -62,7 +62,7 @@ class Recovery:
             return []
         action, moves = self._settings.action, []
         back, turn = np.zeros((2, len(action.low)))
-        spins = not (self._settings.follows_poses or self._settings.robot.min_turning_radius)
+        spins = self._settings.spins_unplanned
         if blocked and (speed := backing_speed(self._settings)):
             back[0] = -speed
             if not spins and (pace := math.hypot(*last[:-1])):

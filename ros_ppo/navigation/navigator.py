@@ -224,12 +224,7 @@ class Navigator:
             trip.progress.note(trip.distance, pose[:2])
             return
         error = math.remainder(trip.points[-1, 2] - pose[2], math.tau)
-        # A route of poses ends at the heading, and a car cannot turn on the spot.
-        if (
-            math.isnan(error)
-            or self._settings.follows_poses
-            or self._settings.robot.min_turning_radius
-        ):
+        if math.isnan(error) or not self._settings.spins_unplanned:
             error = 0.0
         if trip.heading_error is None:
             trip.progress = Progress()

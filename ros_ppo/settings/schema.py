@@ -137,6 +137,11 @@ class Settings(Group):
         return not (is_small_disc and is_plain and action.top_speed <= _SLOW)
 
     @property
+    def spins_unplanned(self) -> bool:
+        """Whether the robot may spin outside its route. A car cannot, and poses plan each turn."""
+        return not (self.follows_poses or self.robot.min_turning_radius)
+
+    @property
     def guard_patience(self) -> float:
         return max(self.guard.patience, _REPLAN_SECONDS * self.follows_poses)
 
