@@ -11,16 +11,18 @@ import math
 import tempfile
 import time
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
+import yaml
 from action_msgs.msg import GoalStatus
 
 from benchmarks.goals import REST_SECONDS, goals_among_boxes
-from benchmarks.nav2_rig import NAV2_PARAMS, Nav2, Robot
+from benchmarks.nav2_rig import NAV2_PARAMS, Nav2, Robot, body_in_nav2
 from benchmarks.rig import Graph
 from ros_ppo.resources import shipped
 from ros_ppo.settings import load_settings
-from ros_ppo.settings.files import parse_assignments
+from ros_ppo.settings.files import parameter_file_text, parse_assignments, read_parameters
 
 OURS = ("goal", "guard", "policy")
 AMCL_SLACK = 0.2  # Metres beyond the goal's radius: the robot stops where it believes it is.
@@ -77,7 +79,8 @@ def main():
     parser.add_argument("--farthest", type=float, default=6.0, help="metres to the next goal")
     parser.add_argument("--wall-clock", action="store_true", help="as on a robot, with no /clock")
     parser.add_argument("--params-file", default=str(shipped("config/navigate.yaml")))
-    parser.add_argument("--nav2-params-file", default=NAV2_PARAMS)
+    parser.add_argument("--body", help="a ros_ppo parameter file that goes after that one")
+    parser.add_argument("--nav2-params-file", type=Path, default=NAV2_PARAMS)
     parser.add_argument("--log-dir", help="keep the nodes' logs in this folder")
     parser.add_argument(
         "-p", dest="assignments", action="append", default=[], metavar="NAME:=VALUE"
@@ -87,14 +90,19 @@ def main():
     shared = {"map": args.map, "use_sim_time": not args.wall_clock}
     shared |= parse_assignments(args.assignments)
     world = {"seed": args.seed, "arena.obstacles": 6, **shared}
-    files = {"params_file": args.params_file, "nav2_params_file": args.nav2_params_file}
+    ours = load_settings(args.params_file, read_parameters(args.body) if args.body else {})
     with tempfile.TemporaryDirectory() as folder:
+        files = {name: Path(folder, f"{name}.yaml") for name in ("params_file", "nav2_params_file")}
+        files["params_file"].write_text(parameter_file_text(ours))
+        settings = load_settings(files["params_file"], world)
+        theirs = yaml.safe_load(args.nav2_params_file.read_text())
+        theirs |= body_in_nav2(settings) if args.body else {}
+        files["nav2_params_file"].write_text(yaml.safe_dump(theirs, sort_keys=False))
         graph = Graph(args.log_dir or folder)
         try:
-            robot = Robot(graph, args.params_file, world)
+            robot = Robot(graph, files["params_file"], world)
             with Nav2(graph, robot, model=args.model, **files, **shared) as nav2:
                 nav2.wait_until_active()
-                settings = load_settings(args.params_file, world)
                 print(json.dumps(measure(graph, robot, nav2, settings, args)))
         finally:
             graph.close()

@@ -2,7 +2,8 @@
 
 The arena plays the robot in real time, since Nav2's loops keep the wall clock. Its odometry is
 exact, for either driver. A trip succeeds within `episode.goal_radius` of the goal, in
-`episode.max_steps` periods, with no contact. Needs Nav2.
+`episode.max_steps` periods, with no contact. Where the goal has a heading, the robot must also be
+within `goal.yaw_tolerance` of it. Needs Nav2.
 
 Trust a run only if `commands_hz` is near the driver's rate, which a busy machine changes. Check a
 new build of MPPI on a floor with no people first: under GCC 12, `-ffast-math` gives its sines the
@@ -30,25 +31,31 @@ from nav2_msgs.action import FollowPath, NavigateToPose
 from nav2_msgs.srv import ClearEntireCostmap
 from nav_msgs.msg import Odometry
 from rclpy.action import ActionClient
-from sensor_msgs.msg import LaserScan
 from std_msgs.msg import Bool
 from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
-from benchmarks.nav2_rig import NAV2_PARAMS, in_executor, options, pose_in, reply_to, send_goal
+from benchmarks.nav2_rig import (
+    NAV2_PARAMS,
+    body_in_nav2,
+    in_executor,
+    options,
+    pose_in,
+    reply_to,
+    sections_of,
+    send_goal,
+)
 from benchmarks.navigation import CROSSING, REPORTED_SEED, name_of
 from benchmarks.rig import Graph, Process
-from ros_ppo.nodes.topics import latched_qos
 from ros_ppo.resources import shipped
 from ros_ppo.robot.body import body_of
 from ros_ppo.robot.drives import accelerations_of, twists_of
+from ros_ppo.sensors.fields import pose_of
 from ros_ppo.settings import load_settings
 from ros_ppo.settings.files import parse_assignments, read_parameters
 from ros_ppo.sim.arena.world import Arena
 
 MPPI_PARAMS = Path(__file__).with_name("nav2_mppi.yaml")
-CROWD_PARAMS = Path(__file__).with_name("nav2_mppi_crowd.yaml")
-CAR_PARAMS = Path(__file__).with_name("nav2_mppi_car.yaml")
 WORLD = {"use_sim_time": True, "arena.speed": 1.0, "arena.odometry_drift": 0.0}
 WORLD |= {"action.type": "twist"}
 _SERVERS = {
@@ -58,7 +65,6 @@ _SERVERS = {
     "behavior_server": "nav2_behaviors",
     "bt_navigator": "nav2_bt_navigator",
 }
-_MOUNTED_SCAN = "/mounted_scan"
 _SETTLE_SECONDS = 0.1  # From a reset to the goal, so that no driver acts on the last trip's scan.
 _QUIET_SECONDS = 0.3  # Before a reset, so that the last trip's commands have arrived.
 _AT_START = 0.01  # Metres.
@@ -68,8 +74,7 @@ _PATH_SPACING = 0.05  # Metres, as from Nav2's planners. MPPI's critics count a 
 class Trip(NamedTuple):
     start: tuple
     goal: tuple
-    heading: float
-    """Of the route's end. No trip is judged by it, but a planner for a car needs one."""
+    heading: float | None
 
 
 def trips_of(settings):
@@ -77,9 +82,8 @@ def trips_of(settings):
     arena = Arena(settings, seed=settings.seed)
     while True:
         arena.reset()
-        route = arena.scene.routes.path(0)
-        x, y = route[-1] - route[-10:][0]
-        yield Trip(tuple(arena.poses[0, :2]), tuple(arena.scene.trip(0)["goal"]), math.atan2(y, x))
+        x, y, *heading = arena.scene.trips[0].goal.tolist()
+        yield Trip(tuple(arena.poses[0, :2]), (x, y), heading[0] if heading else None)
 
 
 class Service:
@@ -99,6 +103,7 @@ class Referee:
 
     def __init__(self, graph, params_file, parameters, settings):
         self._graph, self._rules, node = graph, settings.episode, graph.node
+        self._yaw_tolerance = settings.goal.yaw_tolerance
         self._limit = settings.episode.max_steps * settings.period
         self.frame, self.position, self.time, self.commands = None, None, 0.0, 0
         self._trip = self.began = self.ending = self.seconds = None
@@ -107,7 +112,8 @@ class Referee:
         node.create_subscription(Bool, "collision", self._on_collision, 100)
         node.create_subscription(Odometry, "odom", self._on_odometry, 100)
         node.create_subscription(Twist, settings.action.topic, self._on_command, 100, raw=True)
-        graph.run("arena", "--ros-args", "--params-file", params_file, *options(parameters))
+        own = parameters | {"goal.scan.topic": ""}  # Nobody reads the arena's own routes.
+        graph.run("arena", "--ros-args", "--params-file", params_file, *options(own))
         graph.wait_until(lambda: self.frame, timeout=600)
 
     def begin(self, trip):
@@ -145,9 +151,11 @@ class Referee:
         self.frame, self.time = header.frame_id, header.stamp.sec + header.stamp.nanosec * 1e-9
         if not trip:
             return
+        turn = 0.0 if trip.heading is None else trip.heading - pose_of(message)[2]
+        facing = abs(math.remainder(turn, math.tau)) <= self._yaw_tolerance
         if not self.began:
             self.began = self.time if math.dist(place, trip.start) < _AT_START else None
-        elif math.dist(place, trip.goal) <= self._rules.goal_radius:
+        elif facing and math.dist(place, trip.goal) <= self._rules.goal_radius:
             self._end("success")
         elif self.time - self.began >= self._limit:
             self._end("timeout")
@@ -169,7 +177,7 @@ class Policy:
         self.processes += self.processes[0].children(recursive=True)
 
     def drive(self, trip):
-        self._goals.publish(pose_in(self._referee.frame, *trip.goal))
+        self._goals.publish(pose_in(self._referee.frame, *trip.goal, trip.heading or 0.0))
         _wait_for(self._graph, lambda: self._referee.ending)
         self._cancel()
 
@@ -190,13 +198,10 @@ class Mppi:
         ]
         own = graph.folder / "robot_in_nav2.yaml"
         own.write_text(yaml.safe_dump(robot_in_nav2(settings, referee.frame)))
-        cases = {CAR_PARAMS: settings.robot.drive == "ackermann", CROWD_PARAMS: not self._mapped}
-        files = [NAV2_PARAMS, MPPI_PARAMS, *filter(cases.get, cases), own, *files]
+        tuned = _tuned(_motion_model(settings).lower() if self._mapped else "crowd")
+        files = [NAV2_PARAMS, MPPI_PARAMS, own, tuned, *files]
         shared = [word for file in files for word in ("--params-file", file)]
         shared += ["-r", f"cmd_vel:={settings.action.topic}"]
-        if ahead := settings.arena.scanner.ahead:
-            _mount_scanner(node, ahead)
-            shared += ["-r", f"/scan:={_MOUNTED_SCAN}"]
         names = list(_SERVERS) if self._mapped else ["controller_server"]
         started = [self._start(_SERVERS[name], name, shared) for name in names]
         self.processes = [psutil.Process(each.pid) for each in started]
@@ -225,13 +230,13 @@ class Mppi:
     def _goal(self, trip):
         frame = self._referee.frame
         if self._mapped:
-            return NavigateToPose.Goal(pose=pose_in(frame, *trip.goal, trip.heading))
+            return NavigateToPose.Goal(pose=pose_in(frame, *trip.goal, trip.heading or 0.0))
         # MPPI looks for the robot only near a path's beginning, so the path starts where it is.
         goal, start = FollowPath.Goal(), self._referee.position
         count = math.ceil(math.dist(start, trip.goal) / _PATH_SPACING) + 1
         goal.path.header.frame_id = frame
         points = np.linspace(start, trip.goal, count)
-        goal.path.poses = [pose_in(frame, *each, trip.heading) for each in points]
+        goal.path.poses = [pose_in(frame, *each) for each in points]
         return goal
 
     def _start(self, package, name, arguments):
@@ -241,14 +246,23 @@ class Mppi:
         return graph.processes[-1]
 
 
+def _tuned(name):
+    return MPPI_PARAMS.with_name(f"nav2_mppi_{name}.yaml")
+
+
+def _motion_model(settings):
+    if settings.robot.min_turning_radius:
+        return "Ackermann"
+    return "Omni" if len(settings.action.low) == 3 else "DiffDrive"
+
+
 def robot_in_nav2(settings, frame):
     """Return Nav2's parameters for the body, the drive and the limits of ros_ppo's settings."""
     robot, body = settings.robot, body_of(settings.robot)
     low, high = twists_of(np.array([settings.action.low, settings.action.high])).tolist()
     linear, _, angular = accelerations_of(settings).tolist()
-    car, omni = robot.drive == "ackermann", len(settings.action.low) == 3
     controller = {
-        "motion_model": "Ackermann" if car else "Omni" if omni else "DiffDrive",
+        "motion_model": _motion_model(settings),
         "AckermannConstraints": {"min_turning_r": float(robot.min_turning_radius)},
         "CostCritic": {"consider_footprint": bool(len(body.corners))},
         "vx_min": low[0],
@@ -261,41 +275,18 @@ def robot_in_nav2(settings, frame):
         "ay_min": -linear,
         "az_max": angular,
     }
-    costmap = {"global_frame": frame, "robot_radius": body.radius}
-    costmap["footprint"] = str(body.corners.tolist())
-    planner = {
-        "motion_model_for_search": "REEDS_SHEPP" if low[0] < 0 else "DUBIN",
-        "minimum_turning_radius": float(robot.min_turning_radius),
-    }
+    # Nav2 must not stop before the referee has seen the robot arrive.
+    tolerances = {"xy_goal_tolerance": 0.8 * settings.episode.goal_radius}
+    tolerances["yaw_goal_tolerance"] = 0.8 * settings.goal.yaw_tolerance
     sections = {
         "map_server": {"yaml_filename": str(settings.map)},
-        "controller_server": {
-            "FollowPath": controller,
-            # Nav2 must not stop before the referee has seen the robot arrive.
-            "goal_checker": {"xy_goal_tolerance": settings.episode.goal_radius / 2},
-        },
-        "local_costmap/local_costmap": costmap,
-        "global_costmap/global_costmap": dict(costmap),
+        "controller_server": {"FollowPath": controller, "goal_checker": tolerances},
+        "local_costmap/local_costmap": {"global_frame": frame},
+        "global_costmap/global_costmap": {"global_frame": frame},
         "behavior_server": {"local_frame": frame, "global_frame": frame},
         "bt_navigator": {"global_frame": frame},
-        "planner_server": {"GridBased": planner},  # Only a car's planner reads these.
     }
-    return {node: {"ros__parameters": values} for node, values in sections.items()}
-
-
-def _mount_scanner(node, ahead):
-    """The arena's scans name the base's frame, wherever the scanner is. Nav2 needs its own."""
-    link = TransformStamped(child_frame_id="scanner")
-    link.header.frame_id, link.transform.translation.x = "base_link", float(ahead)
-    static = node.create_publisher(TFMessage, "/tf_static", latched_qos())
-    static.publish(TFMessage(transforms=[link]))
-    scans = node.create_publisher(LaserScan, _MOUNTED_SCAN, 10)
-
-    def relay(scan):
-        scan.header.frame_id = link.child_frame_id
-        scans.publish(scan)
-
-    node.create_subscription(LaserScan, "scan", relay, 10)
+    return body_in_nav2(settings) | sections_of(sections)
 
 
 def _wait_for(graph, predicate):

@@ -11,8 +11,7 @@ controller_server:
     goal_checker_plugins: [goal_checker]
     controller_plugins: [FollowPath]
     progress_checker: {plugin: "nav2_controller::SimpleProgressChecker"}
-    # A trip has no last heading, so there is no GoalAngleCritic either.
-    goal_checker: {plugin: "nav2_controller::PositionGoalChecker"}
+    goal_checker: {plugin: "nav2_controller::SimpleGoalChecker", stateful: false}
     FollowPath:
       plugin: "nav2_mppi_controller::MPPIController"
       time_steps: 56
@@ -25,7 +24,7 @@ controller_server:
       temperature: 0.3
       gamma: 0.008
       regenerate_noises: false
-      critics: [ConstraintCritic, CostCritic, GoalCritic, PathAlignCritic, PathFollowCritic, PathAngleCritic, PreferForwardCritic]
+      critics: [ConstraintCritic, CostCritic, GoalCritic, GoalAngleCritic, PathAlignCritic, PathFollowCritic, PathAngleCritic, PreferForwardCritic]
       CostCritic: {cost_weight: 3.81, near_goal_distance: 1.0}
       PathAlignCritic: {cost_weight: 14.0, max_path_occupancy_ratio: 0.05}
       PathFollowCritic: {cost_weight: 5.0, offset_from_furthest: 5}
@@ -34,7 +33,7 @@ controller_server:
 local_costmap:
   local_costmap:
     ros__parameters:
-      update_frequency: 10.0
+      update_frequency: 20.0       # as often as there are scans
       publish_frequency: 2.0
       rolling_window: true
       width: 6

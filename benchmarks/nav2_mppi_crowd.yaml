@@ -3,7 +3,9 @@
 controller_server:
   ros__parameters:
     controller_frequency: 10.0     # 20 Hz did worse
+    goal_checker: {plugin: "nav2_controller::PositionGoalChecker"}   # a crossing has no last heading
     FollowPath:
+      GoalAngleCritic: {enabled: false}
       model_dt: 0.1
       time_steps: 29
       prune_distance: 3.9
@@ -21,7 +23,6 @@ controller_server:
 local_costmap:
   local_costmap:
     ros__parameters:
-      update_frequency: 20.0       # as often as there are scans
       publish_frequency: 0.0
       width: 7
       height: 7

@@ -10,7 +10,7 @@ bt_navigator:
 planner_server:
   ros__parameters:
     planner_plugins: [GridBased]
-    GridBased: {plugin: "nav2_navfn_planner::NavfnPlanner", tolerance: 0.2}
+    GridBased: {plugin: "nav2_navfn_planner::NavfnPlanner", tolerance: 0.2, lookup_table_size: 10.0}
 
 global_costmap:
   global_costmap:

@@ -14,6 +14,7 @@ from tf2_msgs.msg import TFMessage
 
 from benchmarks.rig import Process
 from ros_ppo.nodes.localiser import TRUE_FRAME
+from ros_ppo.robot.body import body_of
 from ros_ppo.sensors.frames import set_yaw
 
 NAV2_PARAMS = Path(__file__).with_name("nav2_params.yaml")
@@ -31,7 +32,8 @@ class Robot:
         graph.node.create_subscription(TFMessage, _ARENA_TF, self._on_tf, 100)
         graph.node.create_subscription(Bool, "collision", self._on_collision, 100)
         own = {"arena.odometry_drift": 0.03, **parameters, "goal.tf_topic": _ARENA_TF}
-        graph.run("arena", "--ros-args", "--params-file", params_file, *options(own))
+        mounting = "-r", f"{_ARENA_TF}_static:=/tf_static"
+        graph.run("arena", "--ros-args", "--params-file", params_file, *options(own), *mounting)
         graph.wait_until(lambda: self.position, timeout=600)
 
     def tell_amcl(self):
@@ -97,6 +99,31 @@ class Nav2:
         self._graph.wait_until(lambda: failed() or predicate(), timeout=600, interval=0.5)
         if failed():
             raise RuntimeError(f"Nav2 did not start:\n{self.launch.output[-4000:]}")
+
+
+def body_in_nav2(settings):
+    """Return the sections that tell Nav2's localiser and planner of ros_ppo's body and drive."""
+    robot, body = settings.robot, body_of(settings.robot)
+    outline = {"robot_radius": body.radius, "footprint": str(body.corners.tolist())}
+    # With its default model, AMCL loses a robot that drives sideways.
+    model = "Omni" if len(settings.action.low) == 3 else "Differential"
+    planner = {"motion_model_for_search": "REEDS_SHEPP" if settings.action.low[0] < 0 else "DUBIN"}
+    if robot.min_turning_radius:
+        planner["plugin"] = "nav2_smac_planner::SmacPlannerHybrid"
+        planner["minimum_turning_radius"] = float(robot.min_turning_radius)
+    return sections_of(
+        {
+            "/amcl": {"robot_model_type": f"nav2_amcl::{model}MotionModel"},
+            "/local_costmap/local_costmap": outline,
+            "/global_costmap/global_costmap": outline,
+            "/planner_server": {"GridBased": planner},
+        }
+    )
+
+
+def sections_of(parameters):
+    """Each section is a copy, since rcl does not read YAML's aliases."""
+    return {node: {"ros__parameters": dict(values)} for node, values in parameters.items()}
 
 
 def pose_in(frame, x, y, yaw=0.0):

@@ -10,6 +10,7 @@ import numpy as np
 from ros_ppo.compiled import compiled
 from ros_ppo.navigation.obstacle_layer import ObstacleLayer, add_scan, settled_points
 from ros_ppo.navigation.planner import MARGIN, SPACING, TIGHT, Planner, evenly, find_path, lengths
+from ros_ppo.robot.sweep import wrapped
 from ros_ppo.settings.ranges import SIGHT
 from ros_ppo.spec import Array
 
@@ -228,7 +229,7 @@ def _locate(path: Array, state: Any, pose: Array, values: Array) -> float:
         i = min(int(ahead), last - 1)
         dx = path[i, 0] + (ahead - i) * (path[i + 1, 0] - path[i, 0]) - x
         dy = path[i, 1] + (ahead - i) * (path[i + 1, 1] - path[i, 1]) - y
-        values[1 + column] = (math.atan2(dy, dx) - yaw + math.pi) % math.tau - math.pi
+        values[1 + column] = wrapped(math.atan2(dy, dx) - yaw)
         if column == 0:
             values[0] = math.hypot(dx, dy) + (last - ahead) * state.spacing
     return math.sqrt(nearest)

@@ -13,6 +13,7 @@ from std_msgs.msg import Float64MultiArray
 
 from ros_ppo.errors import RosPpoError
 from ros_ppo.nodes.topics import message_class
+from ros_ppo.robot.drives import drivable
 from ros_ppo.safety.joints import commanded_joints
 from ros_ppo.safety.motion import NO_COMMAND
 from ros_ppo.sensors.fields import command_of
@@ -97,7 +98,7 @@ class CommandOutput:
         if self._joints:
             self._fill_trajectory(command.tolist())
         elif self.kind == "ackermann":
-            self._fill_steering(*command.tolist())
+            self._fill_steering(*drivable(self._robot, command).tolist())
         else:
             stamp = self._node.get_clock().now().to_msg() if self.kind == "twist_stamped" else None
             _fill(self._message, command.tolist(), stamp, self._action.frame_id)
@@ -120,7 +121,7 @@ class CommandOutput:
                 f"{self.topic} commands joints, and a stop of all zeros may move them: "
                 f"set action.type to {kind}"
             )
-        if kind == "ackermann" and not (self._robot.min_turning_radius and self._robot.wheelbase):
+        if kind == "ackermann" and not self._robot.steers:
             raise RosPpoError(
                 f"{self.topic} steers a car: set robot.drive to ackermann, and give "
                 "robot.min_turning_radius and robot.wheelbase"
@@ -133,10 +134,7 @@ class CommandOutput:
         header.stamp, header.frame_id = self._node.get_clock().now().to_msg(), self._action.frame_id
         drive.speed = speed
         if speed:
-            sharpest = 1 / self._robot.min_turning_radius
-            drive.steering_angle = math.atan(
-                self._robot.wheelbase * np.clip(turn / speed, -sharpest, sharpest)
-            )
+            drive.steering_angle = math.atan(self._robot.wheelbase * turn / speed)
 
     def _fill_trajectory(self, positions: list[float]) -> None:
         """Write one point, due in one period. With no stamp, the controller starts at once."""

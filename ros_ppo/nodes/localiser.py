@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from geometry_msgs.msg import TransformStamped
 
+from ros_ppo.nodes.sensor_messages import link_message
 from ros_ppo.nodes.simulator import SimulatorNode, to_stamp
 from ros_ppo.nodes.topics import message_class, under
-from ros_ppo.sensors.frames import Pose, matrix_at, planar, set_yaw
+from ros_ppo.sensors.frames import matrix_at, planar
 from ros_ppo.sim.readings import NANOSECONDS
 from ros_ppo.spec import Array
 
@@ -35,16 +35,8 @@ class SimulatedLocaliser:
             self._corrected_at = pose.copy()
         frame = self._settings.goal.frame
         links = [
-            _link(frame, "odom", self._correction, stamp + _VALID_FOR),
-            _link("odom", "base_link", tuple(odometry.tolist()), stamp),
-            _link(frame, TRUE_FRAME, tuple(pose.tolist()), stamp),
+            link_message(frame, "odom", self._correction, to_stamp(stamp + _VALID_FOR)),
+            link_message("odom", "base_link", tuple(odometry.tolist()), to_stamp(stamp)),
+            link_message(frame, TRUE_FRAME, tuple(pose.tolist()), to_stamp(stamp)),
         ]
         self._tf.publish(self._kind(transforms=links))
-
-
-def _link(parent: str, child: str, pose: Pose, stamp: int) -> TransformStamped:
-    link = TransformStamped(child_frame_id=child)
-    link.header.frame_id, link.header.stamp = parent, to_stamp(stamp)
-    link.transform.translation.x, link.transform.translation.y, yaw = pose
-    set_yaw(link.transform.rotation, yaw)
-    return link

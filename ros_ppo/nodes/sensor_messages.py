@@ -5,9 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from geometry_msgs.msg import TransformStamped
 from sensor_msgs.msg import CameraInfo, Image, LaserScan
 
 from ros_ppo.sensors.cameras import Camera
+from ros_ppo.sensors.frames import Pose, set_yaw
 from ros_ppo.sensors.scans import Geometry
 from ros_ppo.spec import Array
 
@@ -29,6 +31,19 @@ def image_message(rgb: Array, stamp: Any) -> Image:
     message.header.stamp = stamp
     message.data.frombytes(rgb.tobytes())
     return message
+
+
+def link_message(
+    parent: str, child: str, pose: Pose, stamp: Any, *, upside_down: bool = False
+) -> TransformStamped:
+    link = TransformStamped(child_frame_id=child)
+    link.header.frame_id, link.header.stamp = parent, stamp
+    place, turn = link.transform.translation, link.transform.rotation
+    place.x, place.y, yaw = pose
+    set_yaw(turn, yaw)
+    if upside_down:
+        turn.x, turn.y, turn.z, turn.w = turn.w, turn.z, 0.0, 0.0
+    return link
 
 
 def info_message(camera: Camera, header: Any) -> CameraInfo:

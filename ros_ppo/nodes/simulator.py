@@ -21,10 +21,11 @@ from ros_ppo.errors import RosPpoError
 from ros_ppo.nodes.commands import from_message, message_type
 from ros_ppo.nodes.guidance import GuidanceOutput
 from ros_ppo.nodes.runtime import BaseNode
-from ros_ppo.nodes.sensor_messages import info_message, scan_message
-from ros_ppo.nodes.topics import under
+from ros_ppo.nodes.sensor_messages import info_message, link_message, scan_message
+from ros_ppo.nodes.topics import latched_qos, under
+from ros_ppo.nodes.transforms import TFMessage
 from ros_ppo.sensors.cameras import Camera
-from ros_ppo.sensors.frames import set_yaw
+from ros_ppo.sensors.frames import set_yaw, static_topics
 from ros_ppo.sensors.images import decode
 from ros_ppo.sensors.scans import Geometry
 from ros_ppo.sim.readings import NANOSECONDS, Reading, Scan
@@ -71,6 +72,7 @@ class Sensors:
         self._goal_changed = advertise(Empty, "goal_changed")
         self._collision = advertise(Bool, "collision")
         self._scan = advertise(LaserScan, "scan")
+        self._scan_frame = _announce_scanner(node, prefix)
         self._odometry = advertise(Odometry, "odom")
         self._frame = node.odometry_frame
         sources = [*observed, settings.distance, settings.collision]
@@ -125,7 +127,7 @@ class Sensors:
         if self._battery:
             self._battery.publish(self._full)
         if reading.scan is not None:
-            self._scan.publish(_laser_scan(reading.scan, stamp))
+            self._scan.publish(_laser_scan(reading.scan, stamp, self._scan_frame))
         if self._odometry.get_subscription_count():
             self._odometry.publish(_odometry(reading, stamp, self._frame))
 
@@ -137,9 +139,20 @@ def _compressed(image: Image) -> CompressedImage:
     return message
 
 
-def _laser_scan(scan: Scan, stamp: int) -> LaserScan:
+def _announce_scanner(node: SimulatorNode, prefix: str) -> str:
+    """Return the scans' frame. AMCL, costmaps and RViz know a mounting only from TF."""
+    mounting = node.settings.mounting("scan")
+    if not (TFMessage and any(mounting)):
+        return "base_link"
+    pose, topic = mounting[:3], under(prefix, static_topics(node.settings)[0])
+    link = link_message("base_link", "scanner", pose, Time(), upside_down=mounting.upside_down)
+    node.create_publisher(TFMessage, topic, latched_qos()).publish(TFMessage(transforms=[link]))
+    return "scanner"
+
+
+def _laser_scan(scan: Scan, stamp: int, frame: str = "base_link") -> LaserScan:
     message = scan_message(scan.ranges, Geometry(*scan[1:]))
-    message.header.stamp, message.header.frame_id = to_stamp(stamp), "base_link"
+    message.header.stamp, message.header.frame_id = to_stamp(stamp), frame
     return message
 
 

@@ -7,6 +7,7 @@ rows of `(forward, leftward, turning, seconds)`, each a twist that is held for s
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -113,6 +114,12 @@ def moved_all(poses: Array, twists: Array, seconds: float) -> Array:
             (poses[i, 0], poses[i, 1], poses[i, 2]), twists[i], seconds
         )
     return after
+
+
+@compiled
+def wrapped(angle: Any) -> Any:
+    """Return an angle, or an array of them, between -π and π."""
+    return (angle + math.pi) % math.tau - math.pi
 
 
 @compiled

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from ros_ppo.compiled import compiled
 from ros_ppo.errors import RosPpoError
 from ros_ppo.robot.body import body_of
+from ros_ppo.robot.sweep import wrapped
 from ros_ppo.sensors.cameras import Camera
 from ros_ppo.sensors.range_memory import GEOMETRY, RAYS, RangeMemory, Sighting, rays_at
 from ros_ppo.sensors.scans import Geometry, Scan, bearings
@@ -44,7 +44,7 @@ class DepthRanges:
         forward, left, self._rise = camera.rays(self._stride).reshape(-1, 3).T.astype(np.float32)
         self._run = np.hypot(forward, left)
         step = max(1.3 * self._stride / camera.lens[0], _NARROWEST_RAY)
-        turns = (np.arctan2(left, forward) - camera.yaw + math.pi) % math.tau - math.pi
+        turns = wrapped(np.arctan2(left, forward) - camera.yaw)
         rays = np.rint(turns / step).astype(int)
         lowest, highest = _slopes(rays - rays.min(), self._rise / self._run, np.ptp(rays) + 1)
         floor_seen = (lowest < -self._height / _FLOOR_NEEDED) & (highest > -self._height / 2)

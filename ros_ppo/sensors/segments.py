@@ -27,7 +27,8 @@ SEGMENT = np.dtype(
     align=True,
 )
 _WIDEST = 0.85  # Metres.
-_JUMP = 0.12  # Metres between the ranges of two rays, beyond what their spacing explains.
+_WIDEST_ANGLE = 1.6  # Radians. Only what touches the scanner fills more.
+_JUMP = 0.09  # Metres between the ranges of two rays, beyond what their spacing explains.
 _NOTCH, _SHOULDER = 0.07, 0.2  # Two people side by side leave a notch so deep, within so far.
 _DROPOUT = 0.05  # Radians of unknown rays that a segment may span.
 
@@ -49,15 +50,22 @@ def segments(metres: Array, step: float, reach: float) -> Array:
         adjacent = apart < max(_DROPOUT, 1.5 * size) and (start > 0 or ray < rays)
         joined = adjacent and abs(here - before) < _JUMP + 2 * min(here, before) * apart
         if not joined or (before < reach and _is_notch(metres, last, size)):
-            half_width = (last - first + 1) * size * total / max(hits, 1) / 2
-            if hits and 2 * half_width < _WIDEST and 0 < total / hits < reach:
+            angle, mean = (last - first + 1) * size, total / max(hits, 1)
+            if hits and angle * mean < _WIDEST and 0 < mean < reach:
                 each, count = found[count], count + 1
                 each.first, each.last, each.first_free = first, last, free
                 each.last_free = adjacent and not joined and here > before
-                each.half_width, each.metres = half_width, total / hits
+                each.half_width, each.metres = _half_width(angle, mean), mean
             first, free, total, hits = ray, adjacent and not joined and before > here, 0.0, 0
         last, total, hits = ray, total + here, hits + 1
     return found[:count]
+
+
+@lean
+def _half_width(angle: float, metres: float) -> float:
+    """A round thing is widest behind its face, by about 0.8 of its radius."""
+    sine = math.sin(min(angle, _WIDEST_ANGLE) / 2)
+    return metres * sine / (1 - 0.8 * sine)
 
 
 @lean

@@ -29,9 +29,10 @@ _THROUGH = 0.12  # Metres by which a ray must pass a place to show that it is fr
 _LEG = 0.14  # The greatest half width of a leg.
 # Deviations: of an acceleration over one second, of a new track's speed, and of a centre.
 _ACCELERATION, _FIRST_SPEED = 0.45, 1.0
-_NOISE, _HIDDEN_NOISE, _LEGS_NOISE, _ONE_LEG_NOISE = 0.03, 0.05, 0.02, 0.12
+_NOISE, _HIDDEN_NOISE, _LEGS_NOISE, _ONE_LEG_NOISE = 0.02, 0.022, 0.01, 0.12
 _FASTEST, _SLOWEST, _SHORTEST_WAY = 3.0, 0.2, 0.12
 _GATE, _STRIDE = 0.3, 0.2  # Metres from a track to its segment, and how much more for a leg.
+_SAME_BODY = 0.15  # Metres between the centres that two parts of one body give.
 # No time here is a whole number of usual scan periods, or rounding would decide.
 _HIDDEN_SECONDS, _MISSED_SECONDS, _RESTING_SECONDS = 1.21, 0.25, 4.01
 
@@ -138,7 +139,10 @@ def _see(
             _predict(track, seconds)
         tracker.times[robot], owners = time, np.full(len(metres), -1)
         view = _add_view(tracker, robot, metres, rays, (x, y, reach))
-        for segment in segments(metres, step, _REACH):
+        found = segments(metres, step, _REACH)
+        # The near ones are first, since they hide parts of the others.
+        for nearest in np.argsort(found["metres"]):
+            segment = found[nearest]
             index = _assign(tracks, count, metres, rays, segment, (x, y))
             if index >= 0:
                 count = max(count, index + 1)
@@ -174,25 +178,31 @@ def _assign(
     tracks: Array, count: int, metres: Array, rays: tuple, segment: Any, scanner: tuple
 ) -> int:
     """Add a segment to the nearest track, or begin one. Return that track, or -1 for none."""
-    whole, (x, y) = segment.first_free and segment.last_free, centre(metres, rays, segment, 0.0)
+    hidden_edges = 2 - int(segment.first_free) - int(segment.last_free)
+    whole, (x, y) = not hidden_edges, centre(metres, rays, segment, 0.0)
     x, y, best, least = x + scanner[0], y + scanner[1], -1, 1.0
     for index in range(count):
         track = tracks[index]
-        away = (track.x - x) ** 2 + (track.y - y) ** 2
-        if away > 1:
+        if (track.x - x) ** 2 + (track.y - y) ** 2 > 1:
             continue
         legs = max(segment.half_width, track.radius) < _LEG
-        gate = _GATE + (_STRIDE if legs else max(track.radius - segment.half_width, 0.0))
-        if not track.segments:  # A second segment must be a part of the same person.
+        u, v = centre(metres, rays, segment, track.radius)
+        u, v, gate = u + scanner[0], v + scanner[1], _GATE + _STRIDE * legs
+        away = (track.x - u) ** 2 + (track.y - v) ** 2
+        if not track.segments:
             gate += min(2 * math.sqrt(track.place_variance), _GATE)
+        elif not legs:  # A second segment must be a part of the same body.
+            away = (track.sum_x / track.segments - u) ** 2 + (track.sum_y / track.segments - v) ** 2
+            gate = _SAME_BODY
         if away / gate**2 < least:
             best, least = index, away / gate**2
     if best < 0:
-        edge = (segment.first_free or segment.last_free) and segment.last > segment.first
+        edge = hidden_edges == 1 and segment.last > segment.first
         if count == len(tracks) or not (whole or edge):
             return -1
         best, track = count, tracks[count]
-        track.x, track.y, track.vx, track.vy, track.radius = x, y, 0.0, 0.0, segment.half_width
+        track.x, track.y, track.vx, track.vy = x, y, 0.0, 0.0
+        track.radius = max(segment.half_width, 0.0 if whole else _usual_radius(tracks, count))
         track.moved, track.entered, track.new = -math.inf, False, True
         track.segments, track.sum_x, track.sum_y, track.noise = 0, 0.0, 0.0, 0.0
     track = tracks[best]
@@ -201,8 +211,20 @@ def _assign(
     x, y = centre(metres, rays, segment, track.radius)
     track.sum_x, track.sum_y = track.sum_x + x + scanner[0], track.sum_y + y + scanner[1]
     track.segments += 1
-    track.noise = max(track.noise, _NOISE + _HIDDEN_NOISE * (not whole))
+    # A hidden edge blurs the centre. So does great width, which may be two people.
+    blur = _HIDDEN_NOISE * hidden_edges**2 + max(segment.half_width - PERSON_RADIUS, 0.0) / 4
+    track.noise = max(track.noise, _NOISE + blur)
     return best
+
+
+@lean
+def _usual_radius(tracks: Array, count: int) -> float:
+    """A person who is partly hidden is likely to look like the others: a body, or legs."""
+    total, people = 0.0, 0
+    for index in range(count):
+        if tracks[index].moved > -math.inf:
+            total, people = total + tracks[index].radius, people + 1
+    return total / max(people, 1)
 
 
 @lean

@@ -35,6 +35,11 @@ class RobotSettings(Group):
     max_acceleration: tuple[Positive, Positive] | tuple[()] = ()
     """`[m/s², rad/s²]`, braking too. Empty is no limit in simulators, and 1 and 3 in the guard."""
 
+    @property
+    def steers(self) -> bool:
+        """Whether it is a car whose steering angle can be worked out."""
+        return bool(self.min_turning_radius and self.wheelbase)
+
     @field_validator("footprint", mode="before")
     @classmethod
     def _as_text(cls, footprint: object) -> object:

@@ -1,4 +1,4 @@
-"""All parameters together, and the rules that span groups."""
+"""All parameters together, and what follows from several groups."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from pydantic import Field, field_validator, model_validator
 from ros_ppo.settings.arena import ArenaSettings
 from ros_ppo.settings.batched import EvaluationSettings, PretrainSettings
 from ros_ppo.settings.body import RobotSettings, corners_of
+from ros_ppo.settings.checks import check
 from ros_ppo.settings.gazebo import GazeboSettings
 from ros_ppo.settings.group import Count, CountOrZero, Group
 from ros_ppo.settings.learning import (
@@ -47,9 +48,6 @@ DEFAULT_OBSERVATIONS = {
     "image": ObservationSettings(type="image", topic="camera/image_raw"),
     "goal_distance": ObservationSettings(type="field", topic="goal_distance"),
 }
-# The actor's graph and the team's critic have inputs and outputs of these names.
-_RESERVED_NAMES = ("action", "action_mask", "distribution", "memory", "next_memory", "team_state")
-_MOST_PIXELS = 4096 * 2160
 _COLLISION_DISTANCE = 0.15
 _SMALL, _SLOW = 0.3, 0.6  # Metres of radius, and metres a second.
 _REPLAN_SECONDS = 3.0  # For a blocked robot to get a new route of poses, and to start along it.
@@ -264,101 +262,8 @@ class Settings(Group):
 
     @model_validator(mode="after")
     def _check(self) -> Settings:
-        self._check_ranges()
-        self._check_sweeps()
-        self._check_poses()
-        for name, each in self.observations.items():
-            if not each.enabled:
-                continue
-            if each.hint and (each.type not in ("scan", "field") or each.frames > 1):
-                raise ValueError(f"observations.{name}.hint needs one frame of a scan or an angle")
-            if not name.isidentifier() or name in _RESERVED_NAMES:
-                raise ValueError(f"observations.{name}: that name cannot be used, choose another")
-            if not each.topic and each.type != "last_action":
-                raise ValueError(f"observations.{name}.topic is missing")
-            self.mounting(each.topic)
-            if each.clearances and (
-                each.encoder or (each.type, each.sectors_by) != ("scan", "angle")
-            ):
-                raise ValueError(
-                    f"observations.{name}.clearances needs a scan by angle, and no encoder"
-                )
-            if each.width * each.height * each.frames > _MOST_PIXELS:
-                raise ValueError(
-                    f"observations.{name}: width x height x frames can be at most {_MOST_PIXELS}"
-                )
-        if all(each.critic_only for each in self.enabled_observations.values()):
-            raise ValueError("observations: the actor needs at least one")
-        if self.lockstep and self.episode.reset != "service":
-            raise ValueError("episode.reset must be service when control.mode is lockstep")
-        if self.episode.reset == "none" and (self.action.drives_joints or self.team.robots):
-            raise ValueError("episode.reset none backs away, which needs one robot and a twist")
-        size = {"differential": 2, "omni": 3, "ackermann": 2}.get(self.robot.drive)
-        if size and (self.action.drives_joints or size != len(self.action.low)):
-            raise ValueError(f"robot.drive {self.robot.drive} needs a twist of {size} dimensions")
-        if self.action.type == "ackermann" and not (
-            self.robot.min_turning_radius and self.robot.wheelbase
-        ):
-            raise ValueError(
-                "action.type ackermann needs robot.drive ackermann and robot.wheelbase"
-            )
-        if not self.follows_poses:
-            self._check_shaping()
-        for name in ("max_acceleration", "max_speed", "min_position", "max_position"):
-            if len(getattr(self.guard, name)) not in (0, len(self.action.low)):
-                raise ValueError(f"guard.{name} needs an entry for each one of action.low")
+        check(self)
         return self
-
-    def _check_shaping(self) -> None:
-        if self.shaping.near_miss and (self.action.drives_joints or not self.scan_observations):
-            raise ValueError("shaping.near_miss needs a twist, and an observation of type scan")
-        if self.shaping.intrusion and not self.sweeps_observation:
-            raise ValueError("shaping.intrusion needs an observation of type sweeps")
-        if self.shaping.idle and self.action.drives_joints:
-            raise ValueError("shaping.idle needs a twist")
-        if self.shaping.off_course and not self.bearing_observation:
-            raise ValueError("shaping.off_course needs an observation of the topic goal_bearing")
-
-    def _check_poses(self) -> None:
-        if not self.follows_poses:
-            return
-        if self.action.drives_joints or self.team.robots or self.sweeps_observation:
-            raise ValueError("goal.route poses needs one mobile robot, and no sweeps observation")
-        if self.action.high[0] <= 0 or not self.action.low[-1] < 0 < self.action.high[-1]:
-            raise ValueError(
-                "goal.route poses needs an action that drives ahead and turns both ways"
-            )
-        if ROUTE in self.observations:
-            raise ValueError(
-                f"observations.{ROUTE}: goal.route poses uses that name, so choose another"
-            )
-
-    def _check_ranges(self) -> None:
-        if not (sensors := self.range_sensors):
-            return
-        if self.lockstep or self.team.robots or self.action.drives_joints:
-            raise ValueError("ranges needs one mobile robot, and control.mode realtime")
-        if not self.guard.pose.topic:
-            raise ValueError("ranges remembers obstacles by odometry, so set guard.pose.topic")
-        if self.guard.stop_gap and self.guard.scan.topic != RANGES:
-            raise ValueError("ranges lists sensors, so set guard.scan.topic to ranges")
-        colour = [each for each in sensors.values() if each.type == "image"]
-        for name, each in sensors.items():
-            if each.topic == RANGES:
-                raise ValueError(f"ranges.{name}.topic is the merged scan itself")
-            if each.teacher and (each.type == "image" or len(colour) > 1):
-                raise ValueError(
-                    f"ranges.{name}.teacher is no colour camera, and can teach only one"
-                )
-
-    def _check_sweeps(self) -> None:
-        for name, each in self.enabled_observations.items():
-            if each.type != "sweeps":
-                continue
-            if self.action.drives_joints or not (self.action.commands and self.guard.pose.topic):
-                raise ValueError(f"observations.{name} needs action.levels, and guard.pose.topic")
-            if name != self.sweeps_observation or each.frames > 1 or each.critic_only:
-                raise ValueError(f"observations.{name}: the actor takes one frame of one sweeps")
 
     def flat(self) -> dict[str, Any]:
         """Return every value under its ROS parameter name."""

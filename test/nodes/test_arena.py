@@ -1,3 +1,4 @@
+import functools
 import math
 import time
 
@@ -6,6 +7,8 @@ import pytest
 
 pytest.importorskip("rclpy")
 
+from sensor_msgs.msg import LaserScan  # noqa: E402
+
 from benchmarks.simulator_client import (  # noqa: E402
     CAMERA,
     USUAL,
@@ -13,8 +16,11 @@ from benchmarks.simulator_client import (  # noqa: E402
     nanoseconds,
     pixels,
 )
+from ros_ppo.nodes.topics import latched_qos  # noqa: E402
 from ros_ppo.resources import shipped  # noqa: E402
 from ros_ppo.sensors.fields import pose_of  # noqa: E402
+from ros_ppo.sensors.frames import TransformTree  # noqa: E402
+from ros_ppo.sensors.mounting import mounting_of  # noqa: E402
 from ros_ppo.sensors.scans import Geometry, bearings  # noqa: E402
 from ros_ppo.settings import load_settings  # noqa: E402
 from ros_ppo.settings.sensors import Mounting  # noqa: E402
@@ -107,3 +113,16 @@ def test_a_speed_needs_sim_time():
     with SimulatorClient("arena", {"arena.speed": 2.0}) as client:
         assert client.process.wait(60) == 1
         assert "arena.speed is 2, which needs use_sim_time" in client.log
+
+
+def test_tf_tells_other_nodes_where_the_scanner_is(graph):
+    tf = pytest.importorskip("tf2_msgs.msg")
+    tree, scans = TransformTree(), []
+    on_tf = functools.partial(tree.add_all, static=True)
+    graph.node.create_subscription(tf.TFMessage, "/tf_static", on_tf, latched_qos())
+    graph.node.create_subscription(LaserScan, "scan", scans.append, 1)
+    mounted = {"guard.scan_yaw": 1.0, "guard.scan_upside_down": True}
+    graph.start("arena", mounted | {"arena.scanner.ahead": 0.1})
+    frame = graph.wait_until(lambda: scans)[0].header.frame_id
+    graph.wait_until(lambda: tree.on_base("base_link", frame) is not None)
+    assert mounting_of("scan", frame, load_settings(), tree) == pytest.approx((0.1, 0, 1, True))

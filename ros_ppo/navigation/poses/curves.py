@@ -10,7 +10,7 @@ from ros_ppo.compiled import compiled, lean
 from ros_ppo.navigation.floor import Field
 from ros_ppo.navigation.planner import LEAST_GAP
 from ros_ppo.navigation.poses.vehicle import Vehicle, is_cusp, motion_cost, pace_of
-from ros_ppo.robot.sweep import Pose, from_frame, into_frame, moved
+from ros_ppo.robot.sweep import Pose, from_frame, into_frame, moved, wrapped
 from ros_ppo.spec import Array
 
 _LONGEST_TURN = 1.25 * math.pi
@@ -68,11 +68,6 @@ def motion_between(start: Pose, end: Pose) -> tuple[float, float, float]:
     x, y = into_frame((start[0], start[1], start[2] + half), end[0], end[1])
     stretch = half / math.sin(half) if half else 1.0
     return x * stretch, y * stretch, 2 * half
-
-
-@compiled
-def wrapped(angle: float) -> float:
-    return (angle + math.pi) % math.tau - math.pi
 
 
 @lean

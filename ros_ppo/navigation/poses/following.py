@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ros_ppo.compiled import compiled
-from ros_ppo.navigation.poses.curves import wrapped
 from ros_ppo.navigation.poses.paths import ALONG, END, pose_along, project, side_gaps
 from ros_ppo.navigation.tracking import LOOKAHEAD, Batch, is_check_due
 from ros_ppo.robot.body import Body
-from ros_ppo.robot.sweep import Pose, from_frame, into_frame
+from ros_ppo.robot.sweep import Pose, from_frame, into_frame, wrapped
 from ros_ppo.spec import Array
 
 AHEAD = (0.0, 0.1, 0.25, 0.5, 1.0, 2.0, 4.0)

@@ -11,10 +11,10 @@ import math
 import numpy as np
 
 from ros_ppo.compiled import compiled, lean
-from ros_ppo.navigation.poses.curves import motion_between, wrapped
+from ros_ppo.navigation.poses.curves import motion_between
 from ros_ppo.navigation.poses.vehicle import STEP, is_cusp
 from ros_ppo.robot.body import Body
-from ros_ppo.robot.sweep import Pose, distance, edge_speed, into_frame, moved
+from ros_ppo.robot.sweep import Pose, distance, edge_speed, into_frame, moved, wrapped
 from ros_ppo.spec import Array
 
 LEVER = 0.35

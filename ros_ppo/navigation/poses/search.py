@@ -14,9 +14,9 @@ import numpy as np
 from ros_ppo.compiled import compiled, lean
 from ros_ppo.navigation.floor import Field, clearance
 from ros_ppo.navigation.planner import LEAST_GAP, MARGIN, SPACING, cost_near
-from ros_ppo.navigation.poses.curves import connect, cusp_cost, wrapped
+from ros_ppo.navigation.poses.curves import connect, cusp_cost
 from ros_ppo.navigation.poses.vehicle import TRAIL, Vehicle, gap_at, is_cusp, motion_cost
-from ros_ppo.robot.sweep import Pose, into_frame, moved
+from ros_ppo.robot.sweep import Pose, into_frame, moved, wrapped
 from ros_ppo.spec import Array
 
 _PATIENCE, QUICK = 12_000, 1500

@@ -104,7 +104,7 @@ class Building:
         self._places, self._planner = self._layout.places, self._layout.planner
         self.reachable_share = self._places.reachable_share if settings.map else None
         """The share of the user's map that the robot can reach. None in generated buildings."""
-        self._trips: dict[int, Trip] = {}
+        self.trips: dict[int, Trip] = {}
         self._times, self._scanned, self._driven = np.zeros((3, copies))
         self._poses, self._waves = np.zeros((copies, 3)), np.zeros((3, copies, 3))
         self._trails = np.zeros((copies, _TRAIL_POINTS, 2), np.float32)
@@ -114,7 +114,7 @@ class Building:
         return draw_trip(rng, self._layout, self._settings, self._settings.arena.obstacles)
 
     def begin(self, copy: int, rng: np.random.Generator) -> Array:
-        trip = self._trips[copy] = self.draw(rng)
+        trip = self.trips[copy] = self.draw(rng)
         upright = 0, max(_BOX_TOP, self.walls.headroom), PLAIN[-1]
         boxes = np.column_stack([trip.boxes, np.full((len(trip.boxes), 3), upright)])
         if self._homes:
@@ -138,8 +138,8 @@ class Building:
 
     def places(self, copy: int, rng: np.random.Generator, count: int) -> Array:
         """Return up to `[count, 2]` random places where a person can stand."""
-        points = self._places.draw(rng, self._places.region(self._trips[copy].start), count)
-        boxes = self._trips[copy].boxes
+        points = self._places.draw(rng, self._places.region(self.trips[copy].start), count)
+        boxes = self.trips[copy].boxes
         apart = np.hypot(*(points[:, None] - boxes[:, :2]).T).T - np.hypot(*boxes[:, 4:].T)
         return points[(apart > self._planner.radius).all(1)]
 
@@ -161,7 +161,7 @@ class Building:
 
     def trip(self, copy: int) -> dict[str, Any]:
         """Return the trip so far as JSON. `shortest` is for a robot that knows of the boxes."""
-        start, goal, boxes, _ = self._trips[copy]
+        start, goal, boxes, _ = self.trips[copy]
         edges, half_width = outlines(boxes), body_of(self._settings.robot).half_width
         shortest = self._planner.shortest(start[:2], goal[:2], edges, half_width)
         trail = self._trails[copy, : self._trail_ends()[copy] + 1]

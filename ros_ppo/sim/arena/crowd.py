@@ -9,7 +9,7 @@ import numpy as np
 
 from ros_ppo.compiled import compiled
 from ros_ppo.robot.body import Body
-from ros_ppo.robot.sweep import distance, into_frame
+from ros_ppo.robot.sweep import distance, into_frame, wrapped
 from ros_ppo.sim.arena.geometry import Walls
 from ros_ppo.sim.arena.randomisation import OBSTACLE
 from ros_ppo.spec import Array
@@ -78,7 +78,7 @@ def _swing_legs(gaits: Array, seconds: float) -> None:
     for gait in gaits.ravel():
         speed = math.hypot(gait.vx, gait.vy)
         if speed > 0.2:
-            turn = (math.atan2(gait.vy, gait.vx) - gait.heading + math.pi) % math.tau - math.pi
+            turn = wrapped(math.atan2(gait.vy, gait.vx) - gait.heading)
             gait.heading += turn * min(5 * seconds, 1.0)
         gait.phase += math.tau * speed * seconds / _GAIT_METRES
         swing = min(_SWING_SECONDS * speed, _LONGEST_SWING) * math.sin(gait.phase)

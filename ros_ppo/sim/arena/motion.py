@@ -8,7 +8,7 @@ import numpy as np
 
 from ros_ppo.compiled import compiled
 from ros_ppo.robot.body import Body
-from ros_ppo.robot.sweep import edge_speed, moved
+from ros_ppo.robot.sweep import edge_speed, moved, wrapped
 from ros_ppo.sim.arena.geometry import Walls, touches
 from ros_ppo.spec import Array
 
@@ -85,6 +85,6 @@ def _move(
         reached = after
     # A disc can turn even while something blocks it.
     yaw = reached[2] if len(body.corners) else start[2] + velocity[2] * seconds
-    pose[0], pose[1], pose[2] = reached[0], reached[1], (yaw + math.pi) % math.tau - math.pi
+    pose[0], pose[1], pose[2] = reached[0], reached[1], wrapped(yaw)
     things[own].x, things[own].y = pose[0], pose[1]
     return free

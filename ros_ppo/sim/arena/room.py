@@ -7,6 +7,7 @@ import itertools
 import numpy as np
 
 from ros_ppo.robot.body import body_of
+from ros_ppo.robot.sweep import wrapped
 from ros_ppo.settings import Settings
 from ros_ppo.sim.arena.crowd import RADIUS
 from ros_ppo.sim.arena.geometry import BODY, Walls
@@ -72,7 +73,7 @@ class Room:
             distances, bearings = (np.take_along_axis(a, chosen, 2) for a in (distances, bearings))
         return {
             "goal_distance": distances.ravel(),
-            "goal_bearing": (bearings.ravel() + np.pi) % (2 * np.pi) - np.pi,
+            "goal_bearing": wrapped(bearings.ravel()),
         }
 
     def _assigned(self, distances: Array) -> Array:

@@ -13,6 +13,7 @@ from ros_ppo.acting.vision import Vision
 from ros_ppo.errors import RosPpoError
 from ros_ppo.robot.body import body_of
 from ros_ppo.robot.drives import drivable, twists_of
+from ros_ppo.robot.sweep import wrapped
 from ros_ppo.sensors.range_memory import RAYS
 from ros_ppo.sensors.scans import Scan
 from ros_ppo.sensors.tracker import Tracker
@@ -197,7 +198,7 @@ class Arena:
         """Wheels are not quite their nominal size, nor alike, nor their nominal distance apart."""
         (stretch, curve, overturn), move = self._biases.T, moves[:, 0] + 1j * moves[:, 1]
         error = move * ((1 + stretch) * np.exp(1j * self._drift[:, 2]) - 1)
-        turn = (moves[:, 2] + math.pi) % math.tau - math.pi
+        turn = wrapped(moves[:, 2])
         self._drift += np.column_stack(
             [error.real, error.imag, curve * abs(move) + overturn * turn]
         )

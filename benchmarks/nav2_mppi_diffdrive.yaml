@@ -1,0 +1,1 @@
+controller_server: {ros__parameters: {FollowPath: {batch_size: 2000}}}
