@@ -125,6 +125,25 @@ def test_it_tracks_people_who_come_go_cross_and_walk_side_by_side(meeting, scann
         assert (errors < (0.15, 0.15, 0.3, 0.3)).all(1).any()
 
 
+def test_a_near_person_is_where_the_track_says(meeting):
+    task = meeting([(-1, 0.8, 1, 0)], BODIES)
+    drive(task, (0, 0), 10)
+    assert tracks(task)[0, :2] == pytest.approx((0, 0.8), abs=0.025)
+
+
+def test_tracks_seldom_stray_between_people_in_a_dense_crowd():
+    task, errors = ArenaTask(crowd(BODIES | {"arena.crowd.yielding": 1.0}), 12), []
+    arena = task.arena
+    for _ in range(100):
+        task.advance(np.zeros((12, 2)))
+        for robot, bodies in enumerate(arena.scene.bodies[:, 1:]):
+            own = arena.tracker.tracks[robot, : arena.tracker.counts[robot, 0]]
+            seen = (own["x"] + 1j * own["y"])[own["moved"] == arena.time]
+            near = seen[abs(seen - complex(*arena.poses[robot, :2])) < 3]
+            errors += abs(near[:, None] - bodies["x"] - 1j * bodies["y"]).min(1).tolist()
+    assert len(errors) > 2000 and np.mean(np.greater(errors, 0.12)) < 0.04
+
+
 def test_a_person_who_stands_is_an_obstacle_and_does_not_move(meeting):
     task = meeting([(2, 1, 0, 0)], BODIES)
     drive(task, (0.7, 0), 15)
