@@ -230,8 +230,8 @@ class PredictingMppi(Mppi):
         "intrusion": (3.0, 10.0, 30.0),
         "growth": (0.0, 0.1, 0.2),
         "horizon": Mppi.CHOICES["horizon"],
-        "temperature": (0.05, 0.15, 0.5),
-        "noise": (0.3, 0.6, 1.0),
+        "temperature": (0.15, 0.5, 1.5),
+        "noise": (0.6, 1.0, 1.5),
     }
 
     def _look(self, robot):

@@ -13,7 +13,7 @@ from ros_ppo.settings.sensors import MOVING_GAPS, STILL_GAPS, SWEEP_FEATURES
 _GAPS = MOVING_GAPS + STILL_GAPS
 # Metres. A wall's place is surer than a person's, and a person's less sure with time.
 _FADES = (*(0.12 + 0.03 * span for span in range(MOVING_GAPS)), *[0.04] * STILL_GAPS)
-_POOLED, _WIDTH = 8, 24
+_POOLED, _WIDTH = 16, 48
 _GAIN = 6.0  # Neighbouring choices have similar features, and their logits must differ.
 
 

@@ -32,9 +32,10 @@ def _warm_up(settings: Settings) -> None:
     floor = Map.of_floor(np.ones((40, 40), bool), side / 20, (-side, -side, 0.0))
     routes, start = routes_of(settings, floor), (0.0, 0.0, 0.0)
     routes.plan(0, start, (side / 2, 0.0))
-    routes.adopt(0, np.array([start, (side / 2, 0.0, 0.0)]), start)
+    routes.adopt(0, np.linspace(start, (side / 2, 0.0, 0.1), 3), start)
     routes.see(np.zeros((1, 3)), Scan(np.ones(4), Geometry(0, 2, 0, 0), Mounting()), 0.0)
-    routes.follow(np.array([[0.0, side / 3, 0.0]]), 0.0)
+    for now in (0.0, 5.0):  # The robot has left its route, and then stalls.
+        routes.follow(np.array([[0.0, side / 3, 0.0]]), now)
 
 
 class Guide:
