@@ -24,7 +24,7 @@ _REPLAN_DISTANCE = 0.5  # Metres between two poses, beyond which the route is pl
 _BLOCKED_SECONDS = 5.0  # A blocked robot stops and waits after this long with no progress.
 _RETRY_SECONDS = 2.0
 _RANDOM_GOALS, _POINTS_A_GOAL = 10, 100
-_LONGEST_TICK = 1.0  # Seconds. A longer tick is a jump of the clock.
+_USUAL_TICK, _LONGEST_TICK = 0.1, 1.0  # Seconds. A longer tick is a jump of the clock.
 
 
 class Navigator:
@@ -235,7 +235,8 @@ class Navigator:
 
     def _supervise(self, trip: Goal, lost: str | None, seconds: float) -> None:
         rules = self._rules
-        trip.lost = trip.lost + seconds if lost else 0.0
+        # A long search for a route makes the pose stale too, until the waiting messages are read.
+        trip.lost = (trip.lost + seconds if trip.lost else min(seconds, _USUAL_TICK)) if lost else 0
         # Nav2 must be told of a stall, even if the guard or an operator causes it.
         if not lost and (trip.is_path or not self.held):
             trip.progress.stalled += seconds

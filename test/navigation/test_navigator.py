@@ -200,6 +200,19 @@ def test_new_paths_to_the_same_goal_do_not_hide_a_stall():
     assert {trip.number for trip in trips} == {1}
 
 
+def test_a_pause_of_the_node_itself_does_not_end_a_path_and_a_lost_pose_does():
+    robot = Robot({"goal.source": "nav2"})
+    trip = robot.send(WEST, EAST, heading=0.0)
+    robot.run(0.5)
+    robot.now += 3
+    robot.run(0.3, age=2)
+    robot.run(0.1)
+    assert not trip.outcome
+    robot.now += 3
+    robot.run(1.3, age=2)
+    assert trip.outcome == "failed"
+
+
 def test_a_list_skips_what_cannot_be_reached(on_map):
     robot = Robot({**on_map, "goal.source": "list", "goal.points": [*CLOSET, *EAST, *WEST]})
     goals = [robot.navigator.trip.goal]

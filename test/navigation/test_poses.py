@@ -12,7 +12,9 @@ from benchmarks.navigation import drive, tuned
 from ros_ppo.navigation.floor import distance_field
 from ros_ppo.navigation.guidance import Guide, routes_of
 from ros_ppo.navigation.maps import Map
+from ros_ppo.navigation.poses import planner
 from ros_ppo.navigation.poses.paths import motions_of
+from ros_ppo.navigation.poses.search import QUICK
 from ros_ppo.navigation.routes import NoRouteError, by_topic
 from ros_ppo.resources import shipped
 from ros_ppo.robot.body import body_of
@@ -158,6 +160,15 @@ def test_a_path_without_headings_gets_ones_that_a_car_can_drive_and_a_lap_stays_
     forward, leftward, turn = abs(motions_of(poses)).T
     assert leftward.max() < 1e-6 and (0.8 * turn <= forward + 1e-6).all()
     assert all(np.hypot(*(poses - corner)[:, :2].T).min() < 1 for corner in corners)
+
+
+def test_a_path_whose_end_has_no_room_is_refused_after_a_quick_search(monkeypatch):
+    queries, search = [], planner.search
+    monkeypatch.setattr(planner, "search", lambda *a: queries.append(a[-1]) or search(*a))
+    routes = routes_of(settings_of("delivery"), floor((0, 0, 4, 4), (4, 1.6, 7, 2.4)))
+    with pytest.raises(NoRouteError, match="no way has room"):
+        routes.adopt(0, np.array([(2, 2, 0), (4, 2, 0), (6, 2, 1.57)]), (2.0, 2.0, 0.0))
+    assert {each.patience for each in queries} == {QUICK}
 
 
 def test_a_robot_has_arrived_only_if_it_will_come_to_rest_at_the_heading():

@@ -45,11 +45,11 @@ def detour(
     metres += _REJOIN + 2 * vehicle.radii[0]
     rest = old[old[:, ALONG] - old[0, ALONG] > metres]
     if len(rest) > 1:
-        joining = query._replace(goal=pose_in(rest, 0), tolerance=_EXACT)
-        joining = joining if adopted else joining._replace(patience=QUICK)
+        joining = query._replace(goal=pose_in(rest, 0), tolerance=_EXACT, patience=QUICK)
         limit = math.inf if adopted else 3 * metres + 5
         if (path := plan_path(planner, vehicle, joining, obstacles, limit)) is not None:
             return path_through(vehicle.body, np.vstack([path[:-1], rest]))
         if adopted:
             return None
+    query = query._replace(patience=QUICK) if adopted else query
     return plan_path(planner, vehicle, query, obstacles)

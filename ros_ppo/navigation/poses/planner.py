@@ -9,7 +9,7 @@ import numpy as np
 from ros_ppo.navigation.floor import CELL
 from ros_ppo.navigation.planner import LEAST_GAP, MARGIN, Planner, find_path
 from ros_ppo.navigation.poses.paths import motions_of, path_of
-from ros_ppo.navigation.poses.search import Query, search, shortcut
+from ros_ppo.navigation.poses.search import QUICK, Query, search, shortcut
 from ros_ppo.navigation.poses.vehicle import ALL_ROUND, Vehicle
 from ros_ppo.spec import Array
 
@@ -71,7 +71,7 @@ def path_along(
 
 def why_not(planner: Planner, vehicle: Vehicle, query: Query) -> str:
     """Return the cause for which a query has no path."""
-    seeing = vehicle._replace(scanner=ALL_ROUND)
+    seeing, query = vehicle._replace(scanner=ALL_ROUND), query._replace(patience=QUICK)
     if (
         vehicle.scanner != ALL_ROUND
         and plan_path(planner, seeing, query, np.zeros((0, 2))) is not None

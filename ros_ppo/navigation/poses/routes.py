@@ -110,7 +110,7 @@ class PoseRoutes(Routes):
         if has_headings(self.vehicle, points):
             rest = remainder(path_through(self.vehicle.body, points), pose, left)
             return path_through(self.vehicle.body, rest)
-        query = self._query(pose, points[-1], self._viewpoints.of(robot))
+        query = self._query(pose, points[-1], self._viewpoints.of(robot))._replace(patience=QUICK)
         guide = evenly(np.vstack([pose[:2], remainder(evenly(points), pose, left)]))
         path, _ = path_along(self.planner, self.vehicle, query, _NO_POINTS, guide, keep_close=True)
         if path is None:

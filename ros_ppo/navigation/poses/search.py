@@ -19,6 +19,7 @@ from ros_ppo.navigation.poses.vehicle import TRAIL, Vehicle, gap_at, is_cusp, mo
 from ros_ppo.robot.sweep import Pose, into_frame, moved, wrapped
 from ros_ppo.spec import Array
 
+# A search along Nav2's path must be quick: Nav2 shuts down if its controller is silent for 4 s.
 _PATIENCE, QUICK = 12_000, 1500
 _GREED = 1.6  # The weight of the estimate. Shortcuts then repair most of what that costs.
 _HEADINGS, _CELLS_A_STRIDE = 36, 1.6
