@@ -40,7 +40,7 @@
 
     # Learning.
     reward: {progress: 1.5, success: 3.0, collision: -25.0, step: -0.01}
-    shaping: {near_miss: 0.5, intrusion: 1.0, off_course: 0.02, idle: 0.4}   # with less idle, some seeds stop for good before a narrow gap
+    shaping: {near_miss: 0.5, intrusion: 1.0, off_course: 0.02, idle: 0.3}   # with less idle, some seeds stop for good before a narrow gap
     policy: {hidden_sizes: [64, 64], activation: elu}
     evaluation: {checks: 1, episodes: 200}   # too few to tell the last weights from earlier, worse ones
     rollout: {steps: 4096, segment_steps: 32}

@@ -62,7 +62,10 @@ def idle(settings: Settings, observation: Arrays, commands: Array) -> Array:
     """Neither driving nor turning. With the route behind, only a turn towards it counts."""
     speed, turn = _speed(settings, commands), commands[:, -1] / settings.action.top_turn_rate
     if settings.sweeps_observation and settings.bearing_observation:
-        return (speed < _SLOW_DRIVE) * _may_drive_on(settings, observation)
+        # A turn away from the route must not excuse a robot, or it swings to and fro for good.
+        bearing = observation[settings.bearing_observation][:, -1]
+        turns_to_route = (np.abs(bearing) > _BEHIND / 2) & (turn * bearing > 0)
+        return (speed < _SLOW_DRIVE) & ~turns_to_route & _nobody_crosses(settings, observation)
     useful = np.abs(turn)
     if settings.bearing_observation and settings.action.low[0] >= 0 and commands.shape[1] == 2:
         bearing = observation[settings.bearing_observation][:, -1]
@@ -71,13 +74,12 @@ def idle(settings: Settings, observation: Arrays, commands: Array) -> Array:
     return (1 - speed / _SLOW_DRIVE).clip(0) * (1 - useful / _SLOW_TURN).clip(0, 2)
 
 
-def _may_drive_on(settings: Settings, observation: Arrays) -> Array:
-    """Among people, a robot waits for nothing if it faces its route, and nobody crosses that."""
+def _nobody_crosses(settings: Settings, observation: Arrays) -> Array:
+    """A robot may wait for a person who crosses the way ahead."""
     commands = np.array(settings.action.commands)
     ahead = (commands[:, 0] - np.abs(commands[:, 1:]).sum(1)).argmax()
     sweeps = observation[settings.sweeps_observation].reshape(-1, len(commands), SWEEP_FEATURES)
-    facing = np.abs(observation[settings.bearing_observation][:, -1]) < _BEHIND / 2
-    return facing & (sweeps[:, ahead, :MOVING_GAPS].min(1) > _PERSONAL_SPACE)
+    return np.greater(sweeps[:, ahead, :MOVING_GAPS].min(1), _PERSONAL_SPACE)
 
 
 def off_route(settings: Settings, observation: Arrays, commands: Array) -> Array:

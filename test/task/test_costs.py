@@ -76,7 +76,13 @@ def test_with_the_route_behind_only_a_turn_towards_it_is_not_idle(command, cost)
 
 @pytest.mark.parametrize(
     ("command", "bearing", "gap", "cost"),
-    [((0, 1), 0.1, 1.0, 1), ((0.5, 0), 0.1, 1.0, 0), ((0, 1), 1.0, 1.0, 0), ((0, 0), 0.1, 0.1, 0)],
+    [
+        ((0, 1), 0.1, 1.0, 1),
+        ((0.5, 0), 0.1, 1.0, 0),
+        ((0, 1), 1.0, 1.0, 0),
+        ((0, -1), 1.0, 1.0, 1),
+        ((0, 0), 0.1, 0.1, 0),
+    ],
 )
 def test_among_people_only_a_robot_that_waits_for_nobody_is_idle(command, bearing, gap, cost):
     robot = {"action.high": [0.5, 1.0], "action.levels": [2, 3], "shaping.idle": 1.0}
