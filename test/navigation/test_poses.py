@@ -20,6 +20,7 @@ from ros_ppo.resources import shipped
 from ros_ppo.robot.body import body_of
 from ros_ppo.robot.sweep import moved
 from ros_ppo.sensors.scans import Scan
+from ros_ppo.settings.files import read_parameters
 from ros_ppo.settings.layers import Layers
 from ros_ppo.sim.arena.geometry import BODY, Walls, touches
 from ros_ppo.sim.arena.task import ArenaTask
@@ -115,6 +116,22 @@ def test_a_mecanum_base_moves_sideways_into_a_slot():
     building = floor((0, 0, 4, 2), (1.6, 2, 2.4, 3))
     _, motions = planned(settings_of("mecanum"), building, (2, 1, 0.0), (2, 2.6, 0.0))
     assert motions[:, 1].sum() == pytest.approx(1.6, abs=0.1) and abs(motions[:, 2]).sum() < 0.1
+
+
+@pytest.mark.parametrize(
+    ("changes", "slant"),
+    [
+        ({}, math.pi / 4),
+        ({"action.low": [-0.5, -0.2, -1.5], "action.high": [0.5, 0.2, 1.5]}, 0),
+        (read_parameters(shipped("config/lidar_depth.yaml")), 0),
+    ],
+)
+def test_a_mecanum_base_drives_slantwise_if_that_is_quicker_and_no_camera_looks_ahead(
+    changes, slant
+):
+    routes = routes_of(settings_of("mecanum", changes), floor((0, 0, 10, 4)))
+    routes.plan(0, (1, 2, 0.0), (9, 2, 0.0))
+    assert np.median(abs(poses_of(routes)[:, 2])) == pytest.approx(slant, abs=0.1)
 
 
 def test_a_tail_swings_only_over_floor_that_the_scanner_has_shown():

@@ -78,12 +78,12 @@ def _is_something(motion: Array) -> bool:
 @compiled
 def _curves(vehicle: Vehicle, start: Pose, end: Pose) -> Array:
     """Return `[curve, 3 motions, 3]`. The drive may not allow them all."""
-    curves, count = np.zeros((1 + 8 * len(vehicle.radii), 3, 3)), 1
+    curves, count = np.zeros((1 + 4 * len(vehicle.ways) * len(vehicle.radii), 3, 3)), 1
     curves[0, 0, 0], curves[0, 0, 1], curves[0, 0, 2] = motion_between(start, end)
-    for way in (1, -1) if vehicle.paces[0, 1] < math.inf else (1, 0):
-        flip = math.pi * (way < 0)
-        a, b = (start[0], start[1], start[2] + flip), (end[0], end[1], end[2] + flip)
-        for radius in vehicle.radii[: len(vehicle.radii) * abs(way)]:
+    for way in vehicle.ways:
+        angle = math.atan2(way[1], way[0])
+        a, b = (start[0], start[1], start[2] + angle), (end[0], end[1], end[2] + angle)
+        for radius in vehicle.radii:
             for first, second in ((1, 1), (1, -1), (-1, 1), (-1, -1)):
                 (x, y), (u, v) = (
                     from_frame(a, 0.0, first * radius),
@@ -99,9 +99,9 @@ def _curves(vehicle: Vehicle, start: Pose, end: Pose) -> Array:
                 out = (second * (b[2] - heading) + _NOTHING) % math.tau - _NOTHING
                 if max(into, out) < _LONGEST_TURN:
                     curve, count = curves[count], count + 1
-                    curve[0, 0], curve[0, 2] = way * radius * into, first * into
-                    curve[1, 0] = way * line
-                    curve[2, 0], curve[2, 2] = way * radius * out, second * out
+                    for i, metres in enumerate((radius * into, line, radius * out)):
+                        curve[i, 0], curve[i, 1] = way[0] * metres, way[1] * metres
+                    curve[0, 2], curve[2, 2] = first * into, second * out
     if 0 < abs(curves[0, 0, 0]) < abs(curves[0, 0, 2]) * vehicle.tightest:
         curves[0, 0, 1] = math.inf  # It is too tight for a car.
     return curves[:count]

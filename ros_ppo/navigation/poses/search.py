@@ -189,7 +189,10 @@ def _estimate(
 ) -> float:
     ahead = min(at + _AHEAD, len(guide) - 1)
     x, y = guide[ahead, 0] - pose[0], guide[ahead, 1] - pose[1]
-    turn = abs(wrapped(math.atan2(y, x) - pose[2]))
+    bearing, turn = math.atan2(y, x) - pose[2], math.pi
+    for way in vehicle.ways:
+        if way[0] > 0:
+            turn = min(turn, abs(wrapped(bearing - math.atan2(way[1], way[0]))))
     if ahead == len(guide) - 1 and query.tolerance[1] < math.pi:
         turn = abs(wrapped(query.goal[2] - pose[2]))
     turning = max(vehicle.tightest, min(vehicle.paces[2, 0], 1.0))

@@ -28,6 +28,7 @@ _SPACING = 0.05  # Metres between the points of the outline.
 _STEERING_RESERVE = 1.15  # A car on its tightest arc could not correct an error.
 _TIGHT_ARC, _GENTLE = 0.35, 3.0  # Metres of radius, and how much wider a gentle arc is.
 _SPIN = math.tau / 24
+_SLANT_GAIN = 1.15  # A slant makes the body wider, so it must be this much quicker.
 _TURN_COST, _REVERSE_COST, _CUSP_COST = 0.1, 1.5, 0.3
 _LOOKOUT, _VIEW_REACH = 0.12, 1.2  # Metres beyond the body: that must be seen, and that can be.
 
@@ -39,6 +40,8 @@ class Vehicle(NamedTuple):
     """The points round the body that may only cross floor which the scanner has shown."""
     paces: Array
     """`[axis, (positive, negative)]`: the cost of a metre or a radian. Infinity forbids it."""
+    ways: Array
+    """`[way, (forward, leftward)]`: the directions in which it drives far, as unit vectors."""
     radii: Array
     """Of its arcs. 0 is a turn on the spot."""
     moves: Array
@@ -53,7 +56,8 @@ class Vehicle(NamedTuple):
     def of(cls, settings: Settings) -> Vehicle:
         body, action = body_of(settings.robot), settings.action
         limits = twists_of(np.array([action.high, action.low])).T * (1, -1)
-        speed = limits[:2].max()
+        slants = _slants(settings)
+        speed = action.top_speed if slants else limits[:2].max()
         paces = np.divide(speed, limits, np.full((3, 2), math.inf), where=limits > 0)
         paces[0, 1] *= _REVERSE_COST
         tightest = _STEERING_RESERVE * settings.robot.min_turning_radius
@@ -65,6 +69,8 @@ class Vehicle(NamedTuple):
             (-stride, 0.0, turn) for turn in (turns[:3] if tightest else turns[:1] + turns[3:])
         ]
         moves += [(ahead, side * stride, 0.0) for ahead in (0.0, stride) for side in (1, -1)]
+        moves += [(x * stride, y * stride, turn) for x, y in slants for turn in turns[:3]]
+        ways = [(1.0, 0.0), *slants, *[(-1.0, 0.0)] * int(paces[0, 1] < math.inf)]
         if not tightest:
             radii, moves = [*radii, 0.0], [*moves, (0.0, 0.0, _SPIN), (0.0, 0.0, -_SPIN)]
         allowed = np.array([each for each in moves if pace_of(paces, np.array(each)) < math.inf])
@@ -73,7 +79,16 @@ class Vehicle(NamedTuple):
         cusp_cost = _CUSP_COST + speed**2 / accelerations_of(settings)[0] / 2
         shape = body, body.outline(_SPACING), lookout
         costs = float(tightest), float(cusp_cost), float(settings.guard.stop_gap)
-        return cls(*shape, paces, np.array(radii), allowed.reshape(-1, 3), *costs)
+        return cls(*shape, paces, np.array(ways), np.array(radii), allowed.reshape(-1, 3), *costs)
+
+
+def _slants(settings: Settings) -> list[tuple[float, float]]:
+    """Return the directions in which the top forward and sideways speeds add up."""
+    if settings.range_sensors:  # A camera must look where the robot goes.
+        return []
+    high, low = twists_of(np.array([settings.action.high, settings.action.low])).tolist()
+    sums = [(each[1], math.hypot(high[0], each[1])) for each in (high, low)]
+    return [(high[0] / speed, y / speed) for y, speed in sums if speed > _SLANT_GAIN * high[0]]
 
 
 @lean
