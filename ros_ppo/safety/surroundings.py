@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ros_ppo.compiled import compiled, lean
-from ros_ppo.robot.body import Body
+from ros_ppo.robot.body import MARGIN, Body
 from ros_ppo.robot.sweep import Pose, distance, from_frame, into_frame
 from ros_ppo.sensors.rays import is_all_round, nearest_ray
 from ros_ppo.sensors.scans import Scan
@@ -214,7 +214,9 @@ def _keep_obstacles(
             missed |= not inner and away * off > _SPACING / 10
             replaced = inner and abs(reading - away) <= _NOISE and reading < known.reach
             gone = reading > away + _NOISE and not missed
-            if replaced or gone or away > kept or count == most:
+            if away > kept or count == most:
+                continue
+            if (replaced or gone) and not _may_be_corner(metres[row], ray, away, abs(step)):
                 continue
             # Points from earlier scans than the last are already apart from each other.
             if not _is_kept(points[new:recent], u, v):
@@ -222,6 +224,20 @@ def _keep_obstacles(
                 count += 1
                 recent = count if since == old[0, 2] else recent
         known.counts[robot] = count
+
+
+@lean
+def _may_be_corner(metres: Array, ray: int, away: float, step: float) -> bool:
+    """Return whether a point is between a ray that meets a thing there, and one that goes past it.
+
+    A corner can stick out as far as that second ray, which the margin covers only nearby.
+    """
+    meets = passes = False
+    for each in range(ray - 1, ray + 2):
+        beyond = metres[each % len(metres)] - away
+        meets |= abs(beyond) <= _NOISE + away * step
+        passes |= beyond > _NOISE + away * step
+    return meets and passes and away * step > MARGIN
 
 
 @lean

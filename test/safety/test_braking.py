@@ -116,6 +116,16 @@ def test_a_thin_post_is_remembered_for_as_long_as_the_floor_round_it():
     assert trial.drive([-0.5, 0], 15) and trial.place.real > -1
 
 
+@pytest.mark.parametrize("rays", [120, 180])
+def test_a_long_nose_does_not_graze_a_corner_that_passes_between_two_rays(rays):
+    draws = np.random.default_rng(0).uniform((0.4, 0, 0.2, 2), (1.6, 0.01, 0.6, 2.5), (12, 4))
+    for speed, overlap, turn, ahead in draws:
+        box = polygon(ahead, 0, 0.3, 0.3, turn)
+        box += 1j * (0.4 - overlap - box.imag.min())
+        trial = Trial(robot(1.6), [box], corners=polygon(0.4, 0, 0.6, 0.4), rays=rays, noise=0.005)
+        assert trial.drive([speed, 0], 2 / speed + 2) and trial.gap() < 0.2
+
+
 def test_it_does_not_reverse_into_a_wall_after_turning_round():
     trial = Trial(robot(), [wall(1)], view=1.5 * math.pi)
     trial.drive([0.5, 0], 3), trial.drive([0, 1.5], math.pi / 1.5)
