@@ -57,6 +57,7 @@ class Trial:
         odometry_rate=25.0,
         brakes=1.0,
         keeps_arc=False,
+        pull=0.0,
     ):
         shape = (
             {}
@@ -70,6 +71,7 @@ class Trial:
         self._angles = np.linspace(-view / 2, view / 2, rays, endpoint=view < math.tau)
         self._scan_rate, self._scan_delay, self._noise = scan_rate, scan_delay, noise
         self._odometry_rate, self._keeps_arc = odometry_rate, keeps_arc
+        self._pull = pull  # Radians that the base turns by itself in each metre.
         self._most = brakes * TICK * np.array(self.settings.robot.max_acceleration)[[0, 0, 1]]
         self.place, self.yaw, self.velocity, self.ticks = 0j, 0.0, np.zeros(3), 0
         self._twist, self._commands, self._scans = np.zeros(3), deque(), deque()
@@ -176,7 +178,7 @@ class Trial:
         while self._commands and self._commands[0][0] <= now + 1e-9:
             command = self._commands.popleft()[1]
             self._twist = command if len(command) == 3 else np.insert(command, 1, 0)
-        change = self._twist - self.velocity
+        change = self._twist + (0, 0, self._pull * self._twist[0]) - self.velocity
         if self._keeps_arc:
             change = change / max((abs(change) / self._most).max(), 1)
         self.velocity += change.clip(-self._most, self._most)

@@ -43,7 +43,7 @@ _STRAIGHTEN_BELOW = 0.3  # A share of the command.
 _LEAST_TURN = 0.2  # Radians a second. A slower turn does not get a blocked robot free.
 _REMEMBERED_SECONDS = 2.5
 _RAMP_ROWS, _BRAKING_ROWS = 3, 12
-_EACH_AXIS, _TOGETHER, _STRAIGHT = range(3)
+_EACH_AXIS, _TOGETHER, _STRAIGHT, _SLIPPING = range(4)
 
 
 class Rules(NamedTuple):
@@ -291,12 +291,14 @@ def _overshoots(
     """Return whether the robot's momentum could take it off the twist's arc, into an obstacle.
 
     The stop may come at any time. A base may change each speed by itself, change them together,
-    or stop its turn at once.
+    stop its turn at once, or slip, and so go straight on.
     """
     path, most = np.empty((_RAMP_ROWS + _BRAKING_ROWS, 4)), rules.accelerations
     wanted, at_rest = twist * share, np.zeros(3)
-    for manner in (_EACH_AXIS, _TOGETHER, _STRAIGHT):
+    for manner in (_EACH_AXIS, _TOGETHER, _STRAIGHT, _SLIPPING):
         speeds, together = velocity.copy(), manner == _TOGETHER
+        if manner == _SLIPPING:
+            speeds[2] = wanted[2] = 0.0
         for rows in range(1, _RAMP_ROWS + 1):
             _drive(path[rows - 1], speeds, wanted, most, rules.hold / _RAMP_ROWS, together)
             slowing, seconds = speeds.copy(), _braking_seconds(rules, speeds) / _BRAKING_ROWS

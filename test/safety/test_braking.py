@@ -126,6 +126,16 @@ def test_a_long_nose_does_not_graze_a_corner_that_passes_between_two_rays(rays):
         assert trial.drive([speed, 0], 2 / speed + 2) and trial.gap() < 0.2
 
 
+@pytest.mark.parametrize(
+    ("speed", "place", "seconds", "turn", "pull"),
+    [(1.47, (2.51, 0.45), 1.39, 0.39, 0.22), (1.4, (2.71, 0.36), 0.99, 0.52, 0.26)],
+)
+def test_a_base_that_turns_less_than_it_is_told_stops_in_time(speed, place, seconds, turn, pull):
+    car = polygon(0.175, 0, 0.275, 0.15)
+    trial = Trial(robot(1.6), [polygon(*place, 0.3, 0.3)], corners=car, pull=pull)
+    assert trial.drive([speed, -pull * speed], seconds) and trial.drive([speed, -turn], 2.5)
+
+
 def test_it_does_not_reverse_into_a_wall_after_turning_round():
     trial = Trial(robot(), [wall(1)], view=1.5 * math.pi)
     trial.drive([0.5, 0], 3), trial.drive([0, 1.5], math.pi / 1.5)
