@@ -3,7 +3,7 @@
 from ros_ppo.launching import jobs
 from ros_ppo.launching.description import launch_description
 
-ARGUMENTS = [*jobs.COMMON, "model"]
+ARGUMENTS = [*jobs.COMMON, "model", "map"]
 
 
 def generate_launch_description():

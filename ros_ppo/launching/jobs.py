@@ -37,7 +37,7 @@ ARGUMENTS = {
     "gui": Argument("true to open Gazebo's window", "gazebo.gui"),
     "world": Argument("An SDF file in place of the shipped room", "gazebo.world"),
     "nav2_params_file": Argument("Nav2's parameter file, such as nav2_params.yaml"),
-    "map": Argument("A map's YAML file. With it, the map server and AMCL are started", "map"),
+    "map": Argument("A map's YAML file. Under Nav2, it also starts the map server and AMCL", "map"),
     "autostart": Argument("false to leave the start-up to RViz's Nav2 panel"),
 }
 COMMON = ("params_file", "namespace", "use_sim_time", "goal")
