@@ -35,6 +35,7 @@ _REASONS = np.array(["", reasons.UNSEEN, reasons.UNSEEN, reasons.SCAN_BLIND, rea
 CRAWL = 0.02
 """Metres a second. A robot that may go no faster is stopped."""
 _STILL = 1e-6  # Metres a second.
+_HYSTERESIS = 0.01  # Metres. Without it, a blocked robot would start and stop at each new scan.
 _BRAKES_USED = 0.75  # The rest corrects for a base that is later than it is described.
 _MARGIN_SECONDS = 0.01  # The margin grows with speed, since an obstacle may hide its own corner.
 _STRIDE, _TOLERANCE = 0.05, 0.01  # Metres: between tests of the floor, and of the body's edge.
@@ -70,7 +71,8 @@ class Braking:
 
     def __init__(self, settings: Settings, robots: int = 1, points: int = 8192) -> None:
         self._robot, self._patience = settings.robot, settings.guard_patience
-        self._rules = rules = Rules.of(settings)
+        rules = Rules.of(settings)
+        self._rules = rules, rules._replace(gap=rules.gap + _HYSTERESIS)
         top = np.array([settings.action.top_speed, 0.0, settings.action.top_turn_rate])
         # Far enough to stop in, and to drive back over floor that is remembered.
         seconds = stopping_seconds(rules, top, rules.hold) + _REMEMBERED_SECONDS
@@ -103,8 +105,9 @@ class Braking:
         The `operator` may drive where the scanner does not look.
         """
         twists, seen_at = twists_of(commands), self._known.seen_at()
+        blocked = np.isfinite(self._blocked_since)
         causes = _limit(
-            self._rules, self._known, twists, poses, velocities, now - seen_at, operator
+            self._rules, blocked, self._known, twists, poses, velocities, now - seen_at, operator
         )
         since = np.where(causes == FREE, math.inf, np.minimum(self._blocked_since, seen_at))
         self._blocked_since = since
@@ -148,7 +151,8 @@ def _braking_seconds(rules: Rules, twist: Array) -> float:
 
 @compiled
 def _limit(
-    rules: Rules,
+    free_and_blocked: tuple[Rules, Rules],
+    blocked: Array,
     known: Surroundings,
     twists: Array,
     poses: Array,
@@ -159,6 +163,7 @@ def _limit(
     """Slow the twists in place, and return what stops each robot, or `FREE`."""
     causes = np.zeros(len(twists), np.int64)
     for robot in range(len(twists)):
+        rules = free_and_blocked[int(blocked[robot])]
         twist, reaction = twists[robot], max(ages[robot], rules.least_age) + rules.hold
         for estimate in range(len(poses)):
             velocity, share = velocities[estimate, robot], 0.0

@@ -37,6 +37,19 @@ def test_it_brakes_to_the_gap_before_a_wall_and_only_then_calls_it_an_obstacle(s
     assert trial.gap() == pytest.approx(0.1, abs=0.015) and abs(trial.velocity[0]) < 0.02
 
 
+@pytest.mark.parametrize("scan_rate", [4, 7])
+def test_a_base_that_sticks_near_a_wall_is_not_started_and_stopped_at_each_scan(scan_rate):
+    blocked = []
+    for x in np.arange(0.281, 0.29, 0.001):
+        trial = Trial(robot(), [wall(x)], scan_rate=scan_rate, brakes=0.0)
+        trial.drive([0.3, 0], 1)
+        stops = {trial.drive([0.3, 0], 0.02) and trial.applied.stops for _ in range(30)}
+        speeds = [trial.drive([0.3, 0], 0.02) and trial.applied.command[0] for _ in range(30)]
+        assert stops == {True} or min(speeds) > 0
+        blocked.append(True in stops)
+    assert blocked[0] and not blocked[-1]
+
+
 def test_a_patient_guard_holds_a_blocked_robot_before_it_reports_the_obstacle():
     trial = Trial(robot(**{"guard.patience": 1.0}), [wall(0.27)])
     assert trial.drive([0.3, 0], 0.9) and not trial.reasons["obstacle"]
