@@ -206,11 +206,15 @@ def _slow(
     obstacles = obstacles_near(known, robot, pose, rules.body.radius + rules.gap + travel)
     near = obstacles, MARGIN + _MARGIN_SECONDS * edge_speed(rules.body, velocity)
     share, cause = _share(rules, known, robot, pose, near, twist, reaction, operator)
-    # In a turn the tail swings out. Until a scan has shown that floor, drive straight on.
-    if cause == OUT_OF_VIEW and share < _STRAIGHTEN_BELOW and twist[0] and twist[2]:
-        turn, twist[2] = twist[2], 0.0
-        other, _ = _share(rules, known, robot, pose, near, twist, reaction, operator)
-        share, twist[2] = (other, 0.0) if other > share else (share, turn)
+    # A turn or a sideways move needs floor beside the body. Until a scan shows it, drive straight.
+    sideways, turn = twist[1], twist[2]
+    if cause == OUT_OF_VIEW and share < _STRAIGHTEN_BELOW and twist[0] and (sideways or turn):
+        twist[1] = twist[2] = 0.0
+        straight, _ = _share(rules, known, robot, pose, near, twist, reaction, operator)
+        if straight > share:
+            share = straight
+        else:
+            twist[1], twist[2] = sideways, turn
     # A robot that steers away from an obstacle may still turn, when it cannot go forward.
     if not share and cause == _OBSTACLE and rules.spins and abs(twist[2]) > _LEAST_TURN:
         twist[0] = twist[1] = 0.0

@@ -100,6 +100,17 @@ def test_a_long_robot_that_has_seen_nothing_beside_it_drives_straight_before_it_
     assert trial.yaw > 1.5
 
 
+def test_an_omni_base_that_has_seen_nothing_beside_it_drives_straight_before_it_moves_sideways():
+    omni = {"robot.drive": "omni", "action.low": [-0.5, -0.5, -1.5], "action.high": [0.5, 0.5, 1.5]}
+    trial = Trial(robot(**omni), corners=CART, **NOSE)
+    trial.drive([0, 0.2, 0], 1)
+    assert trial.place == 0 and trial.applied.reason == "unseen"
+    trial.drive([0.4, 0.2, 0], 1)
+    assert abs(trial.place.imag) < 0.02 and trial.place.real > 0.3
+    trial.drive([0.4, 0.2, 0], 3)
+    assert trial.place.imag > 0.3
+
+
 @pytest.mark.parametrize("view", [1.0, math.pi])
 def test_a_narrow_view_can_start_and_remembers_a_post_at_its_shoulder(view):
     post = polygon(1, 0.16, 0.02, 0.02)
