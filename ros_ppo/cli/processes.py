@@ -111,7 +111,7 @@ class NodeGroup:
 
     def finished(self) -> bool:
         """Return whether the job is done. Raises if a node has ended unexpectedly."""
-        ended = [(plan, p.returncode) for plan, p in self._running if p.poll() is not None]
+        ended = [(plan, _status(p)) for plan, p in self._running if p.poll() is not None]
         if any(plan.executable in ("learner", "policy") and not code for plan, code in ended):
             return True
         for plan, code in ended:
@@ -145,6 +145,11 @@ class NodeGroup:
             except subprocess.TimeoutExpired:
                 process.kill()
                 process.wait()
+
+
+def _status(process: subprocess.Popen[bytes]) -> int:
+    """Count SIGALRM as success: it ends a node that has done its work, and then hangs."""
+    return 0 if process.returncode == -signal.SIGALRM else process.returncode
 
 
 def _end_with_parent() -> None:

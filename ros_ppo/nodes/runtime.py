@@ -47,6 +47,7 @@ except ImportError:
 _LONGEST_WAIT = 0.05
 _REPEAT_WAITING_SECONDS = 10.0
 _FROZEN_SECONDS = 1.0
+_TEARDOWN_SECONDS = 10
 
 
 class BaseNode(Node):
@@ -211,7 +212,10 @@ def run(
         f"error: {error}", file=sys.stderr
     ),
 ) -> int:
-    """Run a node until it is done or signalled, and return the exit status."""
+    """Run a node until it is done or signalled, and return the exit status.
+
+    The process must then exit. If it hangs after the node has closed well, SIGALRM ends it.
+    """
     signals: list[int] = []
     for number in STOP_SIGNALS:
         signal.signal(number, lambda number, _: signals.append(number))
@@ -227,6 +231,8 @@ def run(
                 executor.spin_once(timeout_sec=min(max(wait, 0.0), _LONGEST_WAIT))
         finally:
             node.close()
+            if sys.exc_info()[0] is None:  # No handler is set, so this needs no GIL.
+                signal.alarm(_TEARDOWN_SECONDS)
             executor.shutdown()
             for each in (node, *node.companions):
                 each.destroy_node()
